@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.22)
+project(ptxlab VERSION 0.1.0 LANGUAGES CXX)
+
+option(PTXLAB_TESTS "Build the unit tests" OFF)
+option(PTXLAB_WERROR "Treat warnings as errors" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/Dependencies.cmake)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # g++ 12 reports overlaps that cannot happen inside std::string's operator+ (GCC bug 105329).
+  add_compile_options(-Wno-restrict)
+endif()
+if(PTXLAB_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(REMOVE_ITEM core_sources ${cli_sources})
+
+add_library(ptxlab_core STATIC ${core_sources})
+target_include_directories(ptxlab_core PUBLIC src)
+target_link_libraries(ptxlab_core PUBLIC ptxlab_dependencies)
+set_source_files_properties(src/toolchain/toolchain.cpp PROPERTIES
+  COMPILE_DEFINITIONS PTXLAB_LOCAL_TOOLKIT="${PTXLAB_LOCAL_TOOLKIT}")
+set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIONS PTXLAB_VERSION="${PROJECT_VERSION}")
+
+add_executable(ptxlab ${cli_sources})
+target_link_libraries(ptxlab PRIVATE ptxlab_core)
+target_link_options(ptxlab PRIVATE -static-libstdc++ -static-libgcc)
+install(TARGETS ptxlab)
+
+if(PTXLAB_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

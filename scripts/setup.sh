@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Installs what is missing to build ptxlab; with `test` or `lint`, also what those need. Safe to run again.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+apt_install() {
+  local package missing=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu. Make sure that the equivalents of these are installed: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  [ ${#missing[@]} = 0 ] && return
+  echo "Installing ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+pip_install() {
+  if [ ! -x .venv/bin/pip ]; then
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv
+    python3 -m venv .venv
+  fi
+  .venv/bin/pip install --quiet --disable-pip-version-check "$@"
+}
+
+# The places that ptxlab itself searches.
+has_cuda_tool() {
+  local root
+  command -v "$1" >/dev/null && return
+  for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda .toolkit/nvidia/cu13; do
+    [ -n "$root" ] && [ -x "$root/bin/$1" ] && return
+  done
+  return 1
+}
+
+# NVIDIA's wheels share one folder, which pip's --target would replace rather than add to.
+add_wheels() {
+  local staging
+  echo "Fetching $* into .toolkit"
+  staging=$(mktemp -d)
+  pip_install --no-deps --target "$staging" "$@"
+  mkdir -p .toolkit
+  cp -a "$staging/nvidia" .toolkit/
+  rm -rf "$staging"
+}
+
+apt_install g++ make cmake ninja-build libcli11-dev libtomlplusplus-dev libfmt-dev nlohmann-json3-dev libdtl-dev \
+  libboost-math-dev libutf8proc-dev libdw-dev libelf-dev zlib1g-dev libzstd-dev liblz4-dev libxxhash-dev
+
+has_cuda_tool nvcc || add_wheels 'nvidia-cuda-nvcc==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-cuda-crt==13.0.*' \
+  'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-cccl==13.0.*'
+has_cuda_tool nvdisasm || add_wheels 'nvidia-cuda-nvdisasm>=13.0,<13.3'
+
+for purpose in "$@"; do
+  case $purpose in
+    test)
+      apt_install libgtest-dev librapidcheck-dev git
+      has_cuda_tool cuobjdump || add_wheels 'nvidia-cuda-cuobjdump>=13.0,<13.3'
+      [ -x .venv/bin/pytest ] || pip_install pytest pytest-xdist
+      ;;
+    lint)
+      apt_install clang-format-22 clang-tidy-22 shellcheck
+      [ -x .venv/bin/mypy ] || pip_install ruff mypy
+      ;;
+    *)
+      echo "usage: $0 [test] [lint]" >&2
+      exit 2
+      ;;
+  esac
+done

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+
+#include "exec/device.hpp"
+#include "launch/plan.hpp"
+#include "stats/ratio.hpp"
+
+namespace ptxlab::bench {
+
+using stats::SpeedVerdict;
+
+enum class Bound { launch, memory, other };
+constexpr const char* enum_names(Bound /*tag*/) { return "launch memory other"; }
+
+struct Point {
+  int64_t n = 0;
+  SpeedVerdict verdict = SpeedVerdict::inconclusive;
+  stats::Ratio ratio;
+  double baseline_seconds = 0;
+  double candidate_seconds = 0;
+  uint64_t bytes = 0;  // of the buffers read, plus those written
+  double copy_seconds = 0;   // of a plain copy that moves as many
+  double empty_seconds = 0;  // of an empty kernel on the baseline's grid
+  Bound bound = Bound::other;  // of the baseline
+  size_t launches_per_sample = 0;
+  std::vector<double> baseline_samples;
+  std::vector<double> candidate_samples;
+};
+
+struct Speed {
+  SpeedVerdict verdict = SpeedVerdict::not_measured;
+  std::optional<std::string> source;
+  std::string reason;
+  gpu::TimingMethod method = gpu::TimingMethod::graph;
+  double threshold = 0;
+  std::vector<Point> points;
+  Strings warnings;
+};
+
+struct Options {
+  gpu::TimingMethod method = gpu::TimingMethod::graph;
+  double threshold = 0.005;
+  double seconds_a_size = 1;
+  uint64_t seed = 1;
+};
+
+// Times the plan's two kernels over its sizes. `on_size` is told each size before it is timed.
+Speed measure_speed(exec::Device& device, const launch::Plan& plan, const Options& options, const std::function<void(int64_t)>& on_size = {});
+
+// Sets the verdict and its reason from the points.
+void conclude(Speed& speed);
+
+}  // namespace ptxlab::bench

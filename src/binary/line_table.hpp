@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "binary/cubin.hpp"
+#include "support/location.hpp"
+
+namespace ptxlab::binary {
+
+// Which line each instruction came from, as `-lineinfo` records it.
+class LineTable {
+ public:
+  LineTable() = default;
+  // `.debug_line` gives source lines, and `.nv_debug_line_sass` lines of the PTX.
+  LineTable(const Cubin& cubin, std::string_view section_name);
+
+  // For inlined code, the innermost line that is not in a system header.
+  SourceLine find(uint32_t code_section, uint64_t offset) const;
+
+  struct Row {
+    uint64_t offset = 0;
+    uint32_t file = 0;
+    int line = 0;
+  };
+
+ private:
+  std::vector<std::string> files_{""};
+  std::map<uint32_t, std::vector<Row>> rows_;
+};
+
+}  // namespace ptxlab::binary

@@ -1,0 +1,80 @@
+#include "cli/config.hpp"
+
+#define TOML_HEADER_ONLY 1
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace ptxlab::cli {
+namespace {
+
+constexpr int64_t current_format = 1;
+
+std::string place_of(const std::string& path, const toml::source_region& region) { return sformat("{}:{}:{}", path, region.begin.line, region.begin.column); }
+
+Strings values_of(const toml::node& node, const std::string& path) {
+  if (node.is_string()) return {*node.value<std::string>()};
+  if (node.is_boolean()) return {*node.value<bool>() ? "true" : "false"};
+  if (node.is_integer()) return {std::to_string(*node.value<int64_t>())};
+  if (node.is_floating_point()) return {sformat("{}", *node.value<double>())};
+  if (!node.is_array()) throw Error("{}: expected a string, a number, true, false or a list of them", place_of(path, node.source()));
+  Strings values;
+  for (const auto& item : *node.as_array())
+    for (auto& value : values_of(item, path)) values.push_back(std::move(value));
+  return values;
+}
+
+// Include folders are relative to the file, wherever the command is run from.
+void add_flags(Config& config, const Strings& flags, const std::string& folder) {
+  for (size_t index = 0; index < flags.size(); ++index) {
+    if (index > 0 && one_of(flags[index - 1], {"-I", "-isystem", "-include"}))
+      config.flags.push_back(absolute_path(flags[index], folder));
+    else
+      config.flags.push_back(flags[index].starts_with("-I") && flags[index].size() > 2 ? "-I" + absolute_path(flags[index].substr(2), folder) : flags[index]);
+  }
+}
+
+void read_table(Config& config, const toml::table& table, const std::string& path) {
+  for (const auto& [key, node] : table) {
+    std::string name = replace_all(std::string(key.str()), "_", "-");
+    if (node.is_table() && !one_of(name, {"compare", "explain", "show", "diff"})) throw Error("{}: there is no command '{}'", place_of(path, key.source()), name);
+    if (node.is_table() || name == "format") continue;
+    Strings values = values_of(node, path);
+    if (name == "flags")
+      add_flags(config, node.is_string() ? split_words(values[0]) : values, folder_of(path));
+    else if (!values.empty())
+      config.options.push_back({name, one_of(name, {"grid", "block"}) && node.is_homogeneous(toml::node_type::integer) ? Strings{join(values, ",")} : values, place_of(path, key.source())});
+  }
+}
+
+}  // namespace
+
+std::string find_config(const Strings& inputs) {
+  Strings starts = {real_path(".")};
+  if (!inputs.empty()) starts.insert(starts.begin(), real_path(inputs.back()));
+  for (const auto& start : starts)
+    for (std::string folder = start; folder.size() > 1; folder = folder_of(folder))
+      if (is_file(folder + "/ptxlab.toml")) return folder + "/ptxlab.toml";
+  return {};
+}
+
+Config read_config(const std::string& path, const std::string& command) {
+  toml::table table;
+  try {
+    table = toml::parse(read_file(path));
+  } catch (const toml::parse_error& error) {
+    throw Error("{}: {}", place_of(path, error.source()), error.description());
+  }
+  if (const toml::node* format = table.get("format"); format && format->value<int64_t>() != current_format)
+    throw Error("{}: this ptxlab reads format {}", place_of(path, format->source()), current_format);
+  Config config;
+  if (const toml::table* own = table[command].as_table()) read_table(config, *own, path);
+  Strings own_flags = std::exchange(config.flags, {});
+  read_table(config, table, path);
+  config.flags.insert(config.flags.end(), own_flags.begin(), own_flags.end());
+  return config;
+}
+
+}  // namespace ptxlab::cli

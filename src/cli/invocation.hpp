@@ -1,0 +1,22 @@
+#pragma once
+
+#include "command/settings.hpp"
+
+namespace ptxlab::cli {
+
+enum class Format { terminal, json, markdown, csv };
+
+// All that the command line and ptxlab.toml ask for.
+struct Invocation {
+  std::string command;  // empty if help or the version was printed, and nothing is left to do
+  command::Settings settings;
+  std::map<Format, std::string> outputs;  // paths; "-" is standard output
+  Strings fail_on;
+  std::string colour = "auto";
+  bool is_full = false;
+  int worker_device = 0;
+};
+
+Invocation parse_arguments(Strings arguments);
+
+}  // namespace ptxlab::cli

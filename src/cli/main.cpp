@@ -1,0 +1,57 @@
+#include <unistd.h>
+
+#include "cli/output.hpp"
+#include "command/commands.hpp"
+#include "exec/worker.hpp"
+#include "report/json.hpp"
+#include "support/files.hpp"
+
+namespace ptxlab::cli {
+namespace {
+
+constexpr int answered = 0;
+constexpr int found_something = 1;
+constexpr int could_not_answer = 2;
+
+report::Report make_report(const Invocation& invocation) {
+  ProgressLine progress;
+  command::Settings settings = invocation.settings;
+  settings.progress = [&](const std::string& activity) { progress.show(activity); };
+  if (invocation.command == "compare") return command::compare(settings);
+  if (invocation.command == "doctor") return command::doctor(settings);
+  return report::from_json(read_file(settings.files.at(0)), settings.files[0]);
+}
+
+int run(const Strings& arguments) {
+  Invocation invocation = parse_arguments(arguments);
+  if (invocation.command == "worker") {
+    exec::serve(invocation.worker_device);
+    // Unloading the driver after a fault can hang.
+    ::_exit(answered);
+  }
+  if (invocation.command.empty()) return answered;
+  check_outputs(invocation);
+  report::Report report = make_report(invocation);
+  write_outputs(invocation, report);
+  return command::has_finding(report, invocation.fail_on) ? found_something : answered;
+}
+
+int fail(std::string_view message) {
+  std::string text = "ptxlab: ";
+  for (std::string_view line : lines_of(message)) text += printable(line) + "\n";
+  write_all(STDERR_FILENO, text);
+  return could_not_answer;
+}
+
+}  // namespace
+}  // namespace ptxlab::cli
+
+int main(int count, char** arguments) {
+  try {
+    return ptxlab::cli::run({arguments + 1, arguments + count});
+  } catch (const std::bad_alloc&) {
+    return ptxlab::cli::fail("out of memory");
+  } catch (const std::exception& error) {
+    return ptxlab::cli::fail(error.what());
+  }
+}

@@ -1,0 +1,77 @@
+#include "cli/output.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "report/csv.hpp"
+#include "report/json.hpp"
+#include "report/markdown.hpp"
+#include "report/terminal.hpp"
+#include "report/views.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace ptxlab::cli {
+namespace {
+
+constexpr std::string_view erase_line = "\r\033[K";
+
+bool is_terminal(int stream) { return ::isatty(stream) != 0 && environment("TERM") != "dumb"; }
+
+size_t columns_of(int stream) {
+  winsize size{};
+  return ::ioctl(stream, TIOCGWINSZ, &size) == 0 && size.ws_col >= 40 ? size.ws_col : report::Terminal{}.width;
+}
+
+std::string render(const Invocation& invocation, const report::Report& report, Format format) {
+  if (format == Format::json) return to_json(report);
+  if (format == Format::csv) return to_csv(report);
+  report::Document document = view(report, {invocation.is_full});
+  if (format == Format::markdown) return to_markdown(document);
+  bool has_colour = invocation.colour == "always" || (invocation.colour == "auto" && is_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty());
+  return to_terminal(document, {has_colour, columns_of(STDOUT_FILENO)});
+}
+
+}  // namespace
+
+void check_outputs(const Invocation& invocation) {
+  Strings taken;
+  for (const auto& file : invocation.settings.files) taken.push_back(real_path(file));
+  for (const auto& [format, path] : invocation.outputs) {
+    if (path == "-") continue;
+    if (path.empty() || is_folder(path) || !is_folder(folder_of(absolute_path(path))))
+      throw Error("cannot write '{}': {}", path, is_folder(path) ? "it is a folder" : "there is no such folder");
+    // `--json kernel.cu` is an easy slip, and would cost the user their source.
+    if (is_file(path) && (has(taken, real_path(path)) || one_of(extension_of(path), {".cu", ".cuh", ".ptx", ".cubin"})))
+      throw Error("will not write over {}; an output option needs a file name of its own, or - for standard output", path);
+  }
+}
+
+void write_outputs(const Invocation& invocation, const report::Report& report) {
+  // One output that fails must not cost the others.
+  std::string first_failure;
+  for (const auto& [format, path] : invocation.outputs) {
+    try {
+      std::string text = render(invocation, report, format);
+      if (path != "-")
+        write_file(path, text);
+      else if (!write_all(STDOUT_FILENO, text))
+        throw Error("cannot write to standard output: {}", last_system_error());
+    } catch (const Error& error) {
+      if (first_failure.empty()) first_failure = error.what();
+    }
+  }
+  if (!first_failure.empty()) throw Error("{}", first_failure);
+}
+
+ProgressLine::~ProgressLine() {
+  if (is_shown_) write_all(STDERR_FILENO, erase_line);
+}
+
+void ProgressLine::show(const std::string& activity) {
+  if (!is_terminal(STDERR_FILENO)) return;
+  is_shown_ = true;
+  write_all(STDERR_FILENO, std::string(erase_line) + printable(sformat("[{:.0f} s] {}", watch_.seconds(), activity).substr(0, columns_of(STDERR_FILENO) - 1)));
+}
+
+}  // namespace ptxlab::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "command/settings.hpp"
+#include "report/report.hpp"
+
+namespace ptxlab::command {
+
+report::Report compare(const Settings& settings);
+report::Report doctor(const Settings& settings);
+
+// Whether the report holds any of these --fail-on findings.
+bool has_finding(const report::Report& report, const Strings& findings);
+
+}  // namespace ptxlab::command

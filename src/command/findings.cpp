@@ -1,0 +1,35 @@
+#include "command/commands.hpp"
+
+namespace ptxlab::command {
+namespace {
+
+using bench::SpeedVerdict;
+using prove::ResultsVerdict;
+
+Strings findings_of(const report::Report& report, const report::Comparison& comparison) {
+  Strings found;
+  if (comparison.code.verdict != diff::CodeVerdict::identical) found.emplace_back("code");
+  if (const auto& results = comparison.results; results && has(report.questions, "results")) {
+    if (results->verdict == ResultsVerdict::differ || results->verdict == ResultsVerdict::unsafe) found.emplace_back("results");
+    if (results->verdict == ResultsVerdict::unknown) found.emplace_back("unknown");
+  }
+  if (const auto& speed = comparison.speed; speed && has(report.questions, "speed")) {
+    // Slower at any size counts, even if it is faster at another.
+    if (std::ranges::count(speed->points, SpeedVerdict::slower, &bench::Point::verdict) > 0) found.emplace_back("slower");
+    if (speed->verdict == SpeedVerdict::inconclusive || speed->verdict == SpeedVerdict::not_measured) found.emplace_back("unknown");
+  }
+  return found;
+}
+
+}  // namespace
+
+bool has_finding(const report::Report& report, const Strings& findings) {
+  Strings found;
+  for (const auto& comparison : report.comparisons)
+    for (const auto& finding : findings_of(report, comparison)) add_once(found, finding);
+  for (const auto& kernel : report.kernels)
+    if (kernel.resources.spill_bytes() > 0) add_once(found, "spills");
+  return std::ranges::find_first_of(found, findings) != found.end();
+}
+
+}  // namespace ptxlab::command

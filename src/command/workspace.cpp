@@ -1,0 +1,131 @@
+#include "command/workspace.hpp"
+
+#include <set>
+
+#include "load/signature.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/version.hpp"
+
+namespace ptxlab::command {
+namespace {
+
+std::vector<load::Input> variants_of(const Settings& settings) {
+  std::vector<load::Input> variants;
+  // A lone variant is held against the plain build.
+  if (settings.variants.size() < 2) variants.push_back({.flags = settings.flags, .origin = settings.variants.empty() ? "" : "default"});
+  for (const auto& text : settings.variants) {
+    size_t equals = text.find('=');
+    std::string name = text.substr(0, equals);
+    if (equals == std::string::npos || name.empty() || name.starts_with('-')) throw Error("--variant {}: write it as NAME=FLAGS, as in fast=--use_fast_math", text);
+    if (std::ranges::count(variants, name, &load::Input::origin) > 0) throw Error("--variant {}: there is already a variant named {}", text, name);
+    load::Input& variant = variants.emplace_back(load::Input{.flags = settings.flags, .origin = name});
+    for (auto& flag : split_words(text.substr(equals + 1))) variant.flags.push_back(std::move(flag));
+  }
+  return variants;
+}
+
+std::string file_origin(const Strings& files, size_t index) {
+  if (files.size() < 2) return {};
+  if (files[0] == files[1]) return sformat("{} #{}", file_name(files[index]), index + 1);
+  return file_name(files[0]) == file_name(files[1]) ? files[index] : file_name(files[index]);
+}
+
+std::string safe_file_name(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return !is_word_character(c) && c != '.' && c != '-'; }, '_');
+  return name;
+}
+
+}  // namespace
+
+Workspace::Workspace(const Settings& settings, const std::string& command)
+    : settings_(settings), tools_(Cache(settings.cache_folder)), report_{.command = command, .version = version(), .seed = settings.timing.seed} {
+  for (load::Input input : variants_of(settings)) {
+    std::string variant = input.origin;
+    for (size_t index = 0; index < settings.files.size(); ++index) {
+      input.path = settings.files[index];
+      std::string file = file_origin(settings.files, index);
+      input.origin = file.empty() || variant.empty() ? file + variant : file + ", " + variant;
+      inputs_.push_back(input);
+      report_.inputs.push_back({input.path, input.origin, input.flags});
+    }
+  }
+}
+
+std::vector<std::vector<load::Kernel>> Workspace::load(binary::Arch default_arch) {
+  settings_.progress("compiling " + listed(settings_.files));
+  for (const auto& input : inputs_)
+    if (!settings_.variants.empty() && load::kind_of_file(input.path) == load::FileKind::built)
+      throw Error("{} is already compiled, so --variant cannot apply to it", input.path);
+  auto modules = load_inputs(tools_, inputs_, {settings_.archs, default_arch});
+  std::vector<std::vector<load::Kernel>> kernels;
+  kernels.reserve(modules.size());
+  for (size_t index = 0; index < modules.size(); ++index) kernels.push_back(kernels_of(modules[index], inputs_[index].path));
+  return kernels;
+}
+
+void Workspace::decode(const std::vector<load::Kernel>& kernels) const {
+  settings_.progress("disassembling " + counted(std::ssize(kernels), "kernel"));
+  std::set<load::SectionRef> sections;
+  for (const auto& kernel : kernels)
+    for (uint32_t section : diff::Identifier(*kernel.module).sections_to_decode(*kernel.function, true)) sections.emplace(kernel.module.get(), section);
+  load::decode(tools_, {sections.begin(), sections.end()});
+}
+
+const diff::Identity& Workspace::identity(const load::Kernel& kernel) {
+  auto known = identities_.find(kernel.function);
+  if (known == identities_.end()) known = identities_.emplace(kernel.function, diff::Identifier(*kernel.module).identify(*kernel.function)).first;
+  return known->second;
+}
+
+report::KernelEntry entry_for(const load::Kernel& kernel) {
+  report::KernelEntry entry{kernel.name.name, kernel.name.symbol, kernel.module->origin, kernel.arch().name(), resources_of(kernel)};
+  for (const auto& parameter : parameters_of(kernel))
+    entry.parameters.push_back({.name = parameter.name, .type = parameter.type.name, .offset = kernel.function->parameter_base + parameter.offset,
+                                .size = static_cast<int64_t>(parameter.type.size)});
+  return entry;
+}
+
+size_t Workspace::add_kernel(const load::Kernel& kernel) {
+  auto [known, is_new] = added_.try_emplace(kernel.function, report_.kernels.size());
+  if (is_new) report_.kernels.push_back(entry_for(kernel));
+  return known->second;
+}
+
+void Workspace::keep_files(const std::vector<load::Kernel>& kernels) {
+  if (settings_.keep_folder.empty()) return;
+  make_folder(settings_.keep_folder);
+  std::map<load::Module*, std::string> listings;
+  std::vector<load::Module*> modules;
+  std::set<const binary::Function*> seen;
+  for (const auto& kernel : kernels) {
+    if (!seen.insert(kernel.function).second) continue;
+    if (!listings.contains(kernel.module.get())) modules.push_back(kernel.module.get());
+    std::string& text = listings[kernel.module.get()] += kernel.name.demangled + ":\n";
+    for (const auto& line : diff::sass_lines({kernel, identity(kernel)})) text += "    " + line.text + "\n";
+  }
+  Strings stems;
+  for (load::Module* module : modules) {
+    std::string name = module->origin.empty() ? file_name(settings_.files[0]) : module->origin;
+    std::string stem = settings_.keep_folder + "/" + safe_file_name(name) + "." + module->cubin.arch().name();
+    while (has(stems, stem)) stem += "_";
+    stems.push_back(stem);
+    if (module->ptx) write_file(stem + ".ptx", module->ptx_text);
+    write_file(stem + ".cubin", module->cubin.elf().image().view());
+    write_file(stem + ".sass", listings[module]);
+  }
+}
+
+report::Report Workspace::finish() {
+  Strings used;
+  for (const auto& input : inputs_)
+    if (auto kind = is_file(input.path) ? load::kind_of_file(input.path) : load::FileKind::built; kind != load::FileKind::built)
+      add_once(used, kind == load::FileKind::source ? "nvcc" : "ptxas");
+  for (const auto& tool : used) report_.toolchain.push_back({tool, toolchain::Toolchain::find(tool), tools_.version(tool)});
+  // Asking nvdisasm for its version costs as much as a listing, so `doctor` alone does.
+  report_.toolchain.push_back({"nvdisasm", toolchain::Toolchain::find("nvdisasm")});
+  attach_sources(report_);
+  return std::move(report_);
+}
+
+}  // namespace ptxlab::command

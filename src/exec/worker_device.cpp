@@ -1,0 +1,94 @@
+#include "exec/worker_device.hpp"
+
+#include <cstring>
+
+#include "support/format.hpp"
+
+namespace ptxlab::exec {
+namespace {
+
+using Kind = gpu::Failure::Kind;
+
+// A driver that has to wake the card first can take this long.
+constexpr double start_patience = 120;
+
+}  // namespace
+
+WorkerDevice::WorkerDevice(int index, double timeout_seconds) : index_(index), timeout_seconds_(timeout_seconds) { start(); }
+
+void WorkerDevice::start() {
+  worker_ = std::make_unique<ChildProcess>(Strings{own_executable(), "worker", sformat("--device={}", index_)});
+  loaded_.clear();
+  
+}
+
+const Outcome<std::vector<gpu::DeviceInfo>>& WorkerDevice::devices() {
+  if (!devices_) {
+    Reply greeting = receive(start_patience);
+    devices_ = {greeting.devices, greeting.failure};
+  }
+  return *devices_;
+}
+
+void WorkerDevice::use_modules(const std::vector<std::string_view>& images) {
+  in_use_.clear();
+  for (std::string_view image : images) {
+    auto known = std::ranges::find(images_, image.data(), &std::string_view::data);
+    in_use_.push_back(known - images_.begin());
+    if (known == images_.end()) images_.push_back(image);
+  }
+}
+
+Reply WorkerDevice::receive(double patience) {
+  std::string bytes(sizeof(uint64_t), '\0');
+  auto status = worker_->read(bytes, patience);
+  if (status == ChildProcess::Read::done) {
+    uint64_t length = 0;
+    std::memcpy(&length, bytes.data(), sizeof length);
+    bytes.resize(length);
+    status = worker_->read(bytes, start_patience);
+  }
+  Reply reply;
+  if (status == ChildProcess::Read::done)
+    reply = decode_reply(bytes);
+  else if (status == ChildProcess::Read::timed_out)
+    reply.failure = {Kind::timed_out, sformat("no answer within {:.3g} s", patience)};
+  else
+    reply.failure = {Kind::other, "the GPU worker process died"};
+  if (reply.failure && reply.failure->kind != Kind::overrun) worker_.reset();
+  return reply;
+}
+
+Reply WorkerDevice::ask(Request request, double patience) {
+  if (!worker_) {
+    start();
+    if (Reply greeting = receive(start_patience); greeting.failure) return greeting;
+  }
+  // Starting up and loading are asked for apart, so that they do not count against the kernel's time limit.
+  Request loading;
+  for (auto& launch : (request.run ? request.run->workload : request.time->workload).launches) {
+    launch.module = in_use_.at(launch.module);
+    if (loaded_.insert(launch.module).second) loading.modules.push_back({launch.module, std::string(images_[launch.module])});
+  }
+  if (!loading.modules.empty()) {
+    worker_->write(encode(loading));
+    if (Reply reply = receive(start_patience); reply.failure)
+      return {.failure = gpu::Failure{Kind::other, "its code cannot be loaded: " + reply.failure->message}};
+  }
+  worker_->write(encode(request));
+  return receive(patience);
+}
+
+Outcome<gpu::RunResult> WorkerDevice::run(gpu::RunRequest request) {
+  Reply reply = ask({.run = std::move(request)}, timeout_seconds_);
+  return {std::move(reply.run), reply.failure};
+}
+
+Outcome<gpu::TimingResult> WorkerDevice::time(gpu::TimingRequest request) {
+  // Each kernel has already finished one launch within the timeout; a round holds up to 32.
+  double patience = request.time_limit + timeout_seconds_ * static_cast<double>(8 * (request.fewest_rounds + 2));
+  Reply reply = ask({.time = std::move(request)}, patience);
+  return {std::move(reply.time), reply.failure};
+}
+
+}  // namespace ptxlab::exec

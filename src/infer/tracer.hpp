@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+
+#include "infer/address_program.hpp"
+#include "launch/launch.hpp"
+
+namespace ptxlab::infer {
+
+struct Access {
+  bool is_shared = false;
+  size_t object = 0;  // a buffer, or a shared variable of the program
+  int64_t offset = 0;
+  int bytes = 0;
+  bool is_read = false;
+  bool is_written = false;
+};
+
+// Runs single threads of a launch with no data, to see which addresses they touch. Whatever is loaded is unknown, and
+// so is any address made from it.
+class Tracer {
+ public:
+  // Returns false to stop the thread.
+  using Visitor = std::function<bool(const Access&)>;
+  static constexpr int64_t step_limit = 1'000'000;
+
+  Tracer(const AddressProgram& program, launch::Launch launch);
+
+  const launch::Launch& launch() const { return launch_; }
+  // Returns the number of steps taken. A branch on unknown data is followed each way.
+  int64_t run(const launch::Shape& block, int64_t thread, const Visitor& visit);
+  // Runs every thread of the block if that fits the budget of steps, and else those at the ends of the first and last
+  // warp. Returns whether it ran them all.
+  bool run_block(const launch::Shape& block, int64_t budget, const std::function<bool(int64_t, const Access&)>& visit);
+  bool hit_step_limit() const { return hit_step_limit_; }
+
+ private:
+  int64_t walk(bool take_unknown_branches, const Visitor& visit);
+  bool touch(const AddressProgram::Step& step, const Visitor& visit) const;
+  AddressProgram::Value result_of(const AddressProgram::Step& step) const;
+
+  const AddressProgram& program_;
+  launch::Launch launch_;
+  std::vector<AddressProgram::Value> values_;
+  std::vector<int> unknown_visits_;
+  bool met_unknown_branch_ = false;
+  bool hit_step_limit_ = false;
+};
+
+}  // namespace ptxlab::infer

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <map>
+
+#include "launch/expression.hpp"
+#include "launch/launch.hpp"
+#include "launch/layout.hpp"
+#include "support/text.hpp"
+
+namespace ptxlab::launch {
+
+enum class Fill {
+  data,         // any values, hard ones included
+  nonzero,      // the same without 0
+  poison,       // an output
+  zeros,
+  permutation,  // of 0 to count - 1, each modulo the size n
+  iota,
+  range,        // from values[0] to values[1]
+  list,         // `values`, repeated
+  file,         // `content`
+  initial,      // a module variable as it was compiled
+};
+
+// One thing that the kernels are given. Sizes and values are expressions, the same that a user could type.
+struct Argument {
+  enum class Kind { scalar, array, buffer, variable };  // an array lies inside a struct passed by value
+
+  std::string name;
+  Kind kind = Kind::scalar;
+  Layout element;
+  std::string value;    // of a scalar
+  bool is_free = false;  // a scalar that steers no address or loop, so that tests may vary it
+  std::string count;    // of elements
+  bool count_is_given = false;
+  Fill fill = Fill::data;
+  Strings values;
+  std::string content;
+  bool is_read = false;
+  bool is_written = false;
+  bool is_private = false;  // a static variable inside one of the kernels
+  // By size: what the kernels touch where `count` says too little, as it may at sizes that fill no whole block.
+  std::map<int64_t, uint64_t> least_bytes;
+};
+
+struct Binding {
+  size_t argument = 0;
+  uint32_t offset = 0;  // among the parameters
+  Scalar type = Scalar::u64;
+  std::string variable;  // the symbol, for a module variable
+};
+
+struct KernelPlan {
+  std::string name;
+  std::string symbol;
+  uint32_t parameter_bytes = 0;
+  std::vector<Binding> bindings;
+  Strings grid;
+  Strings block;
+  std::string shared = "0";
+  Shape cluster{1, 1, 1};
+};
+
+// One line of the launch as the user reads it.
+struct Choice {
+  std::string subject;
+  std::string value;
+  std::string reason;
+  std::string option;  // that overrides it
+  bool is_guess = true;
+};
+
+// How to launch kernels on the same arguments, at any size n.
+struct Plan {
+  std::vector<Argument> arguments;
+  std::vector<KernelPlan> kernels;
+  std::vector<int64_t> sizes;         // empty for the default sweep
+  std::vector<int64_t> ragged_sizes;  // that fill no whole block; only where the kernels check their index
+  int degree = 1;                     // the data grows as n to this power
+  std::vector<Choice> choices;
+  std::string obstacle;      // why the kernels cannot be launched, if so
+  std::string incomparable;  // why their outputs cannot be compared, if so
+};
+
+// `n` and the scalar arguments.
+Variables variables_at(const Plan& plan, int64_t n);
+Shape evaluate_shape(const Strings& expressions, const Variables& variables);
+uint64_t bytes_of(const Argument& argument, const Variables& variables);
+uint64_t total_bytes(const Plan& plan, int64_t n);
+// The plan's own sizes, or else 256 to 1M elements and then one size well past the L2 cache.
+std::vector<int64_t> sweep_sizes(const Plan& plan, uint64_t l2_bytes);
+
+}  // namespace ptxlab::launch

@@ -1,0 +1,121 @@
+#include "load/inputs.hpp"
+
+#include "ptx/parser.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/parallel.hpp"
+#include "toolchain/flags.hpp"
+
+namespace ptxlab::load {
+namespace {
+
+using toolchain::CompileJob;
+using toolchain::Toolchain;
+using Tasks = std::vector<std::function<void()>>;
+
+std::shared_ptr<Module> module_from(toolchain::Build build, const CompileJob& job, std::optional<ptx::Module> parsed = {}) {
+  auto module = std::make_shared<Module>(Bytes("the cubin of " + job.path, std::move(build.cubin)));
+  module->job = job;
+  module->ptx = parsed ? std::move(parsed) : ptx::parse(build.ptx, "the PTX of " + job.path);
+  module->ptx_text = std::move(build.ptx);
+  module->assembler_log = std::move(build.log);
+  return module;
+}
+
+// PTX for a specific or a newer target assembles for no other, so it keeps its own.
+binary::Arch default_for(const ptx::Module& ptx, binary::Arch usual) {
+  for (const auto& word : ptx.target)
+    if (word.starts_with("sm_"))
+      if (auto target = binary::Arch::parse(word); target.suffix || target.number > usual.number) return target;
+  return usual;
+}
+
+class Loader {
+ public:
+  Loader(const Toolchain& tools, const Input& input, const Options& options) : tools_(tools), input_(input), options_(options) {}
+
+  void plan(Tasks& tasks) {
+    std::string path = input_.folder.empty() ? input_.path : absolute_path(input_.path, input_.folder);
+    FileKind kind = kind_of_file(path);
+    if (kind == FileKind::built) {
+      read_built(path);
+      return;
+    }
+    auto cleaned = toolchain::clean_flags(input_.flags, input_.folder);
+    auto archs = options_.archs.empty() ? cleaned.archs : options_.archs;
+    if (kind == FileKind::ptx) {
+      text_ = read_file(path);
+      parsed_ = ptx::parse(text_, input_.path);
+    }
+    if (archs.empty()) archs = {parsed_ ? default_for(*parsed_, options_.default_arch) : options_.default_arch};
+    modules_.resize(archs.size());
+    for (size_t index = 0; index < archs.size(); ++index) {
+      if (archs[index].is_ptx) throw Error("--arch {}: name a GPU, as in sm_{}", archs[index].name(), archs[index].number);
+      CompileJob job{input_.path, archs[index], cleaned.flags, input_.folder};
+      tasks.emplace_back([this, index, job] {
+        modules_[index] = module_from(parsed_ ? assemble(tools_, job, text_) : compile_source(tools_, job), job, parsed_);
+      });
+      if (index == 0 && options_.wants_types && !parsed_)
+        tasks.emplace_back([this, job] { debug_ = std::make_shared<DebugInfo>(read_debug_info(compile_debug_types(tools_, job))); });
+    }
+  }
+
+  Modules finish() {
+    for (const auto& module : modules_) {
+      module->origin = input_.origin;
+      if (debug_) module->debug = debug_;
+      if (!module->debug && options_.wants_types && module->cubin.elf().find(".debug_info") != 0)
+        module->debug = std::make_shared<DebugInfo>(read_debug_info(std::string(module->cubin.elf().image().view())));
+    }
+    return std::move(modules_);
+  }
+
+ private:
+  void read_built(const std::string& path) {
+    modules_.push_back(std::make_shared<Module>(Bytes::map_file(path)));
+    for (const auto& arch : options_.archs)
+      if (arch != modules_[0]->cubin.arch()) throw Error("{} holds no code for {}, only for {}", path, arch.name(), modules_[0]->cubin.arch().name());
+  }
+
+  const Toolchain& tools_;
+  const Input& input_;
+  const Options& options_;
+  std::string text_;
+  std::optional<ptx::Module> parsed_;
+  std::shared_ptr<const DebugInfo> debug_;
+  Modules modules_;
+};
+
+}  // namespace
+
+FileKind kind_of_file(const std::string& path) {
+  Bytes content = Bytes::map_file(path);
+  std::string extension = extension_of(path);
+  if (binary::Elf::recognises(content.view()) || extension == ".cubin") return FileKind::built;
+  if (extension == ".ptx") return FileKind::ptx;
+  if (one_of(extension, {".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp"})) return FileKind::source;
+  throw Error("{}: not CUDA source (.cu), PTX (.ptx) or compiled GPU code", path);
+}
+
+std::vector<Modules> load_inputs(const Toolchain& tools, const std::vector<Input>& inputs, const Options& options) {
+  std::vector<Loader> loaders;
+  loaders.reserve(inputs.size());
+  Tasks tasks;
+  for (const auto& input : inputs) loaders.emplace_back(tools, input, options).plan(tasks);
+  parallel_for(tasks.size(), [&](size_t index) { tasks[index](); });
+  std::vector<Modules> modules;
+  modules.reserve(inputs.size());
+  for (auto& loader : loaders) modules.push_back(loader.finish());
+  return modules;
+}
+
+std::vector<Kernel> kernels_of(const Modules& modules, const std::string& path) {
+  std::vector<Kernel> kernels;
+  for (const auto& module : modules)
+    for (auto& kernel : kernels_of(module)) kernels.push_back(std::move(kernel));
+  if (kernels.empty())
+    throw Error("{} holds no kernel{}", path, kind_of_file(path) == FileKind::source ? "; a template needs an explicit instantiation or a launch" : "");
+  return kernels;
+}
+
+}  // namespace ptxlab::load

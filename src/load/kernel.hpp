@@ -1,0 +1,58 @@
+#pragma once
+
+#include "binary/cubin.hpp"
+#include "binary/line_table.hpp"
+#include "binary/names.hpp"
+#include "load/debug_info.hpp"
+#include "ptx/module.hpp"
+#include "toolchain/compile.hpp"
+#include "toolchain/disassemble.hpp"
+
+namespace ptxlab::load {
+
+// One cubin, with whatever is known of where it came from.
+struct Module {
+  explicit Module(Bytes image) : cubin(std::move(image)) {}
+
+  binary::Cubin cubin;
+  std::string origin;  // the variant or file that tells its kernels from their namesakes
+  std::optional<toolchain::CompileJob> job;
+  std::string ptx_text;
+  std::optional<ptx::Module> ptx;
+  std::string assembler_log;
+  std::shared_ptr<const DebugInfo> debug;
+  std::map<uint32_t, toolchain::Disassembly> decoded;  // by code section; see decode()
+
+  // Null unless the section has been decoded, with success.
+  const sass::Listing* listing(uint32_t section) const;
+  // These two read their table when first called.
+  SourceLine source_of(uint32_t section, uint64_t offset);
+  int ptx_line_of(uint32_t section, uint64_t offset);
+
+ private:
+  std::optional<binary::LineTable> source_lines_;
+  std::optional<binary::LineTable> ptx_lines_;
+};
+
+struct Kernel {
+  std::shared_ptr<Module> module;
+  const binary::Function* function = nullptr;
+  binary::KernelName name;
+
+  binary::Arch arch() const { return module->cubin.arch(); }
+  std::string_view code() const { return module->cubin.section(function->section).data.view(); }
+  const sass::Listing* listing() const { return module->listing(function->section); }
+  const ptx::Function* ptx() const { return module->ptx ? module->ptx->find_function(function->name) : nullptr; }
+  const DebugFunction* debug() const;
+};
+
+// In the order of the source.
+std::vector<Kernel> kernels_of(const std::shared_ptr<Module>& module);
+
+// Those that match any pattern, in the order of the patterns; all if there is none. Throws if a pattern matches nothing.
+std::vector<Kernel> select(const std::vector<Kernel>& kernels, const Strings& patterns);
+
+using SectionRef = std::pair<Module*, uint32_t>;
+void decode(const toolchain::Toolchain& tools, std::vector<SectionRef> sections);
+
+}  // namespace ptxlab::load

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "gpu/requests.hpp"
+#include "launch/plan.hpp"
+#include "prove/results.hpp"
+
+namespace ptxlab::prove {
+
+// How the outputs of two runs on the same workload differ.
+struct Difference {
+  Mismatches mismatches;
+  bool wrote_anything = false;
+  // The first value that differs.
+  std::string output;
+  NamedValue baseline;
+  NamedValue candidate;
+
+  bool exists() const { return mismatches.count > 0; }
+};
+
+bool is_close(launch::Scalar type, uint64_t a, uint64_t b, const Tolerance& tolerance);
+NamedValue named_value(std::string name, launch::Scalar type, uint64_t bits);
+
+Difference compare_outputs(const launch::Plan& plan, const launch::Workload& workload, const gpu::RunResult& baseline,
+                           const gpu::RunResult& candidate, const Tolerance& tolerance);
+
+}  // namespace ptxlab::prove

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+
+#include "support/text.hpp"
+
+namespace ptxlab::prove {
+
+enum class ResultsVerdict { identical, proved, bounded, tested, differ, unsafe, unknown };
+constexpr const char* enum_names(ResultsVerdict /*tag*/) { return "identical proved bounded tested differ unsafe unknown"; }
+
+struct NamedValue {
+  std::string name;  // "in[0]"
+  std::string value;
+  std::string bits;  // in hexadecimal
+};
+
+// An input on which both kernels were run, and an output in which they differed.
+struct Witness {
+  int64_t n = 0;
+  std::vector<NamedValue> scalars;
+  std::vector<NamedValue> inputs;
+  int64_t more_inputs = 0;  // that are not zero either, but too many to list
+  std::string output;
+  NamedValue baseline;
+  NamedValue candidate;
+};
+
+// Of the first run that differed, before its input was made small.
+struct Mismatches {
+  int64_t n = 0;
+  int64_t count = 0;
+  int64_t compared = 0;
+  std::optional<uint64_t> max_ulp;  // for floats
+  double max_absolute = 0;
+  double max_relative = 0;
+};
+
+struct Assumption {
+  std::string kind;
+  std::string text;
+};
+
+struct Results {
+  ResultsVerdict verdict = ResultsVerdict::unknown;
+  std::string reason;
+  std::optional<Witness> witness;
+  std::optional<Mismatches> mismatches;
+  std::vector<Assumption> assumptions;
+  int64_t runs = 0;
+  std::vector<int64_t> sizes;
+  bool launch_failed = false;  // at the first size, so that timing would fail too
+};
+
+// Floats are equal if they are within any one of these. With none, only if their bits are, or both are NaN.
+struct Tolerance {
+  uint64_t ulp = 0;
+  double relative = 0;
+  double absolute = 0;
+};
+
+}  // namespace ptxlab::prove

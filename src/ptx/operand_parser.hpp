@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ptx/lexer.hpp"
+#include "ptx/module.hpp"
+
+namespace ptxlab::ptx {
+
+// How deep brackets, operators and blocks may nest.
+constexpr int deepest_nesting = 200;
+
+// An operand or an initialiser. Sums, products and signs of integers are folded.
+Operand parse_operand(Lexer& lexer);
+int64_t parse_count(Lexer& lexer);
+
+}  // namespace ptxlab::ptx

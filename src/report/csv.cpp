@@ -1,0 +1,78 @@
+#include "report/csv.hpp"
+
+#include "support/enum_names.hpp"
+#include "support/format.hpp"
+
+namespace ptxlab::report {
+namespace {
+
+std::string field(const std::string& value) {
+  std::string text = printable(value);
+  // A spreadsheet would run a name such as =cmd() as a formula.
+  if (!trim(text).empty() && contains("=+-@", trim(text).substr(0, 1)) && !parse_real(text)) text.insert(0, "'");
+  return text.find_first_of(",\";") == std::string::npos ? text : "\"" + replace_all(text, "\"", "\"\"") + "\"";
+}
+
+std::string line(Strings cells, size_t columns) {
+  cells.resize(columns);
+  std::ranges::transform(cells, cells.begin(), field);
+  return join(cells, ",") + "\n";
+}
+
+void append(Strings& cells, const Strings& more) { cells.insert(cells.end(), more.begin(), more.end()); }
+
+Strings resource_columns(const std::string& prefix) {
+  Strings names = {"instructions", "registers", "shared_bytes", "stack_bytes", "spill_store_bytes", "spill_load_bytes"};
+  for (auto& name : names) name.insert(0, prefix);
+  return names;
+}
+
+Strings resource_cells(const load::Resources& resources) {
+  Strings cells;
+  for (auto value : std::initializer_list<std::optional<int64_t>>{resources.instructions, resources.registers, resources.shared_bytes, resources.stack_bytes,
+                                                                  resources.spill_store_bytes, resources.spill_load_bytes})
+    cells.push_back(value ? std::to_string(*value) : "");
+  return cells;
+}
+
+std::string comparison_table(const Report& report) {
+  Strings header = {"baseline", "candidate", "arch", "ptx", "code", "results", "speed"};
+  for (std::string side : {"baseline_", "candidate_"}) {
+    header.push_back(side + "origin");
+    append(header, resource_columns(side));
+  }
+  append(header, {"n", "verdict", "ratio", "low", "high", "baseline_seconds", "candidate_seconds", "bytes", "copy_seconds", "bound"});
+  std::string text = line(header, header.size());
+  for (const auto& comparison : report.comparisons) {
+    Strings cells = {comparison.baseline, comparison.candidate, comparison.arch, name_of(comparison.ptx.verdict), name_of(comparison.code.verdict),
+                     comparison.results ? name_of(comparison.results->verdict) : "", comparison.speed ? name_of(comparison.speed->verdict) : ""};
+    for (auto index : {comparison.baseline_index, comparison.candidate_index}) {
+      cells.push_back(index ? report.kernels[*index].origin : "");
+      append(cells, index ? resource_cells(report.kernels[*index].resources) : Strings(resource_columns("").size()));
+    }
+    if (!comparison.speed || comparison.speed->points.empty()) {
+      text += line(cells, header.size());
+      continue;
+    }
+    for (const auto& point : comparison.speed->points) {
+      Strings row = cells;
+      append(row, {std::to_string(point.n), name_of(point.verdict)});
+      for (double value : {point.ratio.estimate, point.ratio.low, point.ratio.high, point.baseline_seconds, point.candidate_seconds}) row.push_back(sformat("{:.6g}", value));
+      append(row, {std::to_string(point.bytes), sformat("{:.6g}", point.copy_seconds), name_of(point.bound)});
+      text += line(row, header.size());
+    }
+  }
+  return text;
+}
+
+std::string tool_table(const Report& report) {
+  std::string text = "name,version,path\n";
+  for (const auto& tool : report.toolchain) text += line({tool.name, tool.version, tool.path}, 3);
+  return text;
+}
+
+}  // namespace
+
+std::string to_csv(const Report& report) { return report.command == "doctor" ? tool_table(report) : comparison_table(report); }
+
+}  // namespace ptxlab::report

@@ -1,0 +1,193 @@
+// The JSON document's keys, for support/json.hpp. They are public: add to them, but rename and remove none.
+#pragma once
+
+#include "gpu/device_fields.hpp"
+#include "report/report.hpp"
+
+namespace ptxlab {
+
+void fields(auto& v, SourceLine& x) {
+  v.unless_empty("file", x.file);
+  v("line", x.line);
+}
+
+namespace launch {
+
+void fields(auto& v, Choice& x) {
+  v("subject", x.subject);
+  v("value", x.value);
+  v("guessed", x.is_guess);
+  v.unless_empty("reason", x.reason);
+  v("option", x.option);
+}
+
+}  // namespace launch
+
+namespace load {
+
+void fields(auto& v, Resources& x) {
+  v("instructions", x.instructions);
+  v("registers", x.registers);
+  v("shared_bytes", x.shared_bytes);
+  v("stack_bytes", x.stack_bytes);
+  v("spill_store_bytes", x.spill_store_bytes);
+  v("spill_load_bytes", x.spill_load_bytes);
+  v("max_threads", x.max_threads);
+  v("barriers", x.barriers);
+}
+
+}  // namespace load
+
+namespace diff {
+
+void fields(auto& v, Row& x) {
+  v("change", x.change);
+  v("text", x.text);
+  fields(v, x.source);
+}
+void fields(auto& v, PtxComparison& x) {
+  v("verdict", x.verdict);
+  v.unless_empty("reason", x.reason);
+  v.unless_empty("diff", x.rows);
+}
+void fields(auto& v, CodeComparison& x) {
+  v("verdict", x.verdict);
+  v.unless_empty("changes", x.changes);
+  v.unless_empty("opcodes", x.opcodes);
+  v.unless_empty("diff", x.rows);
+}
+
+}  // namespace diff
+
+namespace prove {
+
+void fields(auto& v, NamedValue& x) {
+  v("name", x.name);
+  v("value", x.value);
+  v.unless_empty("bits", x.bits);
+}
+void fields(auto& v, Witness& x) {
+  v("n", x.n);
+  v("scalars", x.scalars);
+  v("inputs", x.inputs);
+  v("more_inputs", x.more_inputs);
+  v("output", x.output);
+  v("baseline", x.baseline);
+  v("candidate", x.candidate);
+}
+void fields(auto& v, Mismatches& x) {
+  v("n", x.n);
+  v("count", x.count);
+  v("compared", x.compared);
+  v("max_ulp", x.max_ulp);
+  v("max_absolute", x.max_absolute);
+  v("max_relative", x.max_relative);
+}
+void fields(auto& v, Assumption& x) {
+  v("kind", x.kind);
+  v("text", x.text);
+}
+void fields(auto& v, Results& x) {
+  v("verdict", x.verdict);
+  v.unless_empty("reason", x.reason);
+  v("witness", x.witness);
+  v("mismatches", x.mismatches);
+  v("assumptions", x.assumptions);
+  v("runs", x.runs);
+  v.unless_empty("sizes", x.sizes);
+}
+
+}  // namespace prove
+
+namespace bench {
+
+void fields(auto& v, Point& x) {
+  v("n", x.n);
+  v("verdict", x.verdict);
+  v("ratio", x.ratio.estimate);
+  v("low", x.ratio.low);
+  v("high", x.ratio.high);
+  v("baseline_seconds", x.baseline_seconds);
+  v("candidate_seconds", x.candidate_seconds);
+  v("bytes", x.bytes);
+  v("copy_seconds", x.copy_seconds);
+  v("empty_seconds", x.empty_seconds);
+  v("bound", x.bound);
+  v("launches_per_sample", x.launches_per_sample);
+  v("baseline_samples", x.baseline_samples);
+  v("candidate_samples", x.candidate_samples);
+}
+void fields(auto& v, Speed& x) {
+  v("verdict", x.verdict);
+  v("source", x.source);
+  v.unless_empty("reason", x.reason);
+  v("method", x.method);
+  v("threshold", x.threshold);
+  v("points", x.points);
+  v.unless_empty("warnings", x.warnings);
+}
+
+}  // namespace bench
+
+namespace report {
+
+void fields(auto& v, ParameterEntry& x) {
+  v("name", x.name);
+  v("type", x.type);
+  v("space", x.space);
+  v("offset", x.offset);
+  v("size", x.size);
+}
+void fields(auto& v, KernelEntry& x) {
+  v("name", x.name);
+  v("symbol", x.symbol);
+  v.unless_empty("origin", x.origin);
+  v("arch", x.arch);
+  fields(v, x.resources);
+  v("parameters", x.parameters);
+}
+void fields(auto& v, Comparison& x) {
+  v("baseline", x.baseline);
+  v("candidate", x.candidate);
+  v("arch", x.arch);
+  v("baseline_index", x.baseline_index);
+  v("candidate_index", x.candidate_index);
+  v("ptx", x.ptx);
+  v("code", x.code);
+  v("results", x.results);
+  v("speed", x.speed);
+  v.unless_empty("launch", x.launch);
+}
+void fields(auto& v, InputEntry& x) {
+  v("path", x.path);
+  v.unless_empty("origin", x.origin);
+  v("flags", x.flags);
+}
+void fields(auto& v, ToolEntry& x) {
+  v("name", x.name);
+  v("path", x.path);
+  v.unless_empty("version", x.version);
+  v.unless_empty("remedy", x.remedy);
+}
+void fields(auto& v, SourceText& x) {
+  fields(v, x.place);
+  v("text", x.text);
+}
+void fields(auto& v, Report& x) {
+  v("format", x.format);
+  v("command", x.command);
+  v("version", x.version);
+  v("inputs", x.inputs);
+  v("toolchain", x.toolchain);
+  v("device", x.device);
+  v.unless_empty("devices", x.devices);
+  v("seed", x.seed);
+  v.unless_empty("questions", x.questions);
+  v("kernels", x.kernels);
+  v("comparisons", x.comparisons);
+  v("notes", x.notes);
+  v.unless_empty("sources", x.sources);
+}
+
+}  // namespace report
+}  // namespace ptxlab

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "bench/speed.hpp"
+#include "diff/code.hpp"
+#include "load/resources.hpp"
+#include "prove/results.hpp"
+
+namespace ptxlab::report {
+
+// Goes up only when an older ptxlab would misread a document; new fields do not raise it.
+constexpr int current_format = 1;
+
+struct ParameterEntry {
+  std::string name;
+  std::string type;
+  std::string space = "constant";
+  int64_t offset = 0;  // in constant bank 0
+  int64_t size = 0;
+};
+
+struct KernelEntry {
+  std::string name;
+  std::string symbol;
+  std::string origin;  // its variant or file, where the name alone is not enough
+  std::string arch;
+  load::Resources resources;
+  std::vector<ParameterEntry> parameters;
+
+  std::string label() const { return origin.empty() ? name : name + " (" + origin + ")"; }
+};
+
+struct Comparison {
+  std::string baseline;
+  std::string candidate;
+  std::string arch;
+  std::optional<size_t> baseline_index;  // among the report's kernels
+  std::optional<size_t> candidate_index;
+  diff::PtxComparison ptx;
+  diff::CodeComparison code;
+  std::optional<prove::Results> results;
+  std::optional<bench::Speed> speed;
+  std::vector<launch::Choice> launch;
+};
+
+struct InputEntry {
+  std::string path;
+  std::string origin;
+  Strings flags;
+};
+
+struct ToolEntry {
+  std::string name;
+  std::string path;  // empty if it is missing
+  std::string version;
+  std::string remedy;
+};
+
+struct SourceText {
+  SourceLine place;
+  std::string text;
+};
+
+// All that a command found. Every output is made from this alone.
+struct Report {
+  int format = current_format;
+  std::string command;
+  std::string version;
+  std::vector<InputEntry> inputs;
+  std::vector<ToolEntry> toolchain;
+  std::optional<gpu::DeviceInfo> device;
+  std::vector<gpu::DeviceInfo> devices;  // for `doctor`
+  uint64_t seed = 0;
+  Strings questions;
+  std::vector<KernelEntry> kernels;
+  std::vector<Comparison> comparisons;
+  Strings notes;
+  std::vector<SourceText> sources;  // the lines that the rest refers to, in order
+
+  std::string source_text(const SourceLine& place) const;
+};
+
+}  // namespace ptxlab::report

@@ -1,0 +1,71 @@
+#include "report/views.hpp"
+
+#include "support/format.hpp"
+
+namespace ptxlab::report {
+namespace {
+
+std::string device_text(const gpu::DeviceInfo& device) {
+  return sformat("{} (sm_{}, {} SMs, {} MB of L2, driver for CUDA {})", device.name, device.capability, device.multiprocessors, device.l2_bytes >> 20, device.driver);
+}
+
+void add_doctor(Document& document, const Report& report) {
+  Facts facts;
+  for (const auto& tool : report.toolchain) {
+    Text line = tool.path.empty() ? Text{{"missing", Style::bad}, ": " + tool.remedy} : Text{{tool.version.empty() ? "found" : tool.version, Style::good}, "  " + tool.path};
+    facts.items.push_back({tool.name, {line}});
+  }
+  for (const auto& device : report.devices) facts.items.push_back({sformat("GPU {}", device.index), {{{device_text(device), Style::good}}}});
+  document.emplace_back(facts);
+}
+
+void add_compare(Document& document, const Report& report, const ViewOptions& options) {
+  if (report.comparisons.size() > 1) {
+    Table answers{.align = "ll"};
+    for (const auto& comparison : report.comparisons) answers.rows.push_back({{{title_of(report, comparison), Style::strong}}, headline(report, comparison)});
+    document.emplace_back(answers);
+  }
+  for (const auto& comparison : report.comparisons) {
+    bool has_details = comparison.code.verdict != diff::CodeVerdict::identical || !comparison.launch.empty();
+    if (has_details || report.comparisons.size() == 1 || options.is_full) add_comparison(document, report, comparison, options);
+  }
+}
+
+void add_footer(Document& document, const Report& report) {
+  Strings parts;
+  for (const auto& tool : report.toolchain)
+    if (!tool.version.empty()) parts.push_back(tool.name + " " + tool.version);
+  Strings archs;
+  for (const auto& kernel : report.kernels) add_once(archs, kernel.arch);
+  if (!archs.empty()) parts.push_back(join(archs, " "));
+  if (report.device) parts.push_back(sformat("{}, seed {}", report.device->name, report.seed));
+  if (!parts.empty()) document.emplace_back(Paragraph{{{join(parts, "; "), Style::dim}}});
+}
+
+}  // namespace
+
+std::array<std::string, 2> side_names(const Report& report, const Comparison& comparison) {
+  if (!comparison.baseline_index || !comparison.candidate_index) return {comparison.baseline, comparison.candidate};
+  const KernelEntry& first = report.kernels[*comparison.baseline_index];
+  const KernelEntry& second = report.kernels[*comparison.candidate_index];
+  if (first.name == second.name && first.origin != second.origin) return {first.origin, second.origin};
+  return {first.label(), second.label()};
+}
+
+std::string title_of(const Report& report, const Comparison& comparison) {
+  auto [first, second] = side_names(report, comparison);
+  std::string title = (first.starts_with(comparison.baseline + " (") || first == comparison.baseline ? "" : comparison.baseline + ": ") + first + " vs " + second;
+  bool has_other_archs = std::ranges::any_of(report.comparisons, [&](const Comparison& other) { return other.arch != comparison.arch; });
+  return has_other_archs ? title + " on " + comparison.arch : title;
+}
+
+Document view(const Report& report, const ViewOptions& options) {
+  Document document;
+  if (report.command == "doctor") add_doctor(document, report);
+  if (report.command == "compare") add_compare(document, report, options);
+  for (const auto& note : report.notes) document.emplace_back(Paragraph{{{"Note: ", Style::caution}, note}});
+  if (report.command != "doctor") add_footer(document, report);
+  return document;
+}
+
+}  // namespace ptxlab::report

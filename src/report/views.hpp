@@ -1,0 +1,31 @@
+#pragma once
+
+#include "report/document.hpp"
+#include "report/report.hpp"
+
+namespace ptxlab::report {
+
+struct ViewOptions {
+  bool is_full = false;  // whole diffs, and the PTX diff beside the SASS one
+};
+
+Document view(const Report& report, const ViewOptions& options);
+
+// The parts that views share.
+void add_comparison(Document& document, const Report& report, const Comparison& comparison, const ViewOptions& options);
+void add_speed_details(Document& document, const Report& report, const Comparison& comparison);
+Listing diff_listing(const Report& report, const std::string& title, const std::vector<diff::Row>& rows, size_t most_rows);
+Text headline(const Report& report, const Comparison& comparison);
+std::vector<Text> code_lines(const Report& report, const Comparison& comparison);
+std::vector<Text> results_lines(const prove::Results& results);
+std::vector<Text> speed_lines(const bench::Speed& speed);
+
+// "a vs b", or "k: old.cu vs new.cu".
+std::string title_of(const Report& report, const Comparison& comparison);
+// The shortest names that tell the two sides apart.
+std::array<std::string, 2> side_names(const Report& report, const Comparison& comparison);
+std::string duration_text(double seconds);
+// "+0.21% [+0.15, +0.27]", or "2.31x [2.30, 2.33]" for a large ratio.
+std::string ratio_text(const stats::Ratio& ratio);
+
+}  // namespace ptxlab::report

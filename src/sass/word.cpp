@@ -1,0 +1,83 @@
+#include "sass/word.hpp"
+
+#include <cstring>
+
+#include "support/bytes.hpp"
+#include "support/format.hpp"
+
+namespace ptxlab::sass {
+namespace {
+
+constexpr int schedule_start = 105;
+constexpr int schedule_bits = 21;
+
+Word word_at(std::string_view code, size_t index) {
+  Word word;
+  std::memcpy(&word, code.data() + index * instruction_bytes, sizeof word);
+  return word;
+}
+
+bool is_nop(Word word) { return word.low == 0x7918 && word.without_schedule().high == 0; }
+
+// Its two encodings: up to sm_89, and from sm_90.
+bool is_self_branch(Word word) {
+  return (word.low == 0xfffffff000007947 || word.low == 0xfffffffc00fc7947) && word.without_schedule().high == 0x383ffff;
+}
+
+}  // namespace
+
+std::string Schedule::text() const {
+  std::string text = sformat("stall {}{}", stall, yields ? ", yield" : "");
+  if (write_barrier >= 0) text += sformat(", write barrier {}", write_barrier);
+  if (read_barrier >= 0) text += sformat(", read barrier {}", read_barrier);
+  for (auto [name, mask] : {std::pair{"wait", wait_mask}, {"reuse", reuse_mask}}) {
+    if (mask != 0) text += sformat(", {}", name);
+    for (int bit = 0; mask >> bit != 0; ++bit)
+      if ((mask >> bit & 1) != 0) text += sformat(" {}", bit);
+  }
+  return text;
+}
+
+uint32_t Word::field(int first, int count) const {
+  return static_cast<uint32_t>(((first < 64 ? low : high) >> (first % 64)) & low_bits(count));
+}
+
+void Word::clear(int first, int count) { (first < 64 ? low : high) &= ~(low_bits(count) << (first % 64)); }
+
+Schedule Word::schedule() const {
+  auto number = [&](int first, int count) { return static_cast<int>(field(schedule_start + first, count)); };
+  auto barrier = [&](int first) { return number(first, 3) == 7 ? -1 : number(first, 3); };
+  return {number(0, 4), number(4, 1) == 0, barrier(5), barrier(8), number(11, 6), number(17, 4)};
+}
+
+Word Word::without_schedule() const {
+  Word word = *this;
+  word.clear(schedule_start, schedule_bits);
+  return word;
+}
+
+Word Word::without_constant_offset() const {
+  Word word = *this;
+  word.clear(constant_offset_start(), 54 - constant_offset_start());
+  return word;
+}
+
+int Word::local_access_bytes() const {
+  uint32_t size = field(73, 3);
+  return size < 4 ? 1 << (size / 2) : 4 << (size - 4);
+}
+
+size_t instruction_count(std::string_view code) {
+  size_t all = code.size() / instruction_bytes;
+  size_t count = all;
+  while (count > 0 && is_nop(word_at(code, count - 1))) --count;
+  return count > 1 && is_self_branch(word_at(code, count - 1)) ? count - 1 : all;
+}
+
+std::vector<Word> words_of(std::string_view code) {
+  std::vector<Word> words(instruction_count(code));
+  for (size_t index = 0; index < words.size(); ++index) words[index] = word_at(code, index);
+  return words;
+}
+
+}  // namespace ptxlab::sass

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "support/hash.hpp"
+#include "support/text.hpp"
+
+namespace ptxlab {
+
+// Results of slow tools, a file an entry. The cache is only ever a short cut: an entry that is damaged or cannot be
+// written counts as absent.
+class Cache {
+ public:
+  // With an empty folder nothing is kept.
+  explicit Cache(std::string folder = {}) : folder_(std::move(folder)) {}
+  static std::string default_folder();
+
+  const std::string& folder() const { return folder_; }
+  std::optional<Strings> find(const Digest& key) const;
+  void store(const Digest& key, const Strings& parts) const;
+
+ private:
+  std::string folder_;
+};
+
+}  // namespace ptxlab

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace ptxlab {
+
+class Descriptor {
+ public:
+  explicit Descriptor(int descriptor = -1) : descriptor_(descriptor) {}
+  Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~Descriptor();
+  int get() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+// A private folder that is removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+  const std::string& path() const { return path_; }
+  std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
+
+ private:
+  std::string path_;
+};
+
+std::string last_system_error();
+std::string read_all(int descriptor, const std::string& name);
+bool write_all(int descriptor, std::string_view content);
+std::string read_file(const std::string& path);
+// The file appears whole or not at all.
+void write_file(const std::string& path, std::string_view content);
+void make_folder(const std::string& path);
+
+bool is_file(const std::string& path);
+bool is_folder(const std::string& path);
+std::string absolute_path(const std::string& path, const std::string& base = {});
+// With symbolic links followed.
+std::string real_path(const std::string& path);
+std::string folder_of(const std::string& path);
+std::string file_name(const std::string& path);
+// In lower case, with the dot.
+std::string extension_of(const std::string& path);
+std::string own_executable();
+// Empty when unset.
+std::string environment(const char* name);
+
+}  // namespace ptxlab

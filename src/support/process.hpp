@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+namespace ptxlab {
+
+struct ProcessResult {
+  int status = 0;
+  std::string output;
+  std::string errors;
+};
+
+// Runs a program, without a shell, to its end. Throws if it cannot start or dies of a signal.
+ProcessResult run_process(const Strings& command, const std::string& folder = {});
+
+// The full path of a program on PATH, or empty.
+std::string find_on_path(const std::string& name);
+
+// A child that is spoken to over its standard streams, and killed when this object goes.
+class ChildProcess {
+ public:
+  enum class Read { done, closed, timed_out };
+
+  explicit ChildProcess(const Strings& command);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
+
+  bool write(std::string_view bytes) const;
+  // Fills all of `bytes`, unless the child is silent for `patience` seconds.
+  Read read(std::string& bytes, double patience) const;
+
+ private:
+  Descriptor to_child_;
+  Descriptor from_child_;
+  pid_t id_ = -1;
+};
+
+}  // namespace ptxlab

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace ptxlab {
+
+const char* version();
+
+}  // namespace ptxlab

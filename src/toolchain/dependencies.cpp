@@ -1,0 +1,41 @@
+#include "toolchain/dependencies.hpp"
+
+#include <filesystem>
+
+#include "support/files.hpp"
+
+namespace ptxlab::toolchain {
+
+Strings parse_dependencies(std::string_view rule, const std::string& folder) {
+  Strings files;
+  // nvcc writes one file a line.
+  for (std::string_view line : lines_of(rule.substr(rule.find(':') + 1))) {
+    if (line.ends_with('\\')) line.remove_suffix(1);
+    if (!trim(line).empty()) files.push_back(absolute_path(replace_all(std::string(trim(line)), "\\ ", " "), folder));
+  }
+  return files;
+}
+
+Digest dependency_digest(const Strings& files, const Strings& search_folders) {
+  Hasher hasher;
+  for (const auto& file : files) {
+    hasher.add(is_file(file) ? digest_of(read_file(file)) : Digest{});
+    // It may have been included as "name", "folder/name" or "two/folders/name".
+    size_t slash = file.size();
+    for (int depth = 0; depth < 3 && slash > 0; ++depth) {
+      slash = file.rfind('/', slash - 1);
+      for (const auto& folder : search_folders) hasher.add(is_file(folder + file.substr(slash)) ? 1 : 0);
+    }
+  }
+  return hasher.digest();
+}
+
+bool all_older_than(const Strings& files, const std::string& marker) {
+  auto start = std::filesystem::last_write_time(marker);
+  return std::ranges::all_of(files, [&](const std::string& file) {
+    std::error_code error;
+    return std::filesystem::last_write_time(file, error) <= start && !error;
+  });
+}
+
+}  // namespace ptxlab::toolchain

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "support/hash.hpp"
+#include "support/text.hpp"
+
+namespace ptxlab::toolchain {
+
+// The files that a make rule from `nvcc -MD` lists, as absolute paths.
+Strings parse_dependencies(std::string_view rule, const std::string& folder);
+
+// Changes when one of the files does, or when a new file in one of the folders could be included in its place.
+Digest dependency_digest(const Strings& files, const Strings& search_folders);
+
+// False if one was saved while the compiler ran, or cannot be found: what the compiler read is then not known.
+bool all_older_than(const Strings& files, const std::string& marker);
+
+}  // namespace ptxlab::toolchain

@@ -1,0 +1,93 @@
+"""Runs the real binary in a scratch folder."""
+
+import csv
+import functools
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("PTXLAB", ROOT / "build/bin/ptxlab"))
+CASES = ROOT / "tests/cases"
+DATA = ROOT / "tests/data"
+INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+
+
+@functools.cache
+def doctor():
+    return json.loads(subprocess.check_output([BINARY, "doctor", "--json", "-"]))
+
+
+def has_gpu():
+    return bool(doctor().get("devices"))
+
+
+def tool(name):
+    known = {entry["name"]: entry["path"] for entry in doctor()["toolchain"]}
+    beside_nvcc = Path(known["nvcc"]).resolve().parent
+    places = os.pathsep.join([str(beside_nvcc), os.environ["PATH"], str(ROOT / ".toolkit/nvidia/cu13/bin")])
+    return known.get(name) or shutil.which(name, path=places)
+
+
+def cases(kind):
+    with open(CASES / kind / "expected.tsv") as table:
+        return list(csv.DictReader(table, delimiter="\t"))
+
+
+def words(cell, separator=None):
+    return [] if cell == "-" else cell.split(separator)
+
+
+def kernel(name, body, parameters="const int* in, int* out, int n"):
+    """A kernel that runs `body` for each index i below n."""
+    return f"__global__ void {name}({parameters}) {{\n  {INDEX}\n  if (i >= n) return;\n  {body}\n}}\n"
+
+
+def pair(first, second, parameters="const int* in, int* out, int n", prelude=""):
+    return prelude + "\n" + kernel("a", first, parameters) + kernel("b", second, parameters)
+
+
+def launch_of(comparison):
+    return {choice["subject"]: choice["value"] for choice in comparison["launch"]}
+
+
+class Ptxlab:
+    def __init__(self, folder, cache):
+        self.folder = folder
+        self.environment = {**os.environ, "PTXLAB_CACHE_DIR": str(cache)}
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return name
+
+    def run(self, *arguments, status=0, **environment):
+        done = subprocess.run(
+            [BINARY, *map(str, arguments)],
+            cwd=self.folder,
+            env={**self.environment, **environment},
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
+        assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr
+        return done
+
+    def json(self, command, *arguments, status=0):
+        return json.loads(self.run(command, "--json", "-", *arguments, status=status).stdout)
+
+    def error(self, *arguments, **environment):
+        done = self.run(*arguments, status=2, **environment)
+        assert done.stdout == ""
+        return done.stderr
+
+    def compare(self, source, *arguments):
+        """The first comparison of the kernels in this source."""
+        return self.json("compare", self.write("k.cu", source), *arguments)["comparisons"][0]
+
+    def nvcc(self, *arguments):
+        subprocess.run([tool("nvcc"), *map(str, arguments)], cwd=self.folder, check=True)
