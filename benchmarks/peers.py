@@ -64,7 +64,7 @@ def with_nvbench(sweep: Any, chains: Any, folder: str) -> None:
         cupy.cuda.Device().synchronize()
 
         def on_stream(launch: Any) -> None:
-            with cupy.cuda.ExternalStream(launch.get_stream().addressof()):
+            with cupy.cuda.Stream.from_external(launch.get_stream()):
                 run()
 
         state.exec(on_stream)

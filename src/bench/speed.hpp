@@ -19,9 +19,9 @@ struct Point {
   stats::Ratio ratio;
   double baseline_seconds = 0;
   double candidate_seconds = 0;
-  uint64_t bytes = 0;  // of the buffers read, plus those written
-  double copy_seconds = 0;   // of a plain copy that moves as many
-  double empty_seconds = 0;  // of an empty kernel on the baseline's grid
+  uint64_t bytes = 0;          // of the buffers read, plus those written
+  double copy_seconds = 0;     // of a plain copy that moves as many
+  double empty_seconds = 0;    // of an empty kernel on the baseline's grid
   Bound bound = Bound::other;  // of the baseline
   size_t launches_per_sample = 0;
   std::vector<double> baseline_samples;
@@ -46,7 +46,8 @@ struct Options {
 };
 
 // Times the plan's two kernels over its sizes. `on_size` is told each size before it is timed.
-Speed measure_speed(exec::Device& device, const launch::Plan& plan, const Options& options, const std::function<void(int64_t)>& on_size = {});
+Speed measure_speed(exec::Device& device, const launch::Plan& plan, const Options& options,
+                    const std::function<void(int64_t)>& on_size = {});
 
 // Sets the verdict and its reason from the points.
 void conclude(Speed& speed);

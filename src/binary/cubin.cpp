@@ -55,7 +55,9 @@ Cubin::Cubin(Bytes image) : elf_(std::move(image)) {
   read_module_attributes();
 }
 
-const std::vector<Relocation>& Cubin::relocations(uint32_t section) const { return list_or_empty(relocations_, section); }
+const std::vector<Relocation>& Cubin::relocations(uint32_t section) const {
+  return list_or_empty(relocations_, section);
+}
 const std::vector<uint32_t>& Cubin::variables(uint32_t section) const { return list_or_empty(variables_, section); }
 
 void Cubin::read_arch() {
@@ -86,7 +88,11 @@ void Cubin::read_functions() {
     const Section& code = section(symbol.section);
     if (code.data.empty() || code.size % (arch_.has_wide_instructions() ? 16 : 8) != 0)
       elf_.image().fail(0, sformat("the code of {} is not a whole number of instructions", symbol.name));
-    functions_[symbol.section] = {symbol.name, index, symbol.section, is_kernel, static_cast<int>(code.info >> 24),
+    functions_[symbol.section] = {symbol.name,
+                                  index,
+                                  symbol.section,
+                                  is_kernel,
+                                  static_cast<int>(code.info >> 24),
                                   static_cast<int>((code.flags >> 20) & 0x1f)};
   }
   for (auto& [section, list] : variables_)

@@ -25,11 +25,11 @@ struct Function {
   int64_t shared_bytes = 0;     // static, without what the driver reserves
   uint32_t parameter_base = 0;  // where the parameters start in constant bank 0
   std::vector<ParameterSlot> parameters;
-  int64_t max_threads = 0;                   // 0 without launch bounds
-  std::array<int64_t, 3> required_block{};   // zeros unless the block shape is fixed
+  int64_t max_threads = 0;                  // 0 without launch bounds
+  std::array<int64_t, 3> required_block{};  // zeros unless the block shape is fixed
   std::array<int64_t, 3> cluster{1, 1, 1};
-  std::vector<uint32_t> spill_offsets;       // instructions that spill or refill
-  std::vector<uint32_t> constant_sections;   // its own constant banks
+  std::vector<uint32_t> spill_offsets;      // instructions that spill or refill
+  std::vector<uint32_t> constant_sections;  // its own constant banks
   std::map<std::string, std::string> launch_attributes;
 };
 

@@ -42,9 +42,14 @@ Elf::Elf(Bytes image) : image_(std::move(image)) {
   for (uint32_t index = 1; index < count; ++index) {
     auto header = table.read<Elf64_Shdr>(index * sizeof(Elf64_Shdr));
     Section& section = sections_[index];
-    section = {names.c_string(header.sh_name), header.sh_type, header.sh_flags, header.sh_link, header.sh_info,
+    section = {names.c_string(header.sh_name),
+               header.sh_type,
+               header.sh_flags,
+               header.sh_link,
+               header.sh_info,
                header.sh_size};
-    if (!takes_no_room(header, section.name)) section.data = image_.slice(header.sh_offset, header.sh_size, section.name);
+    if (!takes_no_room(header, section.name))
+      section.data = image_.slice(header.sh_offset, header.sh_size, section.name);
     by_name_.emplace(section.name, index);
   }
 }

@@ -5,6 +5,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace ptxlab::binary {
 namespace {
@@ -23,7 +24,7 @@ class LineProgram {
     read_header(cursor.take(cursor.read<uint32_t>(), "a line table header"));
     while (!cursor.at_end()) {
       auto opcode = cursor.read<uint8_t>();
-      if (opcode >= opcode_base_) {
+      if (std::cmp_greater_equal(opcode, opcode_base_)) {
         int step = opcode - opcode_base_;
         address_ += static_cast<uint64_t>(step / line_range_) * instruction_length_;
         line_ += static_cast<uint64_t>(line_base_ + step % line_range_);
@@ -49,7 +50,8 @@ class LineProgram {
     if (line_range_ == 0 || opcode_base_ == 0) header.fail(0, "a line table header is corrupt");
     operand_counts_ = cursor.take(opcode_base_ - 1, "a line table header");
     std::vector<std::string> folders{""};
-    for (auto name = cursor.c_string(); !name.empty(); name = cursor.c_string()) folders.push_back(std::string(name) + "/");
+    for (auto name = cursor.c_string(); !name.empty(); name = cursor.c_string())
+      folders.push_back(std::string(name) + "/");
     first_file_ = files_.size();
     for (auto name = cursor.c_string(); !name.empty(); name = cursor.c_string()) {
       uint64_t folder = cursor.unsigned_leb128();

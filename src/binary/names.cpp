@@ -31,7 +31,8 @@ std::string_view without_static_prefix(std::string_view symbol) {
   if (!symbol.starts_with(prefix)) return symbol;
   size_t digits_end = symbol.find('_', prefix.size());
   if (digits_end == npos) return symbol;
-  auto length = static_cast<size_t>(parse_integer(symbol.substr(prefix.size(), digits_end - prefix.size())).value_or(0));
+  auto length =
+      static_cast<size_t>(parse_integer(symbol.substr(prefix.size(), digits_end - prefix.size())).value_or(0));
   return length > 0 && length < symbol.size() && digits_end + length + 2 < symbol.size()
              ? symbol.substr(digits_end + length + 2)
              : symbol;
@@ -39,7 +40,8 @@ std::string_view without_static_prefix(std::string_view symbol) {
 
 std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
-  std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
+                                                   std::free);
   return text ? text.get() : symbol;
 }
 

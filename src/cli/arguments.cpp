@@ -14,7 +14,8 @@ using Take = std::function<void(const std::string&)>;
 
 double number_from(const std::string& text, double lowest, double highest) {
   auto value = parse_real(text);
-  if (!value || !(*value >= lowest && *value <= highest)) throw Error("it should be a number from {:g} to {:g}", lowest, highest);
+  if (!value || !(*value >= lowest && *value <= highest))
+    throw Error("it should be a number from {:g} to {:g}", lowest, highest);
   return *value;
 }
 
@@ -24,7 +25,7 @@ uint64_t count_from(const std::string& text) {
   return static_cast<uint64_t>(*value);
 }
 
-const std::string& choice_from(const std::string& text, const Strings& choices) {
+std::string choice_from(const std::string& text, const Strings& choices) {
   if (!has(choices, text)) throw Error("'{}' is not one of {}", text, join(choices, ", "));
   return text;
 }
@@ -63,9 +64,11 @@ class Parser {
       app_.exit(request);
       return;
     } catch (const CLI::ParseError& error) {
-      throw Error("{} (see ptxlab {}--help)", error.what(), app_.get_subcommands().empty() ? "" : app_.get_subcommands()[0]->get_name() + " ");
+      throw Error("{} (see ptxlab {}--help)", error.what(),
+                  app_.get_subcommands().empty() ? "" : app_.get_subcommands()[0]->get_name() + " ");
     }
-    if (app_.get_subcommands().empty()) throw Error("no command was given; try ptxlab compare FILE.cu, or ptxlab --help");
+    if (app_.get_subcommands().empty())
+      throw Error("no command was given; try ptxlab compare FILE.cu, or ptxlab --help");
     current_ = app_.get_subcommands()[0];
     invocation_.command = current_->get_name();
     if (current_->get_option_no_throw("--config") && config_ != "none") apply_config();
@@ -79,7 +82,11 @@ class Parser {
   }
 
   void files(const std::string& help, int fewest, int most) {
-    current_->add_option("FILE", settings_.files, help)->expected(std::max(fewest, 1), most)->allow_extra_args()->required(fewest > 0)->type_name("");
+    current_->add_option("FILE", settings_.files, help)
+        ->expected(std::max(fewest, 1), most)
+        ->allow_extra_args()
+        ->required(fewest > 0)
+        ->type_name("");
   }
 
   // Each use of the option takes one word.
@@ -94,7 +101,10 @@ class Parser {
       }
       return true;
     };
-    current_->add_option(names, each, help)->type_name(placeholder)->group(group_)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    current_->add_option(names, each, help)
+        ->type_name(placeholder)
+        ->group(group_)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
   void list(const std::string& names, const std::string& placeholder, const std::string& help, Strings& values) {
     option(names, placeholder, help, [&values](const std::string& value) { values.push_back(value); });
@@ -102,23 +112,31 @@ class Parser {
   void text(const std::string& names, const std::string& placeholder, const std::string& help, std::string& target) {
     option(names, placeholder, help, [&target](const std::string& value) { target = value; });
   }
-  void flag(const std::string& name, const std::string& help, bool& target) { current_->add_flag(name, target, help)->group(group_); }
+  void flag(const std::string& name, const std::string& help, bool& target) {
+    current_->add_flag(name, target, help)->group(group_);
+  }
 
   void build_options() {
     group_ = "Kernels (compiler flags go last, after --)";
     list("-k,--kernel", "NAME", "kernels by name, or a glob on the demangled name; repeatable", settings_.kernels);
-    if (current_->get_name() != "diff") list("--variant", "NAME=FLAGS", "build the kernels in this way too; repeatable", settings_.variants);
+    if (current_->get_name() != "diff")
+      list("--variant", "NAME=FLAGS", "build the kernels in this way too; repeatable", settings_.variants);
     option("--arch", "LIST", "such as sm_80,sm_90; default: the GPU's, else sm_90", [this](const std::string& value) {
       for (const auto& name : split(value, ','))
-        if (auto arch = binary::Arch::parse(name); std::ranges::count(settings_.archs, arch) == 0) settings_.archs.push_back(arch);
+        if (auto arch = binary::Arch::parse(name); std::ranges::count(settings_.archs, arch) == 0)
+          settings_.archs.push_back(arch);
     });
     text("--keep", "DIR", "keep the PTX, cubins and listings", settings_.keep_folder);
     option("--device", "auto|cpu|N", "the GPU to use; cpu uses none", [this](const std::string& value) {
       settings_.gpu_is_required = value != "auto" && value != "cpu";
-      if (settings_.gpu_is_required && !(parse_integer(value) >= 0 && parse_integer(value) < 1024)) throw Error("it should be auto, cpu or a GPU's number");
+      if (settings_.gpu_is_required && !(parse_integer(value) >= 0 && parse_integer(value) < 1024))
+        throw Error("it should be auto, cpu or a GPU's number");
       settings_.gpu = value == "cpu" ? std::nullopt : std::optional(static_cast<int>(parse_integer(value).value_or(0)));
     });
-    current_->add_flag_callback("--no-cache", [this] { settings_.cache_folder.clear(); }, "neither read nor write the cache")->group(group_);
+    current_
+        ->add_flag_callback(
+            "--no-cache", [this] { settings_.cache_folder.clear(); }, "neither read nor write the cache")
+        ->group(group_);
     text("--config", "FILE|none", "instead of the nearest ptxlab.toml", config_);
   }
 
@@ -134,36 +152,50 @@ class Parser {
     list("--block", "[KERNEL=]X,Y,Z", "threads a block", launch.block);
     list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", launch.shared);
     list("--arg", "NAME=VALUE", "n=1024, in='f32[4*n]', in='i32[]:1,2,3', in=0..9 or in=@data.npy", launch.arguments);
-    option("--timeout", "SECONDS", "for one launch (10)", [this](const std::string& value) { settings_.timeout_seconds = number_from(value, 0.01, 1e6); });
+    option("--timeout", "SECONDS", "for one launch (10)",
+           [this](const std::string& value) { settings_.timeout_seconds = number_from(value, 0.01, 1e6); });
 
     group_ = "Results and speed";
     option("--only", "LIST", "which of code,results,speed to answer", [this](const std::string& value) {
       if (!std::exchange(has_questions_, true)) settings_.questions.clear();
-      for (const auto& question : split(value, ',')) add_once(settings_.questions, choice_from(question, {"code", "results", "speed"}));
+      for (const auto& question : split(value, ','))
+        add_once(settings_.questions, choice_from(question, {"code", "results", "speed"}));
     });
-    option("--ulp", "N", "floats this many values apart are equal", [this](const std::string& value) { settings_.tolerance.ulp = count_from(value); });
-    option("--rtol", "X", "relative tolerance for floats", [this](const std::string& value) { settings_.tolerance.relative = number_from(value, 0, 1e30); });
-    option("--atol", "X", "absolute tolerance for floats", [this](const std::string& value) { settings_.tolerance.absolute = number_from(value, 0, 1e30); });
-    option("--seed", "N", "of the inputs (1)", [this](const std::string& value) { settings_.timing.seed = count_from(value); });
-    option("--timing", "graph|cold|loop", "replayed graphs; single launches with L2 flushed; or 10,000 plain launches", [this](const std::string& value) {
-      settings_.timing.method = *enum_from<gpu::TimingMethod>(choice_from(value, split(enum_names(gpu::TimingMethod{}), ' ')));
-    });
+    option("--ulp", "N", "floats this many values apart are equal",
+           [this](const std::string& value) { settings_.tolerance.ulp = count_from(value); });
+    option("--rtol", "X", "relative tolerance for floats",
+           [this](const std::string& value) { settings_.tolerance.relative = number_from(value, 0, 1e30); });
+    option("--atol", "X", "absolute tolerance for floats",
+           [this](const std::string& value) { settings_.tolerance.absolute = number_from(value, 0, 1e30); });
+    option("--seed", "N", "of the inputs (1)",
+           [this](const std::string& value) { settings_.timing.seed = count_from(value); });
+    option("--timing", "graph|cold|loop", "replayed graphs; single launches with L2 flushed; or 10,000 plain launches",
+           [this](const std::string& value) {
+             settings_.timing.method =
+                 *enum_from<gpu::TimingMethod>(choice_from(value, split(enum_names(gpu::TimingMethod{}), ' ')));
+           });
     option("--threshold", "PERCENT", "the least change that counts (0.5)", [this](const std::string& value) {
-      settings_.timing.threshold = number_from(value.substr(0, value.size() - (value.ends_with('%') ? 1 : 0)), 0, 99) / 100;
+      settings_.timing.threshold =
+          number_from(value.substr(0, value.size() - (value.ends_with('%') ? 1 : 0)), 0, 99) / 100;
     });
-    option("--max-time", "SECONDS", "of sampling at one size (1)", [this](const std::string& value) { settings_.timing.seconds_a_size = number_from(value, 0.001, 1e5); });
+    option("--max-time", "SECONDS", "of sampling at one size (1)",
+           [this](const std::string& value) { settings_.timing.seconds_a_size = number_from(value, 0.001, 1e5); });
     flag("--time-identical", "time identical code too", settings_.time_identical);
   }
 
   void output_options() {
     group_ = "Output (- is standard output)";
     for (auto [format, name] : {std::pair{Format::json, "json"}, {Format::markdown, "md"}, {Format::csv, "csv"}})
-      option(sformat("--{}", name), "FILE", "also write this format", [this, kind = format](const std::string& path) { invocation_.outputs[kind] = path; });
+      option(sformat("--{}", name), "FILE", "also write this format",
+             [this, kind = format](const std::string& path) { invocation_.outputs[kind] = path; });
     flag("--full", "leave nothing out of diffs and tables", invocation_.is_full);
-    option("--color", "auto|always|never", "auto honours NO_COLOR", [this](const std::string& value) { invocation_.colour = choice_from(value, {"auto", "always", "never"}); });
-    option("--fail-on", "LIST", "exit with 1 on any of code,results,slower,unknown,spills", [this](const std::string& value) {
-      for (const auto& finding : split(value, ',')) invocation_.fail_on.push_back(choice_from(finding, {"code", "results", "slower", "unknown", "spills"}));
-    });
+    option("--color", "auto|always|never", "auto honours NO_COLOR",
+           [this](const std::string& value) { invocation_.colour = choice_from(value, {"auto", "always", "never"}); });
+    option("--fail-on", "LIST", "exit with 1 on any of code,results,slower,unknown,spills",
+           [this](const std::string& value) {
+             for (const auto& finding : split(value, ','))
+               invocation_.fail_on.push_back(choice_from(finding, {"code", "results", "slower", "unknown", "spills"}));
+           });
   }
 
   // The command line wins over the file, option by option.
@@ -174,7 +206,8 @@ class Parser {
     settings_.flags.insert(settings_.flags.begin(), config.flags.begin(), config.flags.end());
     for (const auto& entry : config.options) {
       auto takes_it = [&](CLI::App* command) { return command->get_option_no_throw("--" + entry.name); };
-      if (std::ranges::none_of(app_.get_subcommands({}), takes_it) || one_of(entry.name, {"help", "config"})) throw Error("{}: there is no option '{}'", entry.place, entry.name);
+      if (std::ranges::none_of(app_.get_subcommands({}), takes_it) || one_of(entry.name, {"help", "config"}))
+        throw Error("{}: there is no option '{}'", entry.place, entry.name);
       CLI::Option* target = takes_it(current_);
       // Kernels chosen on the command line replace the file's choice, however it is made.
       bool is_overruled = one_of(entry.name, {"pair", "kernel"}) && current_->count("--kernel") > 0;
@@ -206,7 +239,8 @@ Invocation parse_arguments(Strings arguments) {
     arguments.erase(divider, arguments.end());
   }
   Parser(invocation).parse(std::move(arguments));
-  auto to_standard_output = std::ranges::count_if(invocation.outputs, [](const auto& output) { return output.second == "-"; });
+  auto to_standard_output =
+      std::ranges::count_if(invocation.outputs, [](const auto& output) { return output.second == "-"; });
   if (to_standard_output > 1) throw Error("only one format can go to standard output");
   if (to_standard_output == 0) invocation.outputs[Format::terminal] = "-";
   return invocation;

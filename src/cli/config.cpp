@@ -12,14 +12,17 @@ namespace {
 
 constexpr int64_t current_format = 1;
 
-std::string place_of(const std::string& path, const toml::source_region& region) { return sformat("{}:{}:{}", path, region.begin.line, region.begin.column); }
+std::string place_of(const std::string& path, const toml::source_region& region) {
+  return sformat("{}:{}:{}", path, region.begin.line, region.begin.column);
+}
 
 Strings values_of(const toml::node& node, const std::string& path) {
   if (node.is_string()) return {*node.value<std::string>()};
   if (node.is_boolean()) return {*node.value<bool>() ? "true" : "false"};
   if (node.is_integer()) return {std::to_string(*node.value<int64_t>())};
   if (node.is_floating_point()) return {sformat("{}", *node.value<double>())};
-  if (!node.is_array()) throw Error("{}: expected a string, a number, true, false or a list of them", place_of(path, node.source()));
+  if (!node.is_array())
+    throw Error("{}: expected a string, a number, true, false or a list of them", place_of(path, node.source()));
   Strings values;
   for (const auto& item : *node.as_array())
     for (auto& value : values_of(item, path)) values.push_back(std::move(value));
@@ -32,20 +35,27 @@ void add_flags(Config& config, const Strings& flags, const std::string& folder) 
     if (index > 0 && one_of(flags[index - 1], {"-I", "-isystem", "-include"}))
       config.flags.push_back(absolute_path(flags[index], folder));
     else
-      config.flags.push_back(flags[index].starts_with("-I") && flags[index].size() > 2 ? "-I" + absolute_path(flags[index].substr(2), folder) : flags[index]);
+      config.flags.push_back(flags[index].starts_with("-I") && flags[index].size() > 2
+                                 ? "-I" + absolute_path(flags[index].substr(2), folder)
+                                 : flags[index]);
   }
 }
 
 void read_table(Config& config, const toml::table& table, const std::string& path) {
   for (const auto& [key, node] : table) {
     std::string name = replace_all(std::string(key.str()), "_", "-");
-    if (node.is_table() && !one_of(name, {"compare", "explain", "show", "diff"})) throw Error("{}: there is no command '{}'", place_of(path, key.source()), name);
+    if (node.is_table() && !one_of(name, {"compare", "explain", "show", "diff"}))
+      throw Error("{}: there is no command '{}'", place_of(path, key.source()), name);
     if (node.is_table() || name == "format") continue;
     Strings values = values_of(node, path);
     if (name == "flags")
       add_flags(config, node.is_string() ? split_words(values[0]) : values, folder_of(path));
     else if (!values.empty())
-      config.options.push_back({name, one_of(name, {"grid", "block"}) && node.is_homogeneous(toml::node_type::integer) ? Strings{join(values, ",")} : values, place_of(path, key.source())});
+      config.options.push_back({name,
+                                one_of(name, {"grid", "block"}) && node.is_homogeneous(toml::node_type::integer)
+                                    ? Strings{join(values, ",")}
+                                    : values,
+                                place_of(path, key.source())});
   }
 }
 

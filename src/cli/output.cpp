@@ -28,7 +28,8 @@ std::string render(const Invocation& invocation, const report::Report& report, F
   if (format == Format::csv) return to_csv(report);
   report::Document document = view(report, {invocation.is_full});
   if (format == Format::markdown) return to_markdown(document);
-  bool has_colour = invocation.colour == "always" || (invocation.colour == "auto" && is_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty());
+  bool has_colour = invocation.colour == "always" ||
+                    (invocation.colour == "auto" && is_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty());
   return to_terminal(document, {has_colour, columns_of(STDOUT_FILENO)});
 }
 
@@ -43,7 +44,8 @@ void check_outputs(const Invocation& invocation) {
       throw Error("cannot write '{}': {}", path, is_folder(path) ? "it is a folder" : "there is no such folder");
     // `--json kernel.cu` is an easy slip, and would cost the user their source.
     if (is_file(path) && (has(taken, real_path(path)) || one_of(extension_of(path), {".cu", ".cuh", ".ptx", ".cubin"})))
-      throw Error("will not write over {}; an output option needs a file name of its own, or - for standard output", path);
+      throw Error("will not write over {}; an output option needs a file name of its own, or - for standard output",
+                  path);
   }
 }
 
@@ -71,7 +73,10 @@ ProgressLine::~ProgressLine() {
 void ProgressLine::show(const std::string& activity) {
   if (!is_terminal(STDERR_FILENO)) return;
   is_shown_ = true;
-  write_all(STDERR_FILENO, std::string(erase_line) + printable(sformat("[{:.0f} s] {}", watch_.seconds(), activity).substr(0, columns_of(STDERR_FILENO) - 1)));
+  write_all(
+      STDERR_FILENO,
+      std::string(erase_line) +
+          printable(sformat("[{:.0f} s] {}", watch_.seconds(), activity).substr(0, columns_of(STDERR_FILENO) - 1)));
 }
 
 }  // namespace ptxlab::cli

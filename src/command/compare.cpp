@@ -26,25 +26,33 @@ struct Experiment {
 
 Comparison compare_code(Workspace& workspace, const KernelPair& pair) {
   const auto& [baseline, candidate] = pair;
-  return {baseline.name.name, candidate.name.name, baseline.arch().name(), workspace.add_kernel(baseline), workspace.add_kernel(candidate),
-          diff::compare_ptx(baseline, candidate),
-          diff::compare_code({baseline, workspace.identity(baseline)}, {candidate, workspace.identity(candidate)}, true)};
+  return {
+      baseline.name.name,
+      candidate.name.name,
+      baseline.arch().name(),
+      workspace.add_kernel(baseline),
+      workspace.add_kernel(candidate),
+      diff::compare_ptx(baseline, candidate),
+      diff::compare_code({baseline, workspace.identity(baseline)}, {candidate, workspace.identity(candidate)}, true)};
 }
 
 bool are_launched_alike(const Settings& settings, const std::vector<infer::Subject>& subjects) {
-  return std::ranges::all_of(std::array{&settings.launch.grid, &settings.launch.block, &settings.launch.shared}, [&](const Strings* values) {
-    return option_for(subjects[0], *values) == option_for(subjects[1], *values);
-  });
+  return std::ranges::all_of(
+      std::array{&settings.launch.grid, &settings.launch.block, &settings.launch.shared},
+      [&](const Strings* values) { return option_for(subjects[0], *values) == option_for(subjects[1], *values); });
 }
 
 // Gives the answers that follow from the code alone, and notes which are still open.
-Experiment prepare(const Settings& settings, const report::Report& report, const KernelPair& pair, Comparison& comparison) {
+Experiment prepare(const Settings& settings, const report::Report& report, const KernelPair& pair,
+                   Comparison& comparison) {
   Experiment experiment{pair};
   auto names = report::side_names(report, comparison);
   for (size_t side : {0, 1}) experiment.subjects.push_back(subject_of(pair.at(side), names.at(side)));
-  bool is_same = comparison.code.verdict == diff::CodeVerdict::identical && are_launched_alike(settings, experiment.subjects);
+  bool is_same =
+      comparison.code.verdict == diff::CodeVerdict::identical && are_launched_alike(settings, experiment.subjects);
   comparison.results = {.reason = "not asked for (--only)"};
-  comparison.speed = {.reason = "not asked for (--only)", .method = settings.timing.method, .threshold = settings.timing.threshold};
+  comparison.speed = {
+      .reason = "not asked for (--only)", .method = settings.timing.method, .threshold = settings.timing.threshold};
   if (is_same) {
     comparison.results = {ResultsVerdict::identical, "the code is identical"};
     comparison.speed->verdict = SpeedVerdict::same_code;
@@ -55,19 +63,26 @@ Experiment prepare(const Settings& settings, const report::Report& report, const
   return experiment;
 }
 
-void run(const Settings& settings, GpuAccess& gpu, const Experiment& experiment, const std::string& title, Comparison& comparison) {
+void run(const Settings& settings, GpuAccess& gpu, const Experiment& experiment, const std::string& title,
+         Comparison& comparison) {
   comparison.launch = experiment.plan.choices;
   std::string obstacle = experiment.plan.obstacle;
   exec::Device* device = obstacle.empty() ? gpu.device_for(experiment.kernels[0].arch(), obstacle) : nullptr;
-  if (device) device->use_modules({experiment.kernels[0].module->cubin.elf().image().view(), experiment.kernels[1].module->cubin.elf().image().view()});
+  if (device)
+    device->use_modules({experiment.kernels[0].module->cubin.elf().image().view(),
+                         experiment.kernels[1].module->cubin.elf().image().view()});
   if (experiment.needs_results) {
     settings.progress(title + ": comparing results");
-    comparison.results = device ? prove::test_results(*device, experiment.plan, settings.tolerance, settings.timing.seed) : prove::Results{.reason = obstacle};
+    comparison.results = device
+                             ? prove::test_results(*device, experiment.plan, settings.tolerance, settings.timing.seed)
+                             : prove::Results{.reason = obstacle};
     if (comparison.results->launch_failed) obstacle = "a launch failed: see the results";
   }
   if (!experiment.needs_speed) return;
   if (obstacle.empty()) {
-    comparison.speed = bench::measure_speed(*device, experiment.plan, settings.timing, [&](int64_t n) { settings.progress(title + ": timing n = " + short_count(n)); });
+    comparison.speed = bench::measure_speed(*device, experiment.plan, settings.timing, [&](int64_t n) {
+      settings.progress(title + ": timing n = " + short_count(n));
+    });
   } else {
     comparison.speed->verdict = SpeedVerdict::not_measured;
     comparison.speed->reason = obstacle;
@@ -81,7 +96,8 @@ report::Report compare(const Settings& settings) {
   Workspace workspace(settings, "compare");
   report::Report& report = workspace.report();
   report.questions = settings.questions;
-  auto pairs = choose_pairs(settings, workspace, workspace.load(settings.archs.empty() ? gpu.default_arch() : settings.archs[0]));
+  auto pairs = choose_pairs(settings, workspace,
+                            workspace.load(settings.archs.empty() ? gpu.default_arch() : settings.archs[0]));
   std::vector<load::Kernel> kernels;
   for (const auto& pair : pairs) kernels.insert(kernels.end(), pair.begin(), pair.end());
   workspace.decode(kernels);
@@ -91,13 +107,15 @@ report::Report compare(const Settings& settings) {
   std::vector<infer::Subject> subjects;
   for (const auto& pair : pairs) {
     Comparison& comparison = report.comparisons.emplace_back(compare_code(workspace, pair));
-    std::ranges::copy(experiments.emplace_back(prepare(settings, report, pair, comparison)).subjects, std::back_inserter(subjects));
+    std::ranges::copy(experiments.emplace_back(prepare(settings, report, pair, comparison)).subjects,
+                      std::back_inserter(subjects));
   }
   check_options(subjects, settings.launch);
   settings.progress("working out the launches");
   parallel_for(experiments.size(), [&](size_t index) {
     Experiment& experiment = experiments[index];
-    if (experiment.needs_results || experiment.needs_speed) experiment.plan = make_plan(experiment.subjects, settings.launch);
+    if (experiment.needs_results || experiment.needs_speed)
+      experiment.plan = make_plan(experiment.subjects, settings.launch);
   });
   for (size_t index = 0; index < experiments.size(); ++index) {
     if (!experiments[index].needs_results && !experiments[index].needs_speed) continue;

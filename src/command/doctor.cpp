@@ -16,12 +16,14 @@ report::Report doctor(const Settings& settings) {
     report.toolchain.push_back({name, path, tools.version(name), path.empty() ? Toolchain::how_to_install(name) : ""});
   }
   std::string host = find_on_path("g++");
-  report.toolchain.push_back({"g++", host, host.empty() ? "" : std::string(trim(run_process({host, "-dumpfullversion"}).output)),
+  report.toolchain.push_back({"g++", host,
+                              host.empty() ? "" : std::string(trim(run_process({host, "-dumpfullversion"}).output)),
                               host.empty() ? "nvcc needs a host compiler: install the package g++" : ""});
   const auto& gpus = worker.devices();
   report.devices = gpus.value;
   if (report.devices.empty())
-    report.notes.push_back("no GPU: " + (gpus.failure ? gpus.failure->message : "the driver lists none") + ". Code can still be compared and explained.");
+    report.notes.push_back("no GPU: " + (gpus.failure ? gpus.failure->message : "the driver lists none") +
+                           ". Code can still be compared and explained.");
   return report;
 }
 

@@ -10,13 +10,16 @@ Strings findings_of(const report::Report& report, const report::Comparison& comp
   Strings found;
   if (comparison.code.verdict != diff::CodeVerdict::identical) found.emplace_back("code");
   if (const auto& results = comparison.results; results && has(report.questions, "results")) {
-    if (results->verdict == ResultsVerdict::differ || results->verdict == ResultsVerdict::unsafe) found.emplace_back("results");
+    if (results->verdict == ResultsVerdict::differ || results->verdict == ResultsVerdict::unsafe)
+      found.emplace_back("results");
     if (results->verdict == ResultsVerdict::unknown) found.emplace_back("unknown");
   }
   if (const auto& speed = comparison.speed; speed && has(report.questions, "speed")) {
     // Slower at any size counts, even if it is faster at another.
-    if (std::ranges::count(speed->points, SpeedVerdict::slower, &bench::Point::verdict) > 0) found.emplace_back("slower");
-    if (speed->verdict == SpeedVerdict::inconclusive || speed->verdict == SpeedVerdict::not_measured) found.emplace_back("unknown");
+    if (std::ranges::count(speed->points, SpeedVerdict::slower, &bench::Point::verdict) > 0)
+      found.emplace_back("slower");
+    if (speed->verdict == SpeedVerdict::inconclusive || speed->verdict == SpeedVerdict::not_measured)
+      found.emplace_back("unknown");
   }
   return found;
 }

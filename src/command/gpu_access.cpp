@@ -14,7 +14,8 @@ const gpu::DeviceInfo* GpuAccess::info() {
   const auto& gpus = worker_->devices();
   if (*settings_.gpu < std::ssize(gpus.value)) return &gpus.value[*settings_.gpu];
   if (!settings_.gpu_is_required) return nullptr;
-  throw Error("--device {}: {}", *settings_.gpu, gpus.failure ? gpus.failure->message : "this machine has " + counted(std::ssize(gpus.value), "GPU"));
+  throw Error("--device {}: {}", *settings_.gpu,
+              gpus.failure ? gpus.failure->message : "this machine has " + counted(std::ssize(gpus.value), "GPU"));
 }
 
 exec::Device* GpuAccess::device_for(binary::Arch arch, std::string& why) {

@@ -13,7 +13,8 @@ using Kernels = std::vector<load::Kernel>;
 // The colon of A:B is the one that is not half of a `::`.
 std::array<std::string, 2> split_pair(const std::string& text) {
   size_t colon = replace_all(text, "::", "__").find(':');
-  if (colon == std::string::npos || colon == 0 || colon + 1 == text.size()) throw Error("--pair {}: write it as BASELINE:CANDIDATE", text);
+  if (colon == std::string::npos || colon == 0 || colon + 1 == text.size())
+    throw Error("--pair {}: write it as BASELINE:CANDIDATE", text);
   return {text.substr(0, colon), text.substr(colon + 1)};
 }
 
@@ -23,7 +24,9 @@ Strings names_of(const Kernels& kernels) {
   return names;
 }
 
-std::string template_arguments(const load::Kernel& kernel) { return kernel.name.name.substr(std::min(kernel.name.name.find('<'), kernel.name.name.size())); }
+std::string template_arguments(const load::Kernel& kernel) {
+  return kernel.name.name.substr(std::min(kernel.name.name.find('<'), kernel.name.name.size()));
+}
 
 class Pairing {
  public:
@@ -38,7 +41,9 @@ class Pairing {
     for (const auto& text : settings_.pairs) {
       auto [first, second] = split_pair(text);
       const auto& inputs = workspace_.inputs();
-      auto variant = [&](const std::string& name) { return static_cast<size_t>(std::ranges::find(inputs, name, &load::Input::origin) - inputs.begin()); };
+      auto variant = [&](const std::string& name) {
+        return static_cast<size_t>(std::ranges::find(inputs, name, &load::Input::origin) - inputs.begin());
+      };
       if (variant(first) < inputs.size() && variant(second) < inputs.size())
         add_namesakes(kernels[variant(first)], kernels[variant(second)]);
       else
@@ -50,7 +55,9 @@ class Pairing {
   }
 
   std::vector<KernelPair> finish() {
-    if (!unpaired_.empty()) workspace_.report().notes.push_back(sformat("not compared, for want of a partner: {} (--pair A:B names one)", listed(unpaired_)));
+    if (!unpaired_.empty())
+      workspace_.report().notes.push_back(
+          sformat("not compared, for want of a partner: {} (--pair A:B names one)", listed(unpaired_)));
     return std::move(pairs_);
   }
 
@@ -69,12 +76,15 @@ class Pairing {
     for (const auto& baseline : first) {
       for (const auto& candidate : second) {
         bool is_only = first.size() == 1 && second.size() == 1;
-        bool fit = signature_of(baseline) == signature_of(candidate) &&
-                   (first.size() == 1 || second.size() == 1 || template_arguments(baseline) == template_arguments(candidate));
+        bool fit =
+            signature_of(baseline) == signature_of(candidate) &&
+            (first.size() == 1 || second.size() == 1 || template_arguments(baseline) == template_arguments(candidate));
         if (is_only || (fit && baseline.function != candidate.function)) pairs_.push_back({baseline, candidate});
       }
     }
-    if (pairs_.size() == before) throw Error("--pair {}: no two of {} and {} belong together; give their full names", text, listed(names_of(first), 4), listed(names_of(second), 4));
+    if (pairs_.size() == before)
+      throw Error("--pair {}: no two of {} and {} belong together; give their full names", text,
+                  listed(names_of(first), 4), listed(names_of(second), 4));
   }
 
   void add_namesakes(const Kernels& all_first, const Kernels& all_second) {
@@ -91,10 +101,12 @@ class Pairing {
     size_t before = pairs_.size();
     Strings first_names = names_of(first);
     for (const auto& baseline : first) {
-      auto partner = std::ranges::find_if(second, [&](const load::Kernel& other) { return other.name.demangled == baseline.name.demangled; });
+      auto partner = std::ranges::find_if(
+          second, [&](const load::Kernel& other) { return other.name.demangled == baseline.name.demangled; });
       // A kernel whose parameters changed keeps its name, unless it is one of several overloads.
       if (partner == second.end() && std::ranges::count(first_names, baseline.name.name) == 1)
-        partner = std::ranges::find_if(second, [&](const load::Kernel& other) { return other.name.name == baseline.name.name; });
+        partner = std::ranges::find_if(
+            second, [&](const load::Kernel& other) { return other.name.name == baseline.name.name; });
       if (partner == second.end()) {
         add_once(unpaired_, baseline.name.name);
         continue;
@@ -103,12 +115,15 @@ class Pairing {
       second.erase(partner);
     }
     for (const auto& name : names_of(second)) add_once(unpaired_, name);
-    if (pairs_.size() == before) throw Error("the two sides have no kernel name in common; choose with --pair A:B from {}", listed(unpaired_));
+    if (pairs_.size() == before)
+      throw Error("the two sides have no kernel name in common; choose with --pair A:B from {}", listed(unpaired_));
   }
 
   void add_by_signature(const Kernels& kernels) {
     if (kernels.size() < 2)
-      throw Error("{} is the only kernel, so there is nothing to compare; add a second kernel, a second file or a --variant", kernels.at(0).name.name);
+      throw Error(
+          "{} is the only kernel, so there is nothing to compare; add a second kernel, a second file or a --variant",
+          kernels.at(0).name.name);
     workspace_.decode(kernels);
     Strings signatures;
     std::vector<Digest> digests;
@@ -146,16 +161,19 @@ class Pairing {
 
 }  // namespace
 
-std::vector<KernelPair> choose_pairs(const Settings& settings, Workspace& workspace, const std::vector<Kernels>& kernels) {
+std::vector<KernelPair> choose_pairs(const Settings& settings, Workspace& workspace,
+                                     const std::vector<Kernels>& kernels) {
   std::map<binary::Arch, std::vector<Kernels>> by_arch;
   for (size_t input = 0; input < kernels.size(); ++input)
-    for (const auto& kernel : kernels[input]) by_arch.try_emplace(kernel.arch(), kernels.size()).first->second[input].push_back(kernel);
+    for (const auto& kernel : kernels[input])
+      by_arch.try_emplace(kernel.arch(), kernels.size()).first->second[input].push_back(kernel);
   Pairing pairing(settings, workspace);
   for (const auto& [arch, of_inputs] : by_arch) {
     for (size_t input = 0; input < kernels.size(); ++input) {
       const load::Input& source = workspace.inputs()[input];
       if (of_inputs[input].empty())
-        throw Error("{} has no code for {}, which the other side has; choose one architecture with --arch", source.origin.empty() ? source.path : source.origin, arch.name());
+        throw Error("{} has no code for {}, which the other side has; choose one architecture with --arch",
+                    source.origin.empty() ? source.path : source.origin, arch.name());
     }
     pairing.add_all(of_inputs);
   }

@@ -17,7 +17,8 @@ std::set<SourceLine> lines_referred_to(const report::Report& report) {
 
 // A built file can name any path at all, so only what looks like source is opened.
 std::string read_source(const std::string& path) {
-  bool is_source = one_of(extension_of(path), {".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".hh", ".inl", ".inc", ".py"});
+  bool is_source = one_of(extension_of(path),
+                          {".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".hh", ".inl", ".inc", ".py"});
   try {
     return is_source && is_file(path) ? read_file(path) : "";
   } catch (const Error&) {
@@ -38,7 +39,8 @@ void attach_sources(report::Report& report) {
       text = read_source(file);
       lines = lines_of(text);
     }
-    if (place.line >= 1 && place.line <= std::ssize(lines)) report.sources.push_back({place, std::string(lines[place.line - 1].substr(0, longest_line))});
+    if (place.line >= 1 && place.line <= std::ssize(lines))
+      report.sources.push_back({place, std::string(lines[place.line - 1].substr(0, longest_line))});
   }
 }
 

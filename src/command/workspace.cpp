@@ -13,12 +13,15 @@ namespace {
 std::vector<load::Input> variants_of(const Settings& settings) {
   std::vector<load::Input> variants;
   // A lone variant is held against the plain build.
-  if (settings.variants.size() < 2) variants.push_back({.flags = settings.flags, .origin = settings.variants.empty() ? "" : "default"});
+  if (settings.variants.size() < 2)
+    variants.push_back({.flags = settings.flags, .origin = settings.variants.empty() ? "" : "default"});
   for (const auto& text : settings.variants) {
     size_t equals = text.find('=');
     std::string name = text.substr(0, equals);
-    if (equals == std::string::npos || name.empty() || name.starts_with('-')) throw Error("--variant {}: write it as NAME=FLAGS, as in fast=--use_fast_math", text);
-    if (std::ranges::count(variants, name, &load::Input::origin) > 0) throw Error("--variant {}: there is already a variant named {}", text, name);
+    if (equals == std::string::npos || name.empty() || name.starts_with('-'))
+      throw Error("--variant {}: write it as NAME=FLAGS, as in fast=--use_fast_math", text);
+    if (std::ranges::count(variants, name, &load::Input::origin) > 0)
+      throw Error("--variant {}: there is already a variant named {}", text, name);
     load::Input& variant = variants.emplace_back(load::Input{.flags = settings.flags, .origin = name});
     for (auto& flag : split_words(text.substr(equals + 1))) variant.flags.push_back(std::move(flag));
   }
@@ -39,7 +42,9 @@ std::string safe_file_name(std::string name) {
 }  // namespace
 
 Workspace::Workspace(const Settings& settings, const std::string& command)
-    : settings_(settings), tools_(Cache(settings.cache_folder)), report_{.command = command, .version = version(), .seed = settings.timing.seed} {
+    : settings_(settings),
+      tools_(Cache(settings.cache_folder)),
+      report_{.command = command, .version = version(), .seed = settings.timing.seed} {
   for (load::Input input : variants_of(settings)) {
     std::string variant = input.origin;
     for (size_t index = 0; index < settings.files.size(); ++index) {
@@ -60,7 +65,8 @@ std::vector<std::vector<load::Kernel>> Workspace::load(binary::Arch default_arch
   auto modules = load_inputs(tools_, inputs_, {settings_.archs, default_arch});
   std::vector<std::vector<load::Kernel>> kernels;
   kernels.reserve(modules.size());
-  for (size_t index = 0; index < modules.size(); ++index) kernels.push_back(kernels_of(modules[index], inputs_[index].path));
+  for (size_t index = 0; index < modules.size(); ++index)
+    kernels.push_back(kernels_of(modules[index], inputs_[index].path));
   return kernels;
 }
 
@@ -68,20 +74,25 @@ void Workspace::decode(const std::vector<load::Kernel>& kernels) const {
   settings_.progress("disassembling " + counted(std::ssize(kernels), "kernel"));
   std::set<load::SectionRef> sections;
   for (const auto& kernel : kernels)
-    for (uint32_t section : diff::Identifier(*kernel.module).sections_to_decode(*kernel.function, true)) sections.emplace(kernel.module.get(), section);
+    for (uint32_t section : diff::Identifier(*kernel.module).sections_to_decode(*kernel.function, true))
+      sections.emplace(kernel.module.get(), section);
   load::decode(tools_, {sections.begin(), sections.end()});
 }
 
 const diff::Identity& Workspace::identity(const load::Kernel& kernel) {
   auto known = identities_.find(kernel.function);
-  if (known == identities_.end()) known = identities_.emplace(kernel.function, diff::Identifier(*kernel.module).identify(*kernel.function)).first;
+  if (known == identities_.end())
+    known = identities_.emplace(kernel.function, diff::Identifier(*kernel.module).identify(*kernel.function)).first;
   return known->second;
 }
 
 report::KernelEntry entry_for(const load::Kernel& kernel) {
-  report::KernelEntry entry{kernel.name.name, kernel.name.symbol, kernel.module->origin, kernel.arch().name(), resources_of(kernel)};
+  report::KernelEntry entry{kernel.name.name, kernel.name.symbol, kernel.module->origin, kernel.arch().name(),
+                            resources_of(kernel)};
   for (const auto& parameter : parameters_of(kernel))
-    entry.parameters.push_back({.name = parameter.name, .type = parameter.type.name, .offset = kernel.function->parameter_base + parameter.offset,
+    entry.parameters.push_back({.name = parameter.name,
+                                .type = parameter.type.name,
+                                .offset = kernel.function->parameter_base + parameter.offset,
                                 .size = static_cast<int64_t>(parameter.type.size)});
   return entry;
 }
@@ -119,9 +130,11 @@ void Workspace::keep_files(const std::vector<load::Kernel>& kernels) {
 report::Report Workspace::finish() {
   Strings used;
   for (const auto& input : inputs_)
-    if (auto kind = is_file(input.path) ? load::kind_of_file(input.path) : load::FileKind::built; kind != load::FileKind::built)
+    if (auto kind = is_file(input.path) ? load::kind_of_file(input.path) : load::FileKind::built;
+        kind != load::FileKind::built)
       add_once(used, kind == load::FileKind::source ? "nvcc" : "ptxas");
-  for (const auto& tool : used) report_.toolchain.push_back({tool, toolchain::Toolchain::find(tool), tools_.version(tool)});
+  for (const auto& tool : used)
+    report_.toolchain.push_back({tool, toolchain::Toolchain::find(tool), tools_.version(tool)});
   // Asking nvdisasm for its version costs as much as a listing, so `doctor` alone does.
   report_.toolchain.push_back({"nvdisasm", toolchain::Toolchain::find("nvdisasm")});
   attach_sources(report_);

@@ -21,7 +21,8 @@ struct Side {
   std::vector<size_t> partner;
   std::vector<bool> moved;
 
-  explicit Side(const std::vector<Line>& all) : lines(all), makers(all.size()), value(all.size()), partner(all.size(), none), moved(all.size()) {
+  explicit Side(const std::vector<Line>& all)
+      : lines(all), makers(all.size()), value(all.size()), partner(all.size(), none), moved(all.size()) {
     std::unordered_map<std::string, size_t> last_writer;
     for (size_t index = 0; index < lines.size(); ++index) {
       Hasher hasher;
@@ -44,7 +45,8 @@ Steps common_subsequence(const std::vector<Line>& before, const std::vector<Line
   auto number_all = [&](const std::vector<Line>& lines) {
     std::vector<int> sequence;
     sequence.reserve(lines.size());
-    for (const auto& line : lines) sequence.push_back(numbers.try_emplace(line.*key, static_cast<int>(numbers.size())).first->second);
+    for (const auto& line : lines)
+      sequence.push_back(numbers.try_emplace(line.*key, static_cast<int>(numbers.size())).first->second);
     return sequence;
   };
   dtl::Diff<int> difference(number_all(before), number_all(after));
@@ -54,7 +56,8 @@ Steps common_subsequence(const std::vector<Line>& before, const std::vector<Line
   size_t old_index = 0;
   size_t new_index = 0;
   for (const auto& [line, edit] : difference.getSes().getSequence())
-    steps.emplace_back(edit.type == dtl::SES_ADD ? none : old_index++, edit.type == dtl::SES_DELETE ? none : new_index++);
+    steps.emplace_back(edit.type == dtl::SES_ADD ? none : old_index++,
+                       edit.type == dtl::SES_DELETE ? none : new_index++);
   return steps;
 }
 
@@ -77,14 +80,16 @@ bool has_same_operands(const Side& before, const Side& after, size_t old_index) 
   size_t new_index = before.partner[old_index];
   auto corresponds = [&](size_t old_line, size_t new_line) {
     if (old_line >= before.lines.size() || new_line >= after.lines.size()) return true;
-    return before.partner[old_line] == new_line || before.value[old_line] == after.value[new_line] || before.partner[old_line] == none ||
-           after.partner[new_line] == none;
+    return before.partner[old_line] == new_line || before.value[old_line] == after.value[new_line] ||
+           before.partner[old_line] == none || after.partner[new_line] == none;
   };
   size_t old_target = before.lines[old_index].target.value_or(none);
   size_t new_target = after.lines[new_index].target.value_or(none);
-  bool target_moved = old_target < before.moved.size() && new_target < after.moved.size() && (before.moved[old_target] || after.moved[new_target]);
+  bool target_moved = old_target < before.moved.size() && new_target < after.moved.size() &&
+                      (before.moved[old_target] || after.moved[new_target]);
   return (target_moved || corresponds(old_target, new_target)) &&
-         (before.makers[old_index].size() != after.makers[new_index].size() || std::ranges::equal(before.makers[old_index], after.makers[new_index], corresponds));
+         (before.makers[old_index].size() != after.makers[new_index].size() ||
+          std::ranges::equal(before.makers[old_index], after.makers[new_index], corresponds));
 }
 
 std::vector<Row> rows_of(const Steps& steps, const Side& before, const Side& after, const std::vector<bool>& rewired) {
@@ -101,9 +106,12 @@ std::vector<Row> rows_of(const Steps& steps, const Side& before, const Side& aft
       continue;
     }
     if (old_index != none)
-      rows.push_back({before.moved[old_index] && !rewired[old_index] ? Change::moved_away : Change::removed, before.lines[old_index].text, before.lines[old_index].source});
+      rows.push_back({before.moved[old_index] && !rewired[old_index] ? Change::moved_away : Change::removed,
+                      before.lines[old_index].text, before.lines[old_index].source});
     if (new_index != none)
-      additions.push_back({after.moved[new_index] && !rewired[after.partner[new_index]] ? Change::moved_here : Change::added, after.lines[new_index].text, after.lines[new_index].source});
+      additions.push_back(
+          {after.moved[new_index] && !rewired[after.partner[new_index]] ? Change::moved_here : Change::added,
+           after.lines[new_index].text, after.lines[new_index].source});
   }
   flush();
   return rows;
@@ -125,7 +133,8 @@ std::vector<Row> align(const std::vector<Line>& before, const std::vector<Line>&
   pair_moved_lines(old_side, new_side, [](const Side& side, size_t index) { return side.value[index]; });
   pair_moved_lines(old_side, new_side, [](const Side& side, size_t index) { return side.lines[index].shape; });
   std::vector<bool> rewired(before.size());
-  for (size_t index = 0; index < before.size(); ++index) rewired[index] = old_side.partner[index] != none && !has_same_operands(old_side, new_side, index);
+  for (size_t index = 0; index < before.size(); ++index)
+    rewired[index] = old_side.partner[index] != none && !has_same_operands(old_side, new_side, index);
   std::vector<Row> rows = rows_of(steps, old_side, new_side, rewired);
   if (std::ranges::any_of(rows, [](const Row& row) { return row.change != Change::same; })) return rows;
   // The names are all that differs, so they are what there is to show.
@@ -137,7 +146,8 @@ std::vector<Row> with_context(const std::vector<Row>& rows, size_t context) {
   std::vector<bool> shown(rows.size());
   for (size_t index = 0; index < rows.size(); ++index)
     if (has_edits ? is_edit(rows[index]) : rows[index].change != Change::same)
-      for (size_t near = index - std::min(index, context); near <= std::min(index + context, rows.size() - 1); ++near) shown[near] = true;
+      for (size_t near = index - std::min(index, context); near <= std::min(index + context, rows.size() - 1); ++near)
+        shown[near] = true;
   std::vector<Row> result;
   for (size_t index = 0; index < rows.size(); ++index) {
     if (!shown[index]) continue;

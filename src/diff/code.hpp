@@ -16,11 +16,13 @@ struct PtxComparison {
 };
 
 enum class CodeVerdict { identical, rescheduled, renamed, different, added, removed };
-constexpr const char* enum_names(CodeVerdict /*tag*/) { return "identical rescheduled renamed different added removed"; }
+constexpr const char* enum_names(CodeVerdict /*tag*/) {
+  return "identical rescheduled renamed different added removed";
+}
 
 struct CodeComparison {
   CodeVerdict verdict = CodeVerdict::different;
-  Strings changes;                          // to attributes, data and callees, in words
+  Strings changes;                         // to attributes, data and callees, in words
   std::map<std::string, int64_t> opcodes;  // how many more of each the candidate has
   std::vector<Row> rows;
 };

@@ -21,7 +21,9 @@ constexpr uint32_t address_bank = 4;
 
 bool has_known_encoding(binary::Arch arch) { return arch.number >= 75 && arch.number <= 121; }
 
-uint32_t bank_section(const binary::Cubin& cubin, uint32_t bank) { return cubin.elf().find(sformat(".nv.constant{}", bank)); }
+uint32_t bank_section(const binary::Cubin& cubin, uint32_t bank) {
+  return cubin.elf().find(sformat(".nv.constant{}", bank));
+}
 
 // A generic pointer to a `__constant__` variable is this word of bank 0 plus a plain immediate, and no instruction
 // then names bank 3 at all.
@@ -34,7 +36,8 @@ std::vector<Word> words_in(const binary::Cubin& cubin, uint32_t section) {
   std::string_view code = cubin.section(section).data.view();
   if (cubin.arch().has_wide_instructions()) return sass::words_of(code);
   std::vector<Word> words(code.size() / sizeof(uint64_t));
-  for (size_t index = 0; index < words.size(); ++index) std::memcpy(&words[index].low, code.data() + index * sizeof(uint64_t), sizeof(uint64_t));
+  for (size_t index = 0; index < words.size(); ++index)
+    std::memcpy(&words[index].low, code.data() + index * sizeof(uint64_t), sizeof(uint64_t));
   return words;
 }
 
@@ -71,7 +74,11 @@ class Builder {
   enum class Banks { resolve, whole };
 
   Builder(const load::Module& module, const binary::Function* kernel, Banks banks)
-      : module_(module), cubin_(module.cubin), kernel_(kernel), banks_(banks), reach_(cubin_, kernel ? kernel->name : "") {}
+      : module_(module),
+        cubin_(module.cubin),
+        kernel_(kernel),
+        banks_(banks),
+        reach_(cubin_, kernel ? kernel->name : "") {}
 
   // With no kernel: the identity of the shared banks and of all that they lead to.
   Identity build() {
@@ -98,14 +105,17 @@ class Builder {
     std::string owner = reach_.function(section);
     size_t word_bytes = cubin_.arch().has_wide_instructions() ? sass::instruction_bytes : sizeof(uint64_t);
     for (const auto& relocation : cubin_.relocations(section))
-      body.references[relocation.offset / word_bytes] += sformat("{} [{}]", reach_.relocation(relocation), relocation.type);
+      body.references[relocation.offset / word_bytes] +=
+          sformat("{} [{}]", reach_.relocation(relocation), relocation.type);
     if (&function != kernel_)
-      for (const auto& [name, value] : attributes_of(cubin_, function)) identity_.attributes[name + " of " + owner] = value;
+      for (const auto& [name, value] : attributes_of(cubin_, function))
+        identity_.attributes[name + " of " + owner] = value;
     for (uint32_t own : function.constant_sections) {
       std::string_view name = cubin_.section(own).name;
       // Bank 0 is filled at each launch; only a relocation there, as for a texture, says anything.
       if (!name.starts_with(".nv.constant0.") || !cubin_.relocations(own).empty())
-        reach_.whole_section(own, sformat("the literals and jump tables ({}) of {}", name.substr(4, name.find('.', 4) - 4), owner));
+        reach_.whole_section(
+            own, sformat("the literals and jump tables ({}) of {}", name.substr(4, name.find('.', 4) - 4), owner));
     }
     add_other_banks(body.words);
     if (std::ranges::any_of(body.words, &Word::is_indirect_call)) reach_.address_taken_functions();
@@ -117,7 +127,8 @@ class Builder {
     constexpr uint32_t bank_count = 18;
     for (uint32_t bank = 1; bank < bank_count; ++bank)
       if (uint32_t section = bank_section(cubin_, bank); section != 0 && bank != variable_bank && bank != address_bank)
-        if (!has_known_encoding(cubin_.arch()) || std::ranges::any_of(words, [&](Word word) { return word.may_read_bank(bank); }))
+        if (!has_known_encoding(cubin_.arch()) ||
+            std::ranges::any_of(words, [&](Word word) { return word.may_read_bank(bank); }))
           reach_.whole_section(section, sformat("constant bank {}", bank));
   }
 
@@ -134,7 +145,8 @@ class Builder {
 
   // With no bound on the index, any variable that the PTX names may be read; with no PTX, any at all.
   std::string unbounded(uint32_t bank, uint32_t section, int64_t origin) {
-    const ptx::Function* ptx = module_.ptx && bank == variable_bank ? module_.ptx->find_function(kernel_->name) : nullptr;
+    const ptx::Function* ptx =
+        module_.ptx && bank == variable_bank ? module_.ptx->find_function(kernel_->name) : nullptr;
     if (!ptx) return reach_.range(section, 0, INT64_MAX, origin);
     if (!named_in_ptx_) named_in_ptx_ = load::ptx_variables_used(*module_.ptx, *ptx);
     return reach_.variables(section, *named_in_ptx_, origin);
@@ -143,9 +155,12 @@ class Builder {
   void resolve(Identity::Body& body, const sass::Listing& listing, size_t position) {
     auto operand = listing[position].constant();
     if (!operand || body.references.contains(position)) return;
-    if (uint32_t variables = bank_section(cubin_, variable_bank); variables != 0 && may_form_generic_pointer(listing[position].word, cubin_.arch()))
-      if (std::string reached = unbounded(variable_bank, variables, 0); !reached.empty()) body.references[position] = "pointer to " + reached;
-    uint32_t section = operand->bank == variable_bank || operand->bank == address_bank ? bank_section(cubin_, operand->bank) : 0;
+    if (uint32_t variables = bank_section(cubin_, variable_bank);
+        variables != 0 && may_form_generic_pointer(listing[position].word, cubin_.arch()))
+      if (std::string reached = unbounded(variable_bank, variables, 0); !reached.empty())
+        body.references[position] = "pointer to " + reached;
+    uint32_t section =
+        operand->bank == variable_bank || operand->bank == address_bank ? bank_section(cubin_, operand->bank) : 0;
     if (section == 0) return;
     auto index = operand->index.empty() ? sass::IndexRange{} : sass::index_range(listing, position, operand->index);
     int64_t origin = operand->offset;
@@ -154,7 +169,8 @@ class Builder {
       body.words[*index->private_move].clear(32, 32);
       body.references[*index->private_move] = "an offset in a constant bank";
     }
-    body.references[position] = index ? reach_.range(section, operand->offset + index->lowest, operand->offset + index->highest + operand->size, origin)
+    body.references[position] = index ? reach_.range(section, operand->offset + index->lowest,
+                                                     operand->offset + index->highest + operand->size, origin)
                                       : unbounded(operand->bank, section, origin);
     body.words[position] = body.words[position].without_constant_offset();
   }
@@ -199,10 +215,15 @@ Digest Identity::digest() const {
 }
 
 Digest Identity::digest_without_schedule() const {
-  return Hasher().add(surroundings()).add(digest_words(*this, bodies.size(), [](Word word) { return word.without_schedule(); })).digest();
+  return Hasher()
+      .add(surroundings())
+      .add(digest_words(*this, bodies.size(), [](Word word) { return word.without_schedule(); }))
+      .digest();
 }
 
-Digest Identity::operations() const { return digest_words(*this, 1, [](Word word) { return word.opcode(); }); }
+Digest Identity::operations() const {
+  return digest_words(*this, 1, [](Word word) { return word.opcode(); });
+}
 
 Identity Identifier::identify(const binary::Function& kernel) {
   Identity identity = Builder(module_, &kernel, Builder::Banks::resolve).build();

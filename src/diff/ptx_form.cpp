@@ -34,7 +34,8 @@ class FormBuilder {
   void add_plain(const std::string& text) {
     constexpr size_t longest = 200;
     hasher_.add(text);
-    std::string shown = text.size() > longest ? text.substr(0, longest) + "... " + digest_of(text).hex().substr(0, 8) : text;
+    std::string shown =
+        text.size() > longest ? text.substr(0, longest) + "... " + digest_of(text).hex().substr(0, 8) : text;
     form_.lines.push_back({shown, shown});
   }
 
@@ -44,7 +45,8 @@ class FormBuilder {
     const auto* variable = module_.find_variable(name);
     const auto* function = module_.find_function(name);
     if (!variable && !function) return name;
-    bool is_private = variable ? variable->space == "shared" || binary::is_unnamed_data(name) || binary::is_local_to(name, kernel_.name)
+    bool is_private = variable ? variable->space == "shared" || binary::is_unnamed_data(name) ||
+                                     binary::is_local_to(name, kernel_.name)
                                : function->has_body;
     std::string kind = variable ? variable->space : "function";
     waiting_.push_back(name);
@@ -53,7 +55,8 @@ class FormBuilder {
 
   void add_variable(const ptx::Variable& variable) {
     std::string text = print_declaration(variable, module_name(variable.name));
-    if (variable.initialiser) text += " = " + print(*variable.initialiser, [&](const std::string& name) { return module_name(name); });
+    if (variable.initialiser)
+      text += " = " + print(*variable.initialiser, [&](const std::string& name) { return module_name(name); });
     add_plain(text);
   }
 
@@ -85,7 +88,8 @@ class FormBuilder {
     if (instruction.opcode == ".end") return;
     hasher_.add(print(instruction, rename));
     form_.instructions += instruction.is_directive() ? 0 : 1;
-    Line line{print(instruction), print(instruction, [&](const std::string& name) { return is_noise(name) ? "_" : local_name(name); })};
+    Line line{print(instruction),
+              print(instruction, [&](const std::string& name) { return is_noise(name) ? "_" : local_name(name); })};
     if (!instruction.guard.empty()) line.reads.push_back(instruction.guard);
     for (const auto& operand : instruction.operands) {
       bool is_written = &operand == instruction.operands.data() && instruction.writes_first_operand();
@@ -110,16 +114,19 @@ class FormBuilder {
       return "(" + join(texts, ", ") + ")";
     };
     std::string results = function.results.empty() ? "" : declare_all(function.results) + " ";
-    add_plain((function.is_kernel ? ".entry " : ".func ") + results + module_name(function.name) + declare_all(function.parameters));
+    add_plain((function.is_kernel ? ".entry " : ".func ") + results + module_name(function.name) +
+              declare_all(function.parameters));
     declared_.clear();
     for (const auto& directive : function.directives) add_plain(directive);
     for (size_t index = 0; index < function.body.size(); ++index) {
       for (const auto& label : function.body[index].labels) labels_[label] = form_.lines.size() + index;
-      for (const auto& operand : function.body[index].operands) operand.each_name([&](const std::string& name) { used_names_.insert(name); });
+      for (const auto& operand : function.body[index].operands)
+        operand.each_name([&](const std::string& name) { used_names_.insert(name); });
     }
     for (const auto& instruction : function.body) add_instruction(instruction);
     for (const auto& [variable, name] : declared_)
-      add_plain(print_declaration(*variable, name) + (variable->initialiser ? " = " + print(*variable->initialiser) : ""));
+      add_plain(print_declaration(*variable, name) +
+                (variable->initialiser ? " = " + print(*variable->initialiser) : ""));
   }
 
   const ptx::Module& module_;

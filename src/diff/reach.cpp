@@ -9,7 +9,9 @@ namespace {
 
 constexpr uint8_t managed_flag = 4;
 
-std::string displaced(const std::string& label, int64_t offset) { return offset == 0 ? label : sformat("{}{:+}", label, offset); }
+std::string displaced(const std::string& label, int64_t offset) {
+  return offset == 0 ? label : sformat("{}{:+}", label, offset);
+}
 
 bool is_call(const binary::Relocation& relocation) { return relocation.type == 0x3a || relocation.type == 0x4b; }
 
@@ -26,8 +28,13 @@ std::string Reach::variable(uint32_t symbol) {
   if (!is_new) return known->second;
   const binary::Symbol& entry = cubin_.symbols()[symbol];
   bool is_shared = contains(cubin_.section(entry.section).name, "shared");
-  bool is_private = is_shared || binary::is_unnamed_data(entry.name) || (!kernel_.empty() && binary::is_local_to(entry.name, kernel_));
-  std::string label = is_private ? sformat("{} {}", is_shared ? "shared array" : entry.name.starts_with("$str") ? "string" : "static data", ++private_count_)
+  bool is_private = is_shared || binary::is_unnamed_data(entry.name) ||
+                    (!kernel_.empty() && binary::is_local_to(entry.name, kernel_));
+  std::string label = is_private ? sformat("{} {}",
+                                           is_shared                        ? "shared array"
+                                           : entry.name.starts_with("$str") ? "string"
+                                                                            : "static data",
+                                           ++private_count_)
                                  : binary::stable_symbol(entry.name);
   // Linking can bring together two static variables of one name.
   while (!data_.try_emplace(label).second) label += "'";
@@ -42,7 +49,8 @@ Digest Reach::content(uint32_t section, uint64_t begin, uint64_t size) {
   // A variable of zeros may or may not be stored.
   hasher.add(size).add(bytes.find_first_not_of('\0') == std::string_view::npos ? "" : bytes);
   const auto& relocations = cubin_.relocations(section);
-  for (auto next = std::ranges::lower_bound(relocations, begin, {}, &binary::Relocation::offset); next != relocations.end() && next->offset - begin < size; ++next)
+  for (auto next = std::ranges::lower_bound(relocations, begin, {}, &binary::Relocation::offset);
+       next != relocations.end() && next->offset - begin < size; ++next)
     hasher.add(next->offset - begin).add(next->type).add(relocation(*next));
   return hasher.digest();
 }
@@ -51,7 +59,11 @@ void Reach::follow_pointers() {
   for (; !unread_.empty(); unread_.pop_front()) {
     const binary::Symbol& symbol = cubin_.symbols()[unread_.front()];
     bool is_constant = cubin_.section(symbol.section).name.starts_with(".nv.constant");
-    Digest digest = Hasher().add(content(symbol.section, symbol.value, symbol.size)).add(symbol.other & managed_flag).add(is_constant ? 1 : 0).digest();
+    Digest digest = Hasher()
+                        .add(content(symbol.section, symbol.value, symbol.size))
+                        .add(symbol.other & managed_flag)
+                        .add(is_constant ? 1 : 0)
+                        .digest();
     data_[labels_[unread_.front()]] = digest;
   }
 }
@@ -77,7 +89,8 @@ std::string Reach::range(uint32_t section, int64_t begin, int64_t end, int64_t o
   auto add_gap = [&](int64_t until) {
     if (until <= covered) return;
     std::string_view bytes = bank.data.view().substr(covered, until - covered);
-    if (bytes.find_first_not_of('\0') != std::string_view::npos) parts.push_back(displaced(digest_of(bytes).hex(), origin - covered));
+    if (bytes.find_first_not_of('\0') != std::string_view::npos)
+      parts.push_back(displaced(digest_of(bytes).hex(), origin - covered));
   };
   for (uint32_t index : cubin_.variables(section)) {
     const binary::Symbol& symbol = cubin_.symbols()[index];
@@ -93,7 +106,8 @@ std::string Reach::range(uint32_t section, int64_t begin, int64_t end, int64_t o
   constexpr int64_t address_bytes = 8;
   for (const auto& slot : cubin_.relocations(section)) {
     auto start = static_cast<int64_t>(slot.offset & INT32_MAX);
-    if (start < end && start + address_bytes > begin) parts.push_back(displaced("&(" + relocation(slot) + ")", origin - start));
+    if (start < end && start + address_bytes > begin)
+      parts.push_back(displaced("&(" + relocation(slot) + ")", origin - start));
   }
   return parts.empty() ? "zeros" : join(parts, " ");
 }
@@ -120,8 +134,11 @@ void Reach::address_taken_functions() {
     if (contains(cubin_.section(section).name, "debug_")) continue;
     for (const auto& reference : cubin_.relocations(section)) {
       auto target = cubin_.functions().find(cubin_.symbols()[reference.symbol].section);
-      if (target != cubin_.functions().end() && target->first != section && !target->second.is_kernel && !is_call(reference))
-        taken.emplace(sformat("{} {}", binary::stable_symbol(target->second.name), digest_of(cubin_.section(target->first).data.view()).hex()), target->first);
+      if (target != cubin_.functions().end() && target->first != section && !target->second.is_kernel &&
+          !is_call(reference))
+        taken.emplace(sformat("{} {}", binary::stable_symbol(target->second.name),
+                              digest_of(cubin_.section(target->first).data.view()).hex()),
+                      target->first);
     }
   }
   for (const auto& [name, section] : taken) function(section);

@@ -15,7 +15,8 @@ using sass::RegisterUse;
 class Renaming {
  public:
   bool add(Register from, Register to) {
-    return from.file == to.file && forward_.try_emplace(from, to).first->second == to && backward_.try_emplace(to, from).first->second == from;
+    return from.file == to.file && forward_.try_emplace(from, to).first->second == to &&
+           backward_.try_emplace(to, from).first->second == from;
   }
 
   // Registers from this one up are used in ways that the listing does not show, so they must keep their names.
@@ -27,7 +28,8 @@ class Renaming {
   bool respects_pins() const {
     return std::ranges::all_of(forward_, [&](const auto& pair) {
       auto pinned = pinned_.find(pair.first.file);
-      return pair.first == pair.second || pinned == pinned_.end() || std::max(pair.first.number, pair.second.number) < pinned->second;
+      return pair.first == pair.second || pinned == pinned_.end() ||
+             std::max(pair.first.number, pair.second.number) < pinned->second;
     });
   }
 
@@ -37,10 +39,13 @@ class Renaming {
   std::map<RegisterFile, int> pinned_;
 };
 
-bool is_predicate(Register value) { return value.file == RegisterFile::predicate || value.file == RegisterFile::uniform_predicate; }
+bool is_predicate(Register value) {
+  return value.file == RegisterFile::predicate || value.file == RegisterFile::uniform_predicate;
+}
 
 // Every bit that differs must lie in a register field, and that field must hold a register that the text shows renamed.
-bool only_register_bits_differ(sass::Word before, sass::Word after, const std::vector<RegisterUse>& from, const std::vector<RegisterUse>& to) {
+bool only_register_bits_differ(sass::Word before, sass::Word after, const std::vector<RegisterUse>& from,
+                               const std::vector<RegisterUse>& to) {
   constexpr std::array value_fields = {16, 24, 32, 64};
   constexpr std::array predicate_fields = {12, 24, 68, 77, 81, 84, 87};
   for (size_t index = 0; index < from.size(); ++index) {
@@ -54,8 +59,10 @@ bool only_register_bits_differ(sass::Word before, sass::Word after, const std::v
     };
     if (old_number == new_number) continue;
     int value_bits = from[index].first.file == RegisterFile::uniform && std::max(old_number, new_number) < 64 ? 6 : 8;
-    bool found = is_predicate(from[index].first) ? std::ranges::any_of(predicate_fields, [&](int start) { return clear_if_it_holds(start, 3); })
-                                                 : std::ranges::any_of(value_fields, [&](int start) { return clear_if_it_holds(start, value_bits); });
+    bool found =
+        is_predicate(from[index].first)
+            ? std::ranges::any_of(predicate_fields, [&](int start) { return clear_if_it_holds(start, 3); })
+            : std::ranges::any_of(value_fields, [&](int start) { return clear_if_it_holds(start, value_bits); });
     if (!found) return false;
   }
   return before == after;
@@ -64,11 +71,13 @@ bool only_register_bits_differ(sass::Word before, sass::Word after, const std::v
 void pin_hidden_registers(const sass::Instruction& instruction, int arch_number, Renaming& renaming) {
   // A call to another section passes values in fixed registers.
   if (instruction.opcode == "CALL" && !instruction.has_modifier("REL"))
-    for (auto file : {RegisterFile::general, RegisterFile::uniform, RegisterFile::predicate, RegisterFile::uniform_predicate}) renaming.pin({file, 0});
+    for (auto file :
+         {RegisterFile::general, RegisterFile::uniform, RegisterFile::predicate, RegisterFile::uniform_predicate})
+      renaming.pin({file, 0});
   if (has(instruction.operands, "PR")) renaming.pin({RegisterFile::predicate, 0});
   if (has(instruction.operands, "UPR")) renaming.pin({RegisterFile::uniform_predicate, 0});
   // On sm_8x the listing hides the uniform register that describes each global access.
-  
+
   if (arch_number / 10 == 8 && instruction.has_modifier("E")) renaming.pin({RegisterFile::uniform, 0});
 }
 
@@ -95,7 +104,8 @@ bool is_renaming(const sass::Listing& before, const std::vector<sass::Word>& bef
       Register new_first = to[index].first;
       if (from[index].width == 0) renaming.pin(std::min(old_first, new_first));
       for (int step = 0; step < std::max({from[index].width, to[index].width, 1}); ++step)
-        if (!renaming.add({old_first.file, old_first.number + step}, {new_first.file, new_first.number + step})) return false;
+        if (!renaming.add({old_first.file, old_first.number + step}, {new_first.file, new_first.number + step}))
+          return false;
     }
   }
   return renaming.respects_pins();

@@ -14,7 +14,8 @@ std::string shape_text(const launch::Shape& shape) { return sformat("{},{},{}", 
 std::optional<size_t> find_overrun_buffer(Device& device, gpu::RunRequest request) {
   request.wants_contents = false;
   auto& buffers = request.workload.buffers;
-  uint64_t margin = std::min<uint64_t>(uint64_t{1} << 30, device.info().memory_bytes / (8 * buffers.size() + 8)) & ~uint64_t{0xffff};
+  uint64_t margin =
+      std::min<uint64_t>(uint64_t{1} << 30, device.info().memory_bytes / (8 * buffers.size() + 8)) & ~uint64_t{0xffff};
   std::vector<size_t> suspects;
   for (const auto& use : request.workload.launches[0].uses) {
     if (!use.variable.empty()) continue;
@@ -40,9 +41,10 @@ Trouble stray_access(const std::string& who, const launch::Plan& plan, const lau
   Strings buffers;
   for (const auto& argument : plan.arguments)
     if (argument.kind == Argument::Kind::buffer) buffers.push_back(argument.name);
-  return {sformat("{} accessed an address far from {}, or outside its shared memory; check --block (now {}), --shared (now "
-                  "{}) and any indices in the data (--arg NAME=0..n-1)",
-                  who, buffers.empty() ? "any buffer" : listed(buffers), shape_text(launch.block), launch.shared_bytes)};
+  return {
+      sformat("{} accessed an address far from {}, or outside its shared memory; check --block (now {}), --shared (now "
+              "{}) and any indices in the data (--arg NAME=0..n-1)",
+              who, buffers.empty() ? "any buffer" : listed(buffers), shape_text(launch.block), launch.shared_bytes)};
 }
 
 }  // namespace
@@ -51,13 +53,15 @@ gpu::RunRequest request_for(const launch::Workload& workload, size_t kernel, gpu
   return {{workload.buffers, {workload.launches.at(kernel)}}, guard};
 }
 
-Trouble explain_failure(Device& device, const launch::Plan& plan, int64_t n, const gpu::RunRequest& request, const gpu::Failure& failure) {
+Trouble explain_failure(Device& device, const launch::Plan& plan, int64_t n, const gpu::RunRequest& request,
+                        const gpu::Failure& failure) {
   const launch::Launch& launch = request.workload.launches[0];
   const auto& buffers = request.workload.buffers;
   std::string who = sformat("at n = {}, {}", short_count(n), plan.kernels[launch.module].name);
   switch (failure.kind) {
     case Kind::overrun: {
-      auto index = static_cast<size_t>(std::ranges::find(buffers, failure.buffer, &launch::Buffer::name) - buffers.begin());
+      auto index =
+          static_cast<size_t>(std::ranges::find(buffers, failure.buffer, &launch::Buffer::name) - buffers.begin());
       return overrun(who + " " + failure.message, plan.arguments.at(index), buffers.at(index));
     }
     case Kind::bad_address: {
@@ -66,10 +70,15 @@ Trouble explain_failure(Device& device, const launch::Plan& plan, int64_t n, con
       return overrun(who + " reads or writes outside", plan.arguments[*index], buffers[*index]);
     }
     case Kind::misaligned:
-      return {sformat("{} made a misaligned access; a vector access may need a rounder --size, or another stride or offset (--arg)", who)};
-    case Kind::assertion: return {sformat("{} failed an assertion; give it valid inputs with --arg. {}", who, failure.message)};
+      return {sformat(
+          "{} made a misaligned access; a vector access may need a rounder --size, or another stride or offset (--arg)",
+          who)};
+    case Kind::assertion:
+      return {sformat("{} failed an assertion; give it valid inputs with --arg. {}", who, failure.message)};
     case Kind::timed_out:
-      return {sformat("{} did not finish ({}); set its loop counts or data with --arg, a smaller --size, or a longer --timeout", who, failure.message)};
+      return {sformat(
+          "{} did not finish ({}); set its loop counts or data with --arg, a smaller --size, or a longer --timeout",
+          who, failure.message)};
     case Kind::rejected:
       return {sformat("{} cannot be launched with --grid {} --block {} --shared {}: {}", who, shape_text(launch.grid),
                       shape_text(launch.block), launch.shared_bytes, failure.message)};
@@ -82,10 +91,13 @@ Trouble explain_failure(Device& device, const launch::Plan& plan, int64_t n, con
 std::string memory_shortfall(const launch::Plan& plan, int64_t n, uint64_t available_bytes) {
   if (total_bytes(plan, n) <= available_bytes) return {};
   auto variables = variables_at(plan, n);
-  const Argument& largest = *std::ranges::max_element(plan.arguments, {}, [&](const Argument& argument) { return bytes_of(argument, variables); });
-  return sformat("at n = {}, {} would take {:.1f} GB for {} elements; use a smaller --size, or set its size with --arg {}='{}[COUNT]'",
-                 short_count(n), largest.name, static_cast<double>(bytes_of(largest, variables)) / 1e9, largest.count,
-                 largest.name, largest.element.name);
+  const Argument& largest = *std::ranges::max_element(
+      plan.arguments, {}, [&](const Argument& argument) { return bytes_of(argument, variables); });
+  return sformat(
+      "at n = {}, {} would take {:.1f} GB for {} elements; use a smaller --size, or set its size with --arg "
+      "{}='{}[COUNT]'",
+      short_count(n), largest.name, static_cast<double>(bytes_of(largest, variables)) / 1e9, largest.count,
+      largest.name, largest.element.name);
 }
 
 }  // namespace ptxlab::exec

@@ -13,7 +13,8 @@ struct Trouble {
 };
 
 // The driver does not say where a kernel faulted, so this may launch it again with room around some of the buffers.
-Trouble explain_failure(Device& device, const launch::Plan& plan, int64_t n, const gpu::RunRequest& request, const gpu::Failure& failure);
+Trouble explain_failure(Device& device, const launch::Plan& plan, int64_t n, const gpu::RunRequest& request,
+                        const gpu::Failure& failure);
 
 // The workload with just the launch of one kernel.
 gpu::RunRequest request_for(const launch::Workload& workload, size_t kernel, gpu::Guard guard = gpu::Guard::after);

@@ -14,12 +14,13 @@ constexpr double start_patience = 120;
 
 }  // namespace
 
-WorkerDevice::WorkerDevice(int index, double timeout_seconds) : index_(index), timeout_seconds_(timeout_seconds) { start(); }
+WorkerDevice::WorkerDevice(int index, double timeout_seconds) : index_(index), timeout_seconds_(timeout_seconds) {
+  start();
+}
 
 void WorkerDevice::start() {
   worker_ = std::make_unique<ChildProcess>(Strings{own_executable(), "worker", sformat("--device={}", index_)});
   loaded_.clear();
-  
 }
 
 const Outcome<std::vector<gpu::DeviceInfo>>& WorkerDevice::devices() {
@@ -68,7 +69,8 @@ Reply WorkerDevice::ask(Request request, double patience) {
   Request loading;
   for (auto& launch : (request.run ? request.run->workload : request.time->workload).launches) {
     launch.module = in_use_.at(launch.module);
-    if (loaded_.insert(launch.module).second) loading.modules.push_back({launch.module, std::string(images_[launch.module])});
+    if (loaded_.insert(launch.module).second)
+      loading.modules.push_back({launch.module, std::string(images_[launch.module])});
   }
   if (!loading.modules.empty()) {
     worker_->write(encode(loading));

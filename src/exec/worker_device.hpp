@@ -35,7 +35,6 @@ class WorkerDevice : public Device {
   std::vector<std::string_view> images_;  // by the worker's number for them
   std::vector<size_t> in_use_;
   std::set<size_t> loaded_;
-  
 };
 
 }  // namespace ptxlab::exec

@@ -57,7 +57,8 @@ DeviceInfo describe(int index) {
   CUDA_CHECKED(cuDriverGetVersion, &version);
   return {index,
           name.data(),
-          10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
           attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
           static_cast<uint64_t>(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)),
           memory,
@@ -128,9 +129,11 @@ const Context::Variable& Context::variable(size_t module, const std::string& sym
 BoundLaunch Context::bind(const launch::Launch& launch, const std::vector<CUdeviceptr>& addresses) {
   BoundLaunch bound{function(launch.module, launch.symbol), launch};
   for (const auto& use : launch.uses)
-    if (use.variable.empty()) store(bound.launch.parameters, use.parameter_offset, launch::Scalar::u64, addresses.at(use.buffer));
+    if (use.variable.empty())
+      store(bound.launch.parameters, use.parameter_offset, launch::Scalar::u64, addresses.at(use.buffer));
   if (launch.shared_bytes > 0)
-    CUDA_CHECKED(cuFuncSetAttribute, bound.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(launch.shared_bytes));
+    CUDA_CHECKED(cuFuncSetAttribute, bound.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                 static_cast<int>(launch.shared_bytes));
   return bound;
 }
 
@@ -138,9 +141,11 @@ void Context::enqueue(BoundLaunch& bound) const {
   auto& launch = bound.launch;
   size_t size = launch.parameters.size();
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's keys are small numbers cast to pointers.
-  std::array<void*, 5> extra = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch.parameters.data(), CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-  CUDA_CHECKED(cuLaunchKernel, bound.function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0], launch.block[1],
-               launch.block[2], launch.shared_bytes, stream_, nullptr, size == 0 ? nullptr : extra.data());
+  std::array<void*, 5> extra = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch.parameters.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
+                                &size, CU_LAUNCH_PARAM_END};
+  CUDA_CHECKED(cuLaunchKernel, bound.function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0],
+               launch.block[1], launch.block[2], launch.shared_bytes, stream_, nullptr,
+               size == 0 ? nullptr : extra.data());
 }
 
 void Context::fill(CUdeviceptr address, uint64_t size, const std::string& pattern) const {
@@ -151,7 +156,8 @@ void Context::fill(CUdeviceptr address, uint64_t size, const std::string& patter
   }
   uint64_t filled = std::min<uint64_t>(size, pattern.size());
   CUDA_CHECKED(cuMemcpyHtoDAsync, address, pattern.data(), filled, stream_);
-  for (; filled < size; filled *= 2) CUDA_CHECKED(cuMemcpyDtoDAsync, address + filled, address, std::min(filled, size - filled), stream_);
+  for (; filled < size; filled *= 2)
+    CUDA_CHECKED(cuMemcpyDtoDAsync, address + filled, address, std::min(filled, size - filled), stream_);
 }
 
 void Context::set_variables(const launch::Workload& workload, const launch::Launch& launch) {

@@ -10,7 +10,8 @@ void* driver_symbol(const char* name) {
   static void* const library = ::dlopen("libcuda.so.1", RTLD_NOW);
   if (!library) throw DriverError(CUDA_ERROR_NO_DEVICE, "no NVIDIA driver is installed (libcuda.so.1 was not found)");
   void* address = ::dlsym(library, name);
-  if (!address) throw DriverError(CUDA_ERROR_NOT_SUPPORTED, sformat("the NVIDIA driver is too old: it has no {}", name));
+  if (!address)
+    throw DriverError(CUDA_ERROR_NOT_SUPPORTED, sformat("the NVIDIA driver is too old: it has no {}", name));
   return address;
 }
 

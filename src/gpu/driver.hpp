@@ -23,10 +23,11 @@ void check(CUresult result, const char* call);
 
 // The second step lets cuda.h first turn a name into its current version, such as cuMemAlloc_v2.
 #define PTXLAB_QUOTE(text) #text
-#define PTXLAB_DRIVER(function)                                                                         \
-  [] {                                                                                                  \
-    static auto* const resolved = reinterpret_cast<decltype(&(function))>(::ptxlab::gpu::driver_symbol(PTXLAB_QUOTE(function))); \
-    return resolved;                                                                                     \
+#define PTXLAB_DRIVER(function)                                                                        \
+  [] {                                                                                                 \
+    static auto* const resolved =                                                                      \
+        reinterpret_cast<decltype(&(function))>(::ptxlab::gpu::driver_symbol(PTXLAB_QUOTE(function))); \
+    return resolved;                                                                                   \
   }()
 #define CUDA_CHECKED(function, ...) ::ptxlab::gpu::check(PTXLAB_DRIVER(function)(__VA_ARGS__), #function)
 

@@ -73,6 +73,4 @@ struct TimingResult {
   Strings warnings;
 };
 
-
-
 }  // namespace ptxlab::gpu

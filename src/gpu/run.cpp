@@ -31,9 +31,11 @@ Placement place(Context& context, const launch::Buffer& buffer, Guard guard) {
   return placement;
 }
 
-BufferResult collect(const Context& context, const launch::Buffer& buffer, const Placement& placement, bool wants_content) {
+BufferResult collect(const Context& context, const launch::Buffer& buffer, const Placement& placement,
+                     bool wants_content) {
   auto check_fence = [&](CUdeviceptr address, uint64_t size, const char* where) {
-    if (context.download(address, size).find_first_not_of(fence_byte) != std::string::npos) throw Overrun(buffer.name, where);
+    if (context.download(address, size).find_first_not_of(fence_byte) != std::string::npos)
+      throw Overrun(buffer.name, where);
   };
   check_fence(placement.address - placement.before, placement.before, "writes before the start of");
   check_fence(placement.address + buffer.size, placement.after, "writes past the end of");
@@ -63,7 +65,8 @@ RunResult run_once(Context& context, const RunRequest& request) {
   auto stop = context.mark();
   context.wait();
 
-  RunResult result{.buffers = std::vector<BufferResult>(buffers.size()), .seconds = Context::seconds_between(start.get(), stop.get())};
+  RunResult result{.buffers = std::vector<BufferResult>(buffers.size()),
+                   .seconds = Context::seconds_between(start.get(), stop.get())};
   for (const auto& use : launch.uses) {
     const launch::Buffer& buffer = buffers[use.buffer];
     if (use.variable.empty()) {
@@ -71,7 +74,8 @@ RunResult run_once(Context& context, const RunRequest& request) {
     } else if (request.wants_contents) {
       const auto& variable = context.variable(launch.module, use.variable);
       std::string content = context.download(variable.address, variable.initial.size());
-      bool changed = content != (buffer.pattern.empty() ? variable.initial : launch::repeat_to(buffer.pattern, content.size()));
+      bool changed =
+          content != (buffer.pattern.empty() ? variable.initial : launch::repeat_to(buffer.pattern, content.size()));
       result.buffers[use.buffer] = {changed, std::move(content)};
     }
   }

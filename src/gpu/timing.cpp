@@ -49,7 +49,8 @@ class Timer {
     TimingResult result{.batch = batch_size_};
     std::array<Batch, 2> batches = {bind(0), bind(1)};
     Stopwatch watch;
-    while (result.baseline.size() < request_.rounds && (result.baseline.size() < request_.fewest_rounds || watch.seconds() < request_.time_limit)) {
+    while (result.baseline.size() < request_.rounds &&
+           (result.baseline.size() < request_.fewest_rounds || watch.seconds() < request_.time_limit)) {
       auto seconds = round(batches);
       result.baseline.push_back(seconds[0]);
       result.candidate.push_back(seconds[1]);
@@ -65,13 +66,16 @@ class Timer {
     return context_.pool().take(size).end() - size;
   }
 
-  uint64_t stride_of(size_t buffer) const { return round_up(request_.workload.buffers[buffer].size, allocation_alignment); }
+  uint64_t stride_of(size_t buffer) const {
+    return round_up(request_.workload.buffers[buffer].size, allocation_alignment);
+  }
 
   void make_copies(size_t count) {
     if (count <= copy_count_) return;
     copy_count_ = count;
     for (size_t buffer = 0; buffer < originals_.size(); ++buffer)
-      if (request_.workload.buffers[buffer].is_updated && originals_[buffer] != 0) copies_[buffer] = allocate(count * stride_of(buffer));
+      if (request_.workload.buffers[buffer].is_updated && originals_[buffer] != 0)
+        copies_[buffer] = allocate(count * stride_of(buffer));
   }
 
   Batch bind(size_t side) {
@@ -114,7 +118,8 @@ class Timer {
       }
       slower = std::max(slower, fastest);
     }
-    if (request_.method == TimingMethod::loop) return slower < 20e-6 ? largest_loop : std::max<size_t>(1, static_cast<size_t>(loop_seconds / slower));
+    if (request_.method == TimingMethod::loop)
+      return slower < 20e-6 ? largest_loop : std::max<size_t>(1, static_cast<size_t>(loop_seconds / slower));
     size_t size = std::clamp<size_t>(static_cast<size_t>(graph_seconds / slower), 1, largest_graph);
     uint64_t copied = 1;
     for (auto [buffer, first] : copies_) copied += stride_of(buffer);
@@ -161,12 +166,14 @@ class Timer {
     std::vector<std::pair<size_t, Sample>> samples;
     for (size_t repeat = 0; repeat < repeats; ++repeat) {
       size_t first = random_.below(2);
-      for (size_t side : {first, 1 - first, 1 - first, first}) samples.emplace_back(side, take_sample(batches.at(side), graphs.at(side).get()));
+      for (size_t side : {first, 1 - first, 1 - first, first})
+        samples.emplace_back(side, take_sample(batches.at(side), graphs.at(side).get()));
     }
     context_.wait();
     std::array<double, 2> seconds{};
     for (const auto& [side, sample] : samples)
-      seconds.at(side) += Context::seconds_between(sample.start.get(), sample.stop.get()) / static_cast<double>(2 * repeats * batch_size_);
+      seconds.at(side) += Context::seconds_between(sample.start.get(), sample.stop.get()) /
+                          static_cast<double>(2 * repeats * batch_size_);
     return seconds;
   }
 
@@ -177,10 +184,14 @@ class Timer {
     if (flush_ != 0) flush_ = allocate(2 * context_.info().l2_bytes);
     constexpr int64_t threads = 256;
     uint64_t count = std::max<uint64_t>(request_.copy_bytes / 32, 1);
-    BoundLaunch copy{context_.helper("copy"), {.grid = {static_cast<int64_t>(round_up(count, threads)) / threads, 1, 1}, .block = {threads, 1, 1}}};
-    for (uint64_t parameter : {uint64_t{allocate(16 * count)}, uint64_t{allocate(16 * count)}, count}) append_raw(copy.launch.parameters, parameter);
+    BoundLaunch copy{
+        context_.helper("copy"),
+        {.grid = {static_cast<int64_t>(round_up(count, threads)) / threads, 1, 1}, .block = {threads, 1, 1}}};
+    for (uint64_t parameter : {uint64_t{allocate(16 * count)}, uint64_t{allocate(16 * count)}, count})
+      append_raw(copy.launch.parameters, parameter);
     const auto& baseline = request_.workload.launches[0];
-    std::array<Batch, 2> batches = {Batch{{context_.helper("empty"), {.grid = baseline.grid, .block = baseline.block}}}, Batch{copy}};
+    std::array<Batch, 2> batches = {Batch{{context_.helper("empty"), {.grid = baseline.grid, .block = baseline.block}}},
+                                    Batch{copy}};
     std::array<std::vector<double>, 2> seconds;
     for (int repeat = 0; repeat < (request_.method == TimingMethod::graph ? 1 : 2); ++repeat) {
       auto times = round(batches);

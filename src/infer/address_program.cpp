@@ -47,8 +47,10 @@ class Translator {
     const ptx::Variable* variable = subject_.body->find(name);
     if (!variable) variable = subject_.ptx->find_variable(name);
     const auto& parameters = subject_.body->parameters;
-    auto parameter = static_cast<size_t>(std::ranges::find(parameters, name, &ptx::Variable::name) - parameters.begin());
-    if (parameter < std::min(parameters.size(), subject_.parameters.size())) return found->second = constant(subject_.parameters[parameter].offset);
+    auto parameter =
+        static_cast<size_t>(std::ranges::find(parameters, name, &ptx::Variable::name) - parameters.begin());
+    if (parameter < std::min(parameters.size(), subject_.parameters.size()))
+      return found->second = constant(subject_.parameters[parameter].offset);
     if (!variable || variable->space != "shared") return found->second = fresh();
     program_.shared_sizes.push_back(variable->size());
     return found->second = constant(static_cast<int64_t>(program_.shared_sizes.size()) << AddressProgram::shared_shift);
@@ -110,24 +112,29 @@ class Translator {
     if (one_of(relation, {"gt", "le", "hi", "ls"})) std::swap(in[0], in[1]);
     uint32_t truth = emit(one_of(relation, {"eq", "ne"}) ? Code::equal : Code::less, in);
     truth = emit(Code::bit_xor, {truth, constant(one_of(relation, {"ne", "le", "ge", "ls", "hs"}) ? 1 : 0)});
-    Code join = instruction.has_modifier("and") ? Code::bit_and : instruction.has_modifier("or") ? Code::bit_or
-                : instruction.has_modifier("xor") ? Code::bit_xor : Code::move;
+    Code join = instruction.has_modifier("and")   ? Code::bit_and
+                : instruction.has_modifier("or")  ? Code::bit_or
+                : instruction.has_modifier("xor") ? Code::bit_xor
+                                                  : Code::move;
     emit(join, {truth, in[2]}, result);
   }
 
   void multiply(const Instruction& instruction, std::array<uint32_t, 4> in, uint32_t result) {
     bool is_wide = instruction.has_modifier("wide");
-    uint32_t product = emit(is_wide ? Code::multiply_wide : instruction.has_modifier("hi") ? Code::multiply_high : Code::multiply, {in[0], in[1]});
+    uint32_t product = emit(is_wide                          ? Code::multiply_wide
+                            : instruction.has_modifier("hi") ? Code::multiply_high
+                                                             : Code::multiply,
+                            {in[0], in[1]});
     if (is_wide) shared_.bits = std::min(2 * shared_.bits, 64);
     emit(instruction.opcode.starts_with("mad") ? Code::add : Code::move, {product, in[2]}, result);
   }
 
   bool compute(const Instruction& instruction) {
     static const std::unordered_map<std::string, Code> direct = {
-        {"mov", Code::move},      {"cvta", Code::move},      {"add", Code::add},     {"sub", Code::subtract},
-        {"div", Code::divide},    {"rem", Code::remainder},  {"min", Code::minimum}, {"max", Code::maximum},
+        {"mov", Code::move},       {"cvta", Code::move},       {"add", Code::add},     {"sub", Code::subtract},
+        {"div", Code::divide},     {"rem", Code::remainder},   {"min", Code::minimum}, {"max", Code::maximum},
         {"shl", Code::shift_left}, {"shr", Code::shift_right}, {"and", Code::bit_and}, {"or", Code::bit_or},
-        {"xor", Code::bit_xor},   {"bfe", Code::extract},    {"bfi", Code::insert},  {"selp", Code::select}};
+        {"xor", Code::bit_xor},    {"bfe", Code::extract},     {"bfi", Code::insert},  {"selp", Code::select}};
     const auto& operands = instruction.operands;
     const std::string& opcode = instruction.opcode;
     if (operands.size() < 2 || operands.size() > 5) return false;
@@ -169,8 +176,10 @@ class Translator {
       }
     }
     std::vector<int64_t> new_index(steps.size() + 1);
-    for (size_t index = 0; index < steps.size(); ++index) new_index[index + 1] = new_index[index] + (is_kept(steps[index]) ? 1 : 0);
-    for (const auto& [index, label] : targets_) steps[index].offset = new_index[labels_.contains(label) ? labels_[label] : steps.size()];
+    for (size_t index = 0; index < steps.size(); ++index)
+      new_index[index + 1] = new_index[index] + (is_kept(steps[index]) ? 1 : 0);
+    for (const auto& [index, label] : targets_)
+      steps[index].offset = new_index[labels_.contains(label) ? labels_[label] : steps.size()];
     std::erase_if(steps, [&](const Step& step) { return !is_kept(step); });
   }
 

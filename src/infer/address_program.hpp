@@ -7,12 +7,32 @@ namespace ptxlab::infer {
 // The integer arithmetic of a kernel that decides its addresses and branches, with all else left out.
 struct AddressProgram {
   enum class Code {
-    move, add, subtract, multiply, multiply_high, multiply_wide, divide, remainder, minimum, maximum,
-    shift_left, shift_right, bit_and, bit_or, bit_xor, extract, insert, convert, less, equal, select,
+    move,
+    add,
+    subtract,
+    multiply,
+    multiply_high,
+    multiply_wide,
+    divide,
+    remainder,
+    minimum,
+    maximum,
+    shift_left,
+    shift_right,
+    bit_and,
+    bit_or,
+    bit_xor,
+    extract,
+    insert,
+    convert,
+    less,
+    equal,
+    select,
     forget,     // the result is not known
     parameter,  // reads the parameters at a + offset
     access,     // touches memory at a + offset
-    branch, stop,
+    branch,
+    stop,
   };
 
   struct Step {
@@ -41,8 +61,8 @@ struct AddressProgram {
   static constexpr int shared_shift = 24;
 
   std::vector<Step> steps;
-  std::vector<Value> initial;           // registers and constants
-  std::vector<int64_t> shared_sizes;    // 0 for dynamic shared memory
+  std::vector<Value> initial;         // registers and constants
+  std::vector<int64_t> shared_sizes;  // 0 for dynamic shared memory
   bool reads_block_size = false;
 
   explicit AddressProgram(const Subject& subject);

@@ -27,7 +27,8 @@ void set_size(Draft& draft, size_t index, const std::string& reason) {
 }
 
 void find_sizes(Draft& draft) {
-  bool uses_rows = std::ranges::any_of(draft.subjects, [](const Subject& s) { return s.reads_thread[1] || s.reads_block[1]; });
+  bool uses_rows =
+      std::ranges::any_of(draft.subjects, [](const Subject& s) { return s.reads_thread[1] || s.reads_block[1]; });
   auto mark = [&](const char* reason, auto is_size) {
     for (size_t index = 0; index < draft.notes.size(); ++index)
       if (is_whole_number(draft.plan.arguments[index]) && !draft.notes[index].is_size &&
@@ -35,18 +36,25 @@ void find_sizes(Draft& draft) {
         set_size(draft, index, reason);
     return std::ranges::count(draft.notes, true, &ArgumentNotes::is_size);
   };
-  auto found = mark("the thread index is checked against it", [](const SlotUsage& usage, const std::string&) { return usage.has(bound); });
-  found = mark("a row length", [&](const SlotUsage& usage, const std::string&) { return usage.has(stride) && (uses_rows || usage.has(loop_count)); });
-  if (found == 0) found = mark("by its name", [](const SlotUsage&, const std::string& name) { return sounds_like_size(name); });
+  auto found = mark("the thread index is checked against it",
+                    [](const SlotUsage& usage, const std::string&) { return usage.has(bound); });
+  found = mark("a row length", [&](const SlotUsage& usage, const std::string&) {
+    return usage.has(stride) && (uses_rows || usage.has(loop_count));
+  });
+  if (found == 0)
+    found = mark("by its name", [](const SlotUsage&, const std::string& name) { return sounds_like_size(name); });
   if (found == 0)
     found = mark("a loop runs up to it", [](const SlotUsage& usage, const std::string& name) {
       std::string word = lower(name);
-      return usage.has(loop_count) && !contains(word, "iter") && !contains(word, "rep") && !contains(word, "step") && !contains(word, "round");
+      return usage.has(loop_count) && !contains(word, "iter") && !contains(word, "rep") && !contains(word, "step") &&
+             !contains(word, "round");
     });
   // A bare cubin tells nothing of the roles.
-  if (found == 0 && !draft.subjects[0].body) found = mark("a whole number", [](const SlotUsage&, const std::string&) { return true; });
-  draft.is_matrix = uses_rows || found > 1 ||
-                    std::ranges::any_of(draft.notes, [](const ArgumentNotes& notes) { return notes.is_size && notes.usage.has(stride); });
+  if (found == 0 && !draft.subjects[0].body)
+    found = mark("a whole number", [](const SlotUsage&, const std::string&) { return true; });
+  draft.is_matrix = uses_rows || found > 1 || std::ranges::any_of(draft.notes, [](const ArgumentNotes& notes) {
+                      return notes.is_size && notes.usage.has(stride);
+                    });
   if (draft.is_matrix)
     mark("a row length", [](const SlotUsage& usage, const std::string& name) {
       return usage.has(stride) || one_of(lower(name), {"width", "height", "rows", "cols"});
@@ -60,7 +68,10 @@ void guess_scalar(Argument& argument, ArgumentNotes& notes) {
     notes.reason = reason;
   };
   bool is_number = field.choices.empty() && field.type != launch::Scalar::boolean;
-  std::string usual = !field.choices.empty() ? std::to_string(field.choices[0]) : !is_number ? "1" : is_float(field.type) ? "1.5" : "3";
+  std::string usual = !field.choices.empty() ? std::to_string(field.choices[0])
+                      : !is_number           ? "1"
+                      : is_float(field.type) ? "1.5"
+                                             : "3";
   if (notes.usage.roles == 0) {
     set(usual, "varied in the tests");
     argument.is_free = true;
@@ -159,9 +170,11 @@ void take_size_from_arguments(Draft& draft) {
 // A buffer given with its values fixes the size too, at its number of elements.
 void take_size_from_data(Draft& draft) {
   for (const auto& argument : draft.plan.arguments) {
-    auto count = argument.kind == Kind::buffer && argument.count_is_given ? parse_integer(argument.count) : std::nullopt;
+    auto count =
+        argument.kind == Kind::buffer && argument.count_is_given ? parse_integer(argument.count) : std::nullopt;
     bool is_data = argument.fill == Fill::file || (argument.fill == Fill::list && count == std::ssize(argument.values));
-    if (count && is_data && !draft.is_matrix && (draft.plan.sizes.empty() || *count > draft.plan.sizes[0])) draft.plan.sizes = {*count};
+    if (count && is_data && !draft.is_matrix && (draft.plan.sizes.empty() || *count > draft.plan.sizes[0]))
+      draft.plan.sizes = {*count};
   }
 }
 
@@ -170,13 +183,15 @@ void take_size_from_data(Draft& draft) {
 void guess_arguments(Draft& draft) {
   find_sizes(draft);
   for (size_t index = 0; index < draft.notes.size(); ++index)
-    if (draft.plan.arguments[index].kind == Kind::scalar && !draft.notes[index].is_size) guess_scalar(draft.plan.arguments[index], draft.notes[index]);
+    if (draft.plan.arguments[index].kind == Kind::scalar && !draft.notes[index].is_size)
+      guess_scalar(draft.plan.arguments[index], draft.notes[index]);
   apply_options(draft);
   for (size_t index = 0; index < draft.notes.size(); ++index) {
     Argument& argument = draft.plan.arguments[index];
     ArgumentNotes& notes = draft.notes[index];
     if (argument.kind != Kind::buffer) continue;
-    if (argument.element.fields.empty()) argument.element = launch::Layout::of(notes.usage.accessed_as.value_or(launch::Scalar::i32));
+    if (argument.element.fields.empty())
+      argument.element = launch::Layout::of(notes.usage.accessed_as.value_or(launch::Scalar::i32));
     argument.is_read = notes.usage.has(read | atomic);
     argument.is_written = notes.usage.has(written);
     if (!notes.fill_is_given) guess_fill(argument, notes);

@@ -10,7 +10,9 @@ namespace {
 using launch::Argument;
 using Kind = Argument::Kind;
 
-Kind kind_of(const Slot& slot) { return slot.field.is_pointer ? Kind::buffer : slot.field.count > 1 ? Kind::array : Kind::scalar; }
+Kind kind_of(const Slot& slot) {
+  return slot.field.is_pointer ? Kind::buffer : slot.field.count > 1 ? Kind::array : Kind::scalar;
+}
 
 launch::Layout element_of(const Slot& slot) {
   if (slot.field.is_pointer) return slot.field.target ? *slot.field.target : launch::Layout{};
@@ -22,18 +24,21 @@ launch::Layout element_of(const Slot& slot) {
 // float and float4 hold the same kind of values; so do int and unsigned.
 std::set<int> value_kinds(const launch::Layout& layout) {
   std::set<int> kinds;
-  for (const auto& field : layout.fields) kinds.insert(is_float(field.type) ? -static_cast<int>(field.type) : size_of(field.type));
+  for (const auto& field : layout.fields)
+    kinds.insert(is_float(field.type) ? -static_cast<int>(field.type) : size_of(field.type));
   return kinds;
 }
 
 // By name where the names are the same in another order, or the lists differ in length.
 bool matches_by_position(const std::vector<Slot>& first, const std::vector<Slot>& slots) {
-  return !std::ranges::is_permutation(first, slots, {}, &Slot::name, &Slot::name) && std::ranges::equal(first, slots, {}, kind_of, kind_of);
+  return !std::ranges::is_permutation(first, slots, {}, &Slot::name, &Slot::name) &&
+         std::ranges::equal(first, slots, {}, kind_of, kind_of);
 }
 
 size_t find_or_add(Draft& draft, const std::string& name, Kind kind, const launch::Layout& element, uint64_t count) {
   auto& arguments = draft.plan.arguments;
-  auto found = std::ranges::find_if(arguments, [&](const Argument& known) { return known.name == name && known.kind == kind; });
+  auto found =
+      std::ranges::find_if(arguments, [&](const Argument& known) { return known.name == name && known.kind == kind; });
   if (found != arguments.end()) return found - arguments.begin();
   arguments.push_back({.name = name, .kind = kind, .element = element, .count = std::to_string(count)});
   draft.notes.emplace_back();
@@ -48,7 +53,8 @@ void bind_parameters(Draft& draft, const Subject& subject, launch::KernelPlan& k
   for (size_t index = 0; index < slots.size(); ++index) {
     const Slot& slot = slots[index];
     launch::Layout element = element_of(slot);
-    size_t position = find_or_add(draft, (by_position ? first[index] : slot).name, kind_of(slot), element, slot.field.count);
+    size_t position =
+        find_or_add(draft, (by_position ? first[index] : slot).name, kind_of(slot), element, slot.field.count);
     kernel.bindings.push_back({position, slot.offset, slot.field.type});
     SlotUsage& merged = draft.notes[position].usage;
     merged.roles |= usage[index].roles;
@@ -58,9 +64,11 @@ void bind_parameters(Draft& draft, const Subject& subject, launch::KernelPlan& k
     if (argument.element.fields.empty()) argument.element = element;
     if (!slot.field.is_pointer || element.fields.empty()) continue;
     if (value_kinds(element) != value_kinds(argument.element))
-      draft.plan.incomparable = sformat("{} points to {} in one kernel and to {} in the other", argument.name, argument.element.name, element.name);
+      draft.plan.incomparable = sformat("{} points to {} in one kernel and to {} in the other", argument.name,
+                                        argument.element.name, element.name);
     if (element.holds_pointers() && usage[index].has(read))
-      draft.plan.obstacle = sformat("{} reads pointers from {}, and ptxlab cannot fill those in", subject.label, slot.name);
+      draft.plan.obstacle =
+          sformat("{} reads pointers from {}, and ptxlab cannot fill those in", subject.label, slot.name);
   }
 }
 
@@ -71,8 +79,10 @@ void check_shared_buffers(Draft& draft) {
   };
   for (size_t index = 0; index < draft.notes.size(); ++index)
     for (const auto& kernel : kernels)
-      if (!is_bound(kernel, index) && draft.notes[index].usage.roles != 0 && draft.plan.arguments[index].kind == Kind::buffer)
-        draft.plan.incomparable = sformat("the kernels take different buffers: {} has no {}", kernel.name, draft.plan.arguments[index].name);
+      if (!is_bound(kernel, index) && draft.notes[index].usage.roles != 0 &&
+          draft.plan.arguments[index].kind == Kind::buffer)
+        draft.plan.incomparable =
+            sformat("the kernels take different buffers: {} has no {}", kernel.name, draft.plan.arguments[index].name);
 }
 
 // A variable that either kernel uses is set, and compared, for both.
@@ -84,7 +94,8 @@ void bind_variables(Draft& draft) {
   for (size_t kernel = 0; kernel < draft.subjects.size(); ++kernel) {
     for (const auto& variable : draft.subjects[kernel].variables) {
       if (!has(used, variable.name)) continue;
-      size_t position = find_or_add(draft, variable.name, Kind::variable, variable.element, variable.size / variable.element.size);
+      size_t position =
+          find_or_add(draft, variable.name, Kind::variable, variable.element, variable.size / variable.element.size);
       draft.plan.kernels[kernel].bindings.push_back({.argument = position, .variable = variable.symbol});
       // The host would have filled such a table, and zeros would hide any difference between the kernels.
       bool wants_data = variable.is_constant && !variable.is_initialised &&
@@ -102,8 +113,10 @@ void bind_variables(Draft& draft) {
 
 void bind_arguments(Draft& draft) {
   for (const auto& subject : draft.subjects) {
-    launch::KernelPlan kernel{.name = subject.label, .symbol = subject.name.symbol, .cluster = subject.function->cluster};
-    for (const auto& slot : subject.function->parameters) kernel.parameter_bytes = std::max(kernel.parameter_bytes, slot.offset + slot.size);
+    launch::KernelPlan kernel{
+        .name = subject.label, .symbol = subject.name.symbol, .cluster = subject.function->cluster};
+    for (const auto& slot : subject.function->parameters)
+      kernel.parameter_bytes = std::max(kernel.parameter_bytes, slot.offset + slot.size);
     bind_parameters(draft, subject, kernel);
     draft.plan.kernels.push_back(std::move(kernel));
   }

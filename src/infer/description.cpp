@@ -30,7 +30,8 @@ std::vector<Choice> merged_geometry(const launch::Plan& plan) {
   std::vector<Choice> merged;
   for (const char* subject : {"grid", "block", "shared"}) {
     std::vector<Choice> own;
-    std::ranges::copy_if(plan.choices, std::back_inserter(own), [&](const Choice& choice) { return choice.subject == subject; });
+    std::ranges::copy_if(plan.choices, std::back_inserter(own),
+                         [&](const Choice& choice) { return choice.subject == subject; });
     if (std::ranges::all_of(own, [&](const Choice& choice) { return choice.value == own[0].value; })) {
       if (own[0].value != "0 bytes") merged.push_back(own[0]);
       continue;
@@ -58,7 +59,8 @@ void describe_arguments(Draft& draft) {
       if (argument.fill == Fill::initial && notes.reason.empty()) continue;
       choice.value = sformat("{}[{}]:{}", argument.element.name, argument.count, fill_text(argument));
       choice.is_guess = !notes.fill_is_given || (argument.kind == Argument::Kind::buffer && !argument.count_is_given);
-      if (notes.usage.has(indexed_by_data) && choice.reason.empty() && !argument.count_is_given) choice.reason = "data decides where it is accessed";
+      if (notes.usage.has(indexed_by_data) && choice.reason.empty() && !argument.count_is_given)
+        choice.reason = "data decides where it is accessed";
       if (argument.count.starts_with("n+") && !contains(argument.count.substr(1), "n") && !argument.count_is_given)
         choice.reason = "a kernel goes past element n - 1";
     }

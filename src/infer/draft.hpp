@@ -20,9 +20,9 @@ struct Draft {
   const std::vector<Subject>& subjects;
   const launch::Options& options;
   launch::Plan plan;
-  std::vector<ArgumentNotes> notes;  // by argument
+  std::vector<ArgumentNotes> notes;      // by argument
   std::vector<AddressProgram> programs;  // by kernel
-  bool is_matrix = false;  // n is a side, not a count of elements
+  bool is_matrix = false;                // n is a side, not a count of elements
   bool all_check_index = true;
 
   // A size at which any usual tile fits whole.

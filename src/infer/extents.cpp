@@ -56,7 +56,8 @@ void guess_shared(Draft& draft, const std::vector<Reach>& samples) {
     if (is_dynamic && guess == "0") guess = "16K";
     draft.plan.kernels[kernel].shared = given.empty() ? guess : given;
     launch::evaluate(draft.plan.kernels[kernel].shared, variables_at(draft.plan, 1));
-    draft.plan.choices.push_back({"shared", draft.plan.kernels[kernel].shared + " bytes", "", "--shared", given.empty()});
+    draft.plan.choices.push_back(
+        {"shared", draft.plan.kernels[kernel].shared + " bytes", "", "--shared", given.empty()});
   }
 }
 
@@ -68,7 +69,8 @@ void guess_counts(Draft& draft, const std::vector<Reach>& samples) {
   for (size_t index = 0; index < plan.arguments.size(); ++index) {
     if (plan.arguments[index].kind != Argument::Kind::buffer) continue;
     auto size = static_cast<int64_t>(plan.arguments[index].element.size);
-    traced[index] = fit(draft, samples, [&](const Reach& reach) { return (reach.buffer_bytes[index] + size - 1) / size; });
+    traced[index] =
+        fit(draft, samples, [&](const Reach& reach) { return (reach.buffer_bytes[index] + size - 1) / size; });
     plan.degree = std::max(plan.degree, traced[index].degree);
   }
   bool saw_all = std::ranges::all_of(samples, &Reach::is_complete);
@@ -92,9 +94,12 @@ bool depends_on_size(const Draft& draft) {
   auto mentions_n = [](const std::string& text) { return launch::mentions(text, "n"); };
   for (size_t index = 0; index < draft.notes.size(); ++index) {
     const Argument& argument = draft.plan.arguments[index];
-    if (mentions_n(argument.count) || (mentions_n(argument.value) && draft.notes[index].usage.has(loop_count))) return true;
+    if (mentions_n(argument.count) || (mentions_n(argument.value) && draft.notes[index].usage.has(loop_count)))
+      return true;
   }
-  return std::ranges::any_of(draft.plan.kernels, [&](const auto& kernel) { return mentions_n(join(kernel.grid, ",") + "," + join(kernel.block, ",")); });
+  return std::ranges::any_of(draft.plan.kernels, [&](const auto& kernel) {
+    return mentions_n(join(kernel.grid, ",") + "," + join(kernel.block, ","));
+  });
 }
 
 }  // namespace
@@ -108,14 +113,18 @@ void guess_extents(Draft& draft) {
 
   bool sweeps = plan.sizes.empty() || !draft.options.sizes.empty();
   if (plan.sizes.empty() && !depends_on_size(draft)) plan.sizes = {256};
-  bool has_size = std::ranges::any_of(draft.notes, [](const ArgumentNotes& notes) { return notes.is_size && !notes.is_given; });
+  bool has_size =
+      std::ranges::any_of(draft.notes, [](const ArgumentNotes& notes) { return notes.is_size && !notes.is_given; });
   if (has_size && sweeps && draft.all_check_index && draft.options.sizes.empty())
-    plan.ragged_sizes = plan.degree == 1 ? std::vector<int64_t>{1, 2, 33, 257, 1003} : std::vector<int64_t>{1, 2, 33, 50};
+    plan.ragged_sizes =
+        plan.degree == 1 ? std::vector<int64_t>{1, 2, 33, 257, 1003} : std::vector<int64_t>{1, 2, 33, 50};
 
   // The formulas were fitted at round sizes. At others a kernel may reach further, up to the end of a block.
   std::vector<int64_t> odd_sizes = plan.ragged_sizes;
   odd_sizes.insert(odd_sizes.end(), plan.sizes.begin(), plan.sizes.end());
-  if (plan.sizes.empty()) odd_sizes.insert(odd_sizes.end(), plan.degree > 2 ? std::initializer_list<int64_t>{16, 32, 64, 128} : std::initializer_list<int64_t>{256, 1024, 4096});
+  if (plan.sizes.empty())
+    odd_sizes.insert(odd_sizes.end(), plan.degree > 2 ? std::initializer_list<int64_t>{16, 32, 64, 128}
+                                                      : std::initializer_list<int64_t>{256, 1024, 4096});
   for (int64_t n : odd_sizes) {
     if (n % draft.probe_size() == 0) continue;
     Reach reach = reach_at(draft, n);

@@ -20,11 +20,14 @@ std::string rounded_up(const std::string& text) { return contains(text, "/") ? "
 
 Formula upper_bound(int64_t step, const std::vector<int64_t>& values) {
   double growth = static_cast<double>(values.back()) / static_cast<double>(std::max<int64_t>(values[0], 1));
-  int degree = std::clamp(static_cast<int>(std::lround(std::log(std::max(growth, 1.0)) / std::log(formula_samples))), 0, 4);
+  int degree =
+      std::clamp(static_cast<int>(std::lround(std::log(std::max(growth, 1.0)) / std::log(formula_samples))), 0, 4);
   double ratio = 1e-12;
   for (size_t k = 0; k < values.size(); ++k)
     ratio = std::max(ratio, static_cast<double>(values[k]) / std::pow(step * static_cast<int64_t>(k + 1), degree));
-  return {rounded_up(ratio > 0.5 ? term(std::llround(std::ceil(ratio)), 1, degree) : term(1, std::llround(std::floor(1 / ratio)), degree)), degree, false};
+  return {rounded_up(ratio > 0.5 ? term(std::llround(std::ceil(ratio)), 1, degree)
+                                 : term(1, std::llround(std::floor(1 / ratio)), degree)),
+          degree, false};
 }
 
 }  // namespace
@@ -35,7 +38,8 @@ Formula fit_formula(int64_t step, const std::vector<int64_t>& values) {
   for (size_t order = 1; order < d.size(); ++order)
     for (size_t k = d.size() - 1; k >= order; --k) d[k] -= d[k - 1];
   if (d[4] != 0) return upper_bound(step, values);
-  std::array<int64_t, 4> sixths = {6 * (d[0] - d[1] + d[2] - d[3]), 6 * d[1] - 9 * d[2] + 11 * d[3], 3 * d[2] - 6 * d[3], d[3]};
+  std::array<int64_t, 4> sixths = {6 * (d[0] - d[1] + d[2] - d[3]), 6 * d[1] - 9 * d[2] + 11 * d[3],
+                                   3 * d[2] - 6 * d[3], d[3]};
   Formula formula;
   for (int degree = 3; degree >= 0; --degree) {
     int64_t numerator = sixths.at(degree);

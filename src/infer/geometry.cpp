@@ -24,13 +24,15 @@ Strings shape_text(const Shape& shape) {
 std::vector<Shape> block_candidates(const Subject& subject) {
   std::vector<Shape> shapes = {{256, 1, 1}, {128, 1, 1}, {64, 1, 1}, {32, 1, 1}, {512, 1, 1}, {1024, 1, 1}};
   if (subject.reads_thread[1])
-    shapes = {{16, 16, 1}, {32, 8, 1}, {32, 32, 1}, {32, 16, 1}, {32, 4, 1}, {16, 8, 1}, {8, 8, 1}, {64, 4, 1}, {64, 16, 1}, {16, 4, 1}, {4, 4, 1}};
+    shapes = {{16, 16, 1}, {32, 8, 1}, {32, 32, 1}, {32, 16, 1}, {32, 4, 1}, {16, 8, 1},
+              {8, 8, 1},   {64, 4, 1}, {64, 16, 1}, {16, 4, 1},  {4, 4, 1}};
   if (subject.reads_thread[2]) shapes = {{8, 8, 4}, {8, 8, 8}, {16, 4, 4}, {32, 4, 2}, {4, 4, 4}};
   const auto& function = *subject.function;
   // Launch bounds nearly always state the block that the kernel was written for.
   if (function.max_threads > 0 && !subject.reads_thread[1]) shapes.insert(shapes.begin(), {function.max_threads, 1, 1});
   constexpr int64_t registers_a_block = 65536;
-  int64_t most = std::min(function.max_threads > 0 ? function.max_threads : 1024, registers_a_block / static_cast<int64_t>(round_up(std::max(function.registers, 1), 8)));
+  int64_t most = std::min(function.max_threads > 0 ? function.max_threads : 1024,
+                          registers_a_block / static_cast<int64_t>(round_up(std::max(function.registers, 1), 8)));
   std::erase_if(shapes, [&](const Shape& shape) { return launch::volume(shape) > most; });
   if (shapes.empty()) shapes.push_back({most, 1, 1});
   return shapes;
@@ -38,20 +40,23 @@ std::vector<Shape> block_candidates(const Subject& subject) {
 
 Guess guess_block(const Draft& draft, size_t kernel) {
   const Subject& subject = draft.subjects[kernel];
-  if (subject.function->required_block[0] > 0) return {shape_text(subject.function->required_block), "the kernel requires it"};
+  if (subject.function->required_block[0] > 0)
+    return {shape_text(subject.function->required_block), "the kernel requires it"};
   if (subject.reads_thread == std::array<bool, 3>{}) return {{"1"}, "the kernel reads no thread index"};
   auto candidates = block_candidates(subject);
   Shape best = candidates[0];
   double best_fitness = 0;
-  
+
   for (const Shape& shape : candidates) {
     Tiling tiling(draft, kernel, shape);
     double fitness = tiling.fitness();
-    
+
     // A kernel whose tile follows the block size, or that has no tile, takes any block that does not break it.
-    bool adapts = Tiling(draft, kernel, {shape[0] / 2 + 1, shape[1], shape[2]}).tile(0) != tiling.tile(0) || tiling.tile(0) <= 1;
-    bool is_better = fitness > best_fitness || (fitness == best_fitness && fitness > 0 && !adapts && subject.function->max_threads == 0 &&
-                                                launch::volume(shape) < launch::volume(best));
+    bool adapts =
+        Tiling(draft, kernel, {shape[0] / 2 + 1, shape[1], shape[2]}).tile(0) != tiling.tile(0) || tiling.tile(0) <= 1;
+    bool is_better =
+        fitness > best_fitness || (fitness == best_fitness && fitness > 0 && !adapts &&
+                                   subject.function->max_threads == 0 && launch::volume(shape) < launch::volume(best));
     if (is_better) {
       best = shape;
       best_fitness = fitness;
@@ -105,7 +110,8 @@ Guess given_shape(const Draft& draft, const std::string& option, const std::stri
     auto variables = variables_at(draft.plan, draft.plan.sizes.empty() ? 1 << 20 : draft.plan.sizes.back());
     for (const auto& length : shape)
       if (!(launch::evaluate(length, variables) >= 1)) throw Error("'{}' is less than 1", length);
-    if (option == "--block" && !launch::mentions(text, "n") && launch::volume(launch::evaluate_shape(shape, variables)) > 1024)
+    if (option == "--block" && !launch::mentions(text, "n") &&
+        launch::volume(launch::evaluate_shape(shape, variables)) > 1024)
       throw Error("a block holds at most 1024 threads");
     return {shape};
   } catch (const Error& error) {
@@ -119,8 +125,10 @@ void guess_geometry(Draft& draft) {
   for (size_t kernel = 0; kernel < draft.subjects.size(); ++kernel) {
     std::string block = option_for(draft.subjects[kernel], draft.options.block);
     std::string grid = option_for(draft.subjects[kernel], draft.options.grid);
-    settle(draft, kernel, "block", block.empty() ? guess_block(draft, kernel) : given_shape(draft, "--block", block), block.empty());
-    Shape shape = launch::evaluate_shape(draft.plan.kernels[kernel].block, variables_at(draft.plan, draft.probe_size()));
+    settle(draft, kernel, "block", block.empty() ? guess_block(draft, kernel) : given_shape(draft, "--block", block),
+           block.empty());
+    Shape shape =
+        launch::evaluate_shape(draft.plan.kernels[kernel].block, variables_at(draft.plan, draft.probe_size()));
     Guess guess = guess_grid(draft, kernel, shape);
     settle(draft, kernel, "grid", grid.empty() ? guess : given_shape(draft, "--grid", grid), grid.empty());
     // The user's grid need not cover a size that the user did not ask for.

@@ -27,7 +27,8 @@ Tracer Draft::tracer(const launch::Plan& from, size_t kernel, int64_t n) const {
   // Addresses depend on scalars alone, so no buffer needs filling.
   launch::Plan bare = from;
   for (auto& argument : bare.arguments)
-    if (argument.kind == launch::Argument::Kind::buffer || argument.kind == launch::Argument::Kind::variable) argument.fill = launch::Fill::zeros;
+    if (argument.kind == launch::Argument::Kind::buffer || argument.kind == launch::Argument::Kind::variable)
+      argument.fill = launch::Fill::zeros;
   return {programs[kernel], make_workload(bare, make_inputs(bare, n, launch::Pattern::timing, 0)).launches[kernel]};
 }
 
@@ -44,7 +45,8 @@ std::string option_for(const Subject& subject, const Strings& values) {
 }
 
 void check_options(const std::vector<Subject>& subjects, const launch::Options& options) {
-  for (auto [option, values] : {std::pair{"--grid", &options.grid}, {"--block", &options.block}, {"--shared", &options.shared}})
+  for (auto [option, values] :
+       {std::pair{"--grid", &options.grid}, {"--block", &options.block}, {"--shared", &options.shared}})
     for (const auto& value : *values)
       if (std::ranges::all_of(subjects, [&](const Subject& subject) { return option_for(subject, {value}).empty(); }))
         throw Error("{} {}: no kernel that is compared has this name", option, value);
@@ -54,10 +56,14 @@ void check_options(const std::vector<Subject>& subjects, const launch::Options& 
     if (equals == std::string::npos) throw Error("--arg {}: write it as NAME=VALUE", text);
     std::string name(trim(text.substr(0, equals)));
     auto position = parse_integer(name);
-    bool exists = position ? std::ranges::any_of(subjects, [&](const Subject& subject) {
-      return static_cast<size_t>(*position) < subject.parameters.size();
-    }) : has(names, name);
-    if (!exists) throw Error("--arg {}: no kernel has this argument; they have {} (positions count from 0)", text, names.empty() ? "none" : listed(names, 20));
+    bool exists = position ? std::ranges::any_of(subjects,
+                                                 [&](const Subject& subject) {
+                                                   return static_cast<size_t>(*position) < subject.parameters.size();
+                                                 })
+                           : has(names, name);
+    if (!exists)
+      throw Error("--arg {}: no kernel has this argument; they have {} (positions count from 0)", text,
+                  names.empty() ? "none" : listed(names, 20));
   }
 }
 

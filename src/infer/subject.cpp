@@ -25,7 +25,8 @@ std::vector<Slot> slots_of(const Subject& subject) {
 
 std::optional<size_t> slot_at(const Subject& subject, const std::vector<Slot>& slots, const ptx::Operand& address) {
   const auto& declared = subject.body->parameters;
-  auto parameter = std::ranges::find(declared, address.parts.empty() ? "" : address.parts[0].text, &ptx::Variable::name);
+  auto parameter =
+      std::ranges::find(declared, address.parts.empty() ? "" : address.parts[0].text, &ptx::Variable::name);
   auto index = static_cast<size_t>(parameter - declared.begin());
   if (parameter == declared.end() || index >= subject.parameters.size()) return std::nullopt;
   uint64_t offset = subject.parameters[index].offset + static_cast<uint64_t>(address.value);

@@ -37,7 +37,8 @@ struct Footprint {
 
 }  // namespace
 
-Tiling::Tiling(const Draft& draft, size_t kernel, const launch::Shape& block) : draft_(draft), kernel_(kernel), plan_(draft.plan) {
+Tiling::Tiling(const Draft& draft, size_t kernel, const launch::Shape& block)
+    : draft_(draft), kernel_(kernel), plan_(draft.plan) {
   for (size_t index = 0; index < draft.notes.size(); ++index)
     if (draft.notes[index].is_size) plan_.arguments[index].value = "n";
   plan_.kernels[kernel].block = {std::to_string(block[0]), std::to_string(block[1]), std::to_string(block[2])};
@@ -82,7 +83,8 @@ double Tiling::fitness() const {
     if (access.is_shared) {
       int64_t size = shared_sizes[access.object];
       seen.is_broken |= access.offset < 0 || (size > 0 && access.offset + access.bytes > size);
-      Footprint::cover((access.is_written ? seen.shared_written : seen.shared_read)[access.object], access.offset, access.bytes, 1 << 18);
+      Footprint::cover((access.is_written ? seen.shared_written : seen.shared_read)[access.object], access.offset,
+                       access.bytes, 1 << 18);
       return !seen.is_broken;
     }
     if (access.is_written && !access.is_read)
@@ -90,7 +92,8 @@ double Tiling::fitness() const {
     auto size = static_cast<int64_t>(plan_.arguments[access.object].element.size);
     // A matrix is judged by its output, since a block reads whole rows of its inputs.
     if (access.is_written || !draft_.is_matrix)
-      Footprint::cover(seen.covered[access.object], access.offset / size, std::max<int64_t>(access.bytes / size, 1), 1 << 24);
+      Footprint::cover(seen.covered[access.object], access.offset / size, std::max<int64_t>(access.bytes / size, 1),
+                       1 << 24);
     return !seen.is_broken;
   });
   if (seen.is_broken || (is_whole && seen.reads_unset_shared())) return 0;

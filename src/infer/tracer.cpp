@@ -26,7 +26,9 @@ int input_count(Code code) {
 }
 
 uint64_t arithmetic(const Step& step, const std::array<uint64_t, 4>& in) {
-  auto widen = [&](uint64_t bits) { return step.is_signed ? Wide{sign_extend(bits, step.bits)} : Wide{bits & low_bits(step.bits)}; };
+  auto widen = [&](uint64_t bits) {
+    return step.is_signed ? Wide{sign_extend(bits, step.bits)} : Wide{bits & low_bits(step.bits)};
+  };
   Wide a = widen(in[0]);
   Wide b = widen(in[1]);
   auto count = [](uint64_t bits) { return static_cast<int>(std::min<uint64_t>(bits & UINT32_MAX, 64)); };
@@ -35,7 +37,8 @@ uint64_t arithmetic(const Step& step, const std::array<uint64_t, 4>& in) {
     case Code::subtract: return in[0] - in[1];
     case Code::multiply: return in[0] * in[1];
     case Code::multiply_wide: return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
-    case Code::multiply_high: return static_cast<uint64_t>((static_cast<__uint128_t>(a) * static_cast<__uint128_t>(b)) >> step.bits);
+    case Code::multiply_high:
+      return static_cast<uint64_t>((static_cast<__uint128_t>(a) * static_cast<__uint128_t>(b)) >> step.bits);
     case Code::divide: return static_cast<uint64_t>(b == 0 ? 0 : a / b);
     case Code::remainder: return static_cast<uint64_t>(b == 0 ? 0 : a % b);
     case Code::minimum: return static_cast<uint64_t>(std::min(a, b));
@@ -97,7 +100,8 @@ bool Tracer::touch(const Step& step, const Visitor& visit) const {
   uint64_t object = nearest(shift) - 1;
   bool exists = is_shared ? object < program_.shared_sizes.size()
                           : std::ranges::any_of(launch_.uses, [&](const auto& use) { return use.buffer == object; });
-  return !exists || visit({is_shared, object, static_cast<int64_t>(address - ((object + 1) << shift)), step.bytes, step.is_read, step.is_written});
+  return !exists || visit({is_shared, object, static_cast<int64_t>(address - ((object + 1) << shift)), step.bytes,
+                           step.is_read, step.is_written});
 }
 
 int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
@@ -118,7 +122,8 @@ int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
     } else {
       // Alternating lets a loop that data ends come to an end.
       met_unknown_branch_ |= !is_sure;
-      if (is_sure || (unknown_visits_[index]++ % 2 == 0) == take_unknown_branches) next = static_cast<size_t>(step.offset);
+      if (is_sure || (unknown_visits_[index]++ % 2 == 0) == take_unknown_branches)
+        next = static_cast<size_t>(step.offset);
     }
   }
   hit_step_limit_ |= taken >= step_limit;
@@ -129,7 +134,8 @@ int64_t Tracer::run(const launch::Shape& block, int64_t thread, const Visitor& v
   if (program_.steps.empty()) return 0;
   const auto& size = launch_.block;
   uint32_t special = AddressProgram::first_special;
-  for (const auto& shape : {launch::Shape{thread % size[0], thread / size[0] % size[1], thread / (size[0] * size[1])}, size, block, launch_.grid})
+  for (const auto& shape : {launch::Shape{thread % size[0], thread / size[0] % size[1], thread / (size[0] * size[1])},
+                            size, block, launch_.grid})
     for (int64_t value : shape) values_[special++] = {static_cast<uint64_t>(value), true};
   values_[AddressProgram::lane] = {static_cast<uint64_t>(thread % 32), true};
   met_unknown_branch_ = false;
@@ -137,13 +143,15 @@ int64_t Tracer::run(const launch::Shape& block, int64_t thread, const Visitor& v
   return steps + (met_unknown_branch_ ? walk(true, visit) : 0);
 }
 
-bool Tracer::run_block(const launch::Shape& block, int64_t budget, const std::function<bool(int64_t, const Access&)>& visit) {
+bool Tracer::run_block(const launch::Shape& block, int64_t budget,
+                       const std::function<bool(int64_t, const Access&)>& visit) {
   int64_t threads = std::min<int64_t>(launch::volume(launch_.block), 1024);
   bool runs_all = true;
   bool goes_on = true;
   for (int64_t thread = 0; thread < threads && goes_on; ++thread) {
     if (!runs_all && thread != 31 && thread != threads - 32 && thread != threads - 1) continue;
-    int64_t steps = run(block, thread, [&](const Access& access) { return goes_on = goes_on && visit(thread, access); });
+    int64_t steps =
+        run(block, thread, [&](const Access& access) { return goes_on = goes_on && visit(thread, access); });
     runs_all = runs_all && steps * threads <= budget;
   }
   return runs_all;

@@ -37,7 +37,8 @@ struct Origin {
 };
 
 bool is_integer_operation(const ptx::Instruction& instruction) {
-  return !instruction.modifiers.empty() && (instruction.modifiers.back().starts_with('s') || instruction.modifiers.back().starts_with('u'));
+  return !instruction.modifiers.empty() &&
+         (instruction.modifiers.back().starts_with('s') || instruction.modifiers.back().starts_with('u'));
 }
 
 std::optional<launch::Scalar> type_of(const ptx::Instruction& instruction) {
@@ -93,13 +94,15 @@ class UsageFinder {
     }
     std::set<std::string> assigned;
     for (size_t index = 0; index < body_.size(); ++index)
-      if (body_[index].writes_first_operand() && !assigned.insert(body_[index].operands[0].text).second && in_loop[index])
+      if (body_[index].writes_first_operand() && !assigned.insert(body_[index].operands[0].text).second &&
+          in_loop[index])
         origins_[body_[index].operands[0].text].varies = true;
   }
 
   void load_parameter(const ptx::Instruction& instruction) {
     ptx::Operand address = instruction.operands[1];
-    if (auto alias = aliases_.find(address.parts[0].text); alias != aliases_.end()) address.parts[0].text = alias->second;
+    if (auto alias = aliases_.find(address.parts[0].text); alias != aliases_.end())
+      address.parts[0].text = alias->second;
     instruction.operands[0].each_name([&](const std::string& name) {
       if (auto slot = slot_at(subject_, slots_, address); slot && *slot < most_slots) {
         Origin origin;
@@ -114,7 +117,8 @@ class UsageFinder {
   void access_memory(const ptx::Instruction& instruction, const MemoryOperand& memory) {
     const std::string scratch = "(memory)";
     Origin address = of(instruction.operands[memory.position]);
-    bool is_scratch = address.pointers.none() && !instruction.has_modifier("global") && !instruction.has_modifier("const");
+    bool is_scratch =
+        address.pointers.none() && !instruction.has_modifier("global") && !instruction.has_modifier("const");
     if (is_scratch && instruction.opcode == "st") merge(scratch, of(instruction.operands.back()));
     if (!instruction.writes_first_operand()) return;
     Origin value = is_scratch && instruction.opcode == "ld" ? origins_[scratch] : Origin{.data = address.pointers};
@@ -136,15 +140,19 @@ class UsageFinder {
       changed_ |= aliases_.emplace(operands[0].text, operands[1].text).second;
 
     Origin result;
-    for (size_t position = 1; position < (opcode == "selp" ? 3 : operands.size()); ++position) result |= of(operands.at(position));
+    for (size_t position = 1; position < (opcode == "selp" ? 3 : operands.size()); ++position)
+      result |= of(operands.at(position));
     bool multiplies = (opcode == "mul" || opcode == "mad") && operands.size() > 2;
-    bool steps = opcode == "add" && operands.size() > 2 && origins_[operands[0].text].varies && operands[0].text == operands[1].text;
+    bool steps = opcode == "add" && operands.size() > 2 && origins_[operands[0].text].varies &&
+                 operands[0].text == operands[1].text;
     for (size_t position : {1, 2}) {
       Origin factor = multiplies || steps ? of(operands[position]) : Origin{};
-      if (factor.scalars.any() && !factor.varies && (steps || of(operands[3 - position]).varies)) result.scaled |= factor.scalars;
+      if (factor.scalars.any() && !factor.varies && (steps || of(operands[3 - position]).varies))
+        result.scaled |= factor.scalars;
     }
-    bool masks = opcode == "bfe" || opcode == "rem" || opcode == "min" || opcode == "popc" || opcode == "clz" ||
-                 (opcode == "and" && operands.back().kind == ptx::Operand::Kind::integer && operands.back().value >> 18 == 0);
+    bool masks =
+        opcode == "bfe" || opcode == "rem" || opcode == "min" || opcode == "popc" || opcode == "clz" ||
+        (opcode == "and" && operands.back().kind == ptx::Operand::Kind::integer && operands.back().value >> 18 == 0);
     if (masks) result.data.reset();
     operands[0].each_name([&](const std::string& name) { merge(name, result); });
   }
@@ -157,7 +165,8 @@ class UsageFinder {
   void note_type(const Slots& pointers, std::optional<launch::Scalar> type, bool only_refine) {
     for (size_t slot = 0; type && slot < std::min(most_slots, usage_.size()); ++slot) {
       auto& known = usage_[slot].accessed_as;
-      if (pointers[slot] && (only_refine ? known && !is_float(*known) && size_of(*type) <= size_of(*known) : !known)) known = type;
+      if (pointers[slot] && (only_refine ? known && !is_float(*known) && size_of(*type) <= size_of(*known) : !known))
+        known = type;
     }
   }
 
@@ -178,7 +187,8 @@ class UsageFinder {
   void note_roles(const ptx::Instruction& instruction, size_t index) {
     const auto& operands = instruction.operands;
     for (const auto& memory : memory_operands(instruction)) note_access(instruction, memory);
-    if (instruction.opcode == "st" && instruction.has_modifier("param")) mark(of(operands.back()).pointers, read | written | escapes);
+    if (instruction.opcode == "st" && instruction.has_modifier("param"))
+      mark(of(operands.back()).pointers, read | written | escapes);
     if (loop_branches_.contains(index) && !instruction.guard.empty()) {
       const Origin& condition = origins_[instruction.guard];
       mark(condition.is_loaded ? condition.data : condition.scalars, loop_count);
@@ -191,9 +201,11 @@ class UsageFinder {
       note_type(left.data | right.data, type, true);
       float_made_[operands[0].text] = *type;
     }
-    if (one_of(instruction.opcode, {"div", "rem"}) && is_integer_operation(instruction)) mark(right.scalars | right.data, divisor);
+    if (one_of(instruction.opcode, {"div", "rem"}) && is_integer_operation(instruction))
+      mark(right.scalars | right.data, divisor);
     if (one_of(instruction.opcode, {"shl", "shr"})) mark(right.scalars, shift_count);
-    if (one_of(instruction.opcode, {"setp", "min"}) && !left.is_loaded && !right.is_loaded && left.is_per_thread != right.is_per_thread)
+    if (one_of(instruction.opcode, {"setp", "min"}) && !left.is_loaded && !right.is_loaded &&
+        left.is_per_thread != right.is_per_thread)
       mark(left.is_per_thread ? right.scalars : left.scalars, bound);
   }
 

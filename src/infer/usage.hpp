@@ -10,10 +10,10 @@ enum Role : uint32_t {
   read = 1 << 0,
   written = 1 << 1,
   atomic = 1 << 2,
-  escapes = 1 << 3,         // handed to a function, or to an instruction whose reach we do not follow
+  escapes = 1 << 3,  // handed to a function, or to an instruction whose reach we do not follow
   indexed_by_data = 1 << 4,
   // A scalar's, or for a pointer those of the values loaded through it.
-  bound = 1 << 5,           // the thread index is compared with it
+  bound = 1 << 5,  // the thread index is compared with it
   stride = 1 << 6,
   in_address = 1 << 7,
   in_shared_address = 1 << 8,

@@ -127,7 +127,9 @@ class Evaluator {
     }
     expect(")");
     if (name == "sqrt") return {std::sqrt(result.value), false};
-    return name == "ceil" ? Number{std::ceil(result.value)} : name == "floor" ? Number{std::floor(result.value)} : result;
+    return name == "ceil"    ? Number{std::ceil(result.value)}
+           : name == "floor" ? Number{std::floor(result.value)}
+                             : result;
   }
 
   std::string_view text_;
@@ -138,12 +140,15 @@ class Evaluator {
 
 }  // namespace
 
-long double evaluate(std::string_view expression, const Variables& variables) { return Evaluator(expression, variables).run(); }
+long double evaluate(std::string_view expression, const Variables& variables) {
+  return Evaluator(expression, variables).run();
+}
 
 bool mentions(std::string_view expression, std::string_view variable) {
   for (size_t at = expression.find(variable); at != std::string_view::npos; at = expression.find(variable, at + 1)) {
     size_t end = at + variable.size();
-    if ((at == 0 || !in_token(expression[at - 1])) && (end == expression.size() || !in_token(expression[end]))) return true;
+    if ((at == 0 || !in_token(expression[at - 1])) && (end == expression.size() || !in_token(expression[end])))
+      return true;
   }
   return false;
 }

@@ -12,7 +12,9 @@ bool Layout::holds_pointers() const { return std::ranges::any_of(fields, &Field:
 std::string Layout::shape() const {
   std::string text = std::to_string(size);
   for (const Field& field : fields) {
-    std::string kind = !field.is_pointer ? name_of(field.type) : field.target ? "*(" + field.target->shape() + ")" : "*";
+    std::string kind = !field.is_pointer ? name_of(field.type)
+                       : field.target    ? "*(" + field.target->shape() + ")"
+                                         : "*";
     text += sformat(" {}:{}x{}", field.offset, kind, field.count);
   }
   return text;
@@ -23,7 +25,8 @@ std::string Layout::path_at(uint64_t offset) const {
   offset %= size;
   for (const Field& field : fields) {
     uint64_t index = (offset - field.offset) / size_of(field.type);
-    if (offset >= field.offset && index < field.count) return path + field.path + (field.count > 1 ? sformat("[{}]", index) : "");
+    if (offset >= field.offset && index < field.count)
+      return path + field.path + (field.count > 1 ? sformat("[{}]", index) : "");
   }
   return path;
 }

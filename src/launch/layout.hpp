@@ -36,7 +36,8 @@ struct Layout {
   void each_scalar(uint64_t bytes, Visit visit) const {
     for (uint64_t start = 0; size > 0 && start + size <= bytes; start += size)
       for (const Field& field : fields)
-        for (uint64_t i = 0, step = size_of(field.type); i < field.count; ++i) visit(start + field.offset + i * step, field);
+        for (uint64_t i = 0, step = size_of(field.type); i < field.count; ++i)
+          visit(start + field.offset + i * step, field);
   }
   // "[3].x" for the scalar at this byte of an array.
   std::string path_at(uint64_t offset) const;

@@ -28,7 +28,9 @@ NpyArray read_npy(const Bytes& file) {
 
   std::string format = header_value(header, "descr");
   auto size = format.size() == 3 && is_digit(format[2]) ? format[2] - '0' : 0;
-  auto type = size == 0 ? std::nullopt : format[1] == 'b' ? Scalar::boolean : scalar_named(sformat("{}{}", format[1], 8 * size));
+  auto type = size == 0          ? std::nullopt
+              : format[1] == 'b' ? Scalar::boolean
+                                 : scalar_named(sformat("{}{}", format[1], 8 * size));
   if (!type || size_of(*type) != size) header.fail(0, sformat("the element type '{}' is not supported", format));
 
   uint64_t count = 1;
@@ -45,7 +47,8 @@ NpyArray read_npy(const Bytes& file) {
 
   NpyArray array{*type, std::string(cursor.take(count * size, "the array").view())};
   if (format[0] == '>')
-    for (auto start = array.content.begin(); start != array.content.end(); start += size) std::reverse(start, start + size);
+    for (auto start = array.content.begin(); start != array.content.end(); start += size)
+      std::reverse(start, start + size);
   return array;
 }
 

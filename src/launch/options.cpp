@@ -9,9 +9,9 @@ namespace ptxlab::launch {
 namespace {
 
 void apply_fill(Argument& argument, const std::string& text) {
-  static const std::map<std::string, Fill> named = {{"random", Fill::data},  {"nonzero", Fill::nonzero},
-                                                    {"poison", Fill::poison}, {"zeros", Fill::zeros},
-                                                    {"permutation", Fill::permutation}, {"iota", Fill::iota}};
+  static const std::map<std::string, Fill> named = {
+      {"random", Fill::data}, {"nonzero", Fill::nonzero},         {"poison", Fill::poison},
+      {"zeros", Fill::zeros}, {"permutation", Fill::permutation}, {"iota", Fill::iota}};
   if (auto found = named.find(text); found != named.end()) {
     argument.fill = found->second;
   } else if (size_t dots = text.find(".."); dots != std::string::npos) {
@@ -44,7 +44,8 @@ void apply_file(Argument& argument, const std::string& path) {
     return field.type == array.type || (size_of(field.type) == size_of(array.type) && !is_float(array.type) &&
                                         (!is_float(field.type) || field.type == Scalar::bf16));
   });
-  if (!fits_kernel) throw Error("{} holds {}, but the kernel takes {}", path, Layout::of(array.type).name, argument.element.name);
+  if (!fits_kernel)
+    throw Error("{} holds {}, but the kernel takes {}", path, Layout::of(array.type).name, argument.element.name);
   if (fields.empty()) argument.element = Layout::of(array.type);
   if (array.content.empty() || array.content.size() % argument.element.size != 0)
     throw Error("{} does not hold a whole number of {}", path, argument.element.name);
@@ -59,7 +60,8 @@ std::vector<int64_t> parse_sizes(const Strings& lists) {
   std::vector<int64_t> sizes;
   for (const auto& text : split_outside_brackets(join(lists, ","), ',')) {
     long double size = evaluate(text, {});
-    if (size < 1 || size > 0x1p40L || size != std::floor(size)) throw Error("'{}' is not a whole number from 1 to 2^40", text);
+    if (size < 1 || size > 0x1p40L || size != std::floor(size))
+      throw Error("'{}' is not a whole number from 1 to 2^40", text);
     sizes.push_back(static_cast<int64_t>(size));
   }
   std::ranges::sort(sizes);

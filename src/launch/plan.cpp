@@ -27,7 +27,8 @@ Variables variables_at(const Plan& plan, int64_t n) {
   // A scalar may be given in terms of others, in any order. In a cycle, evaluation fails on a name that is not known.
   while (!waiting.empty()) {
     auto ready = std::ranges::find_if(waiting, [&](const Argument* argument) {
-      return std::ranges::none_of(waiting, [&](const Argument* other) { return mentions(argument->value, other->name); });
+      return std::ranges::none_of(waiting,
+                                  [&](const Argument* other) { return mentions(argument->value, other->name); });
     });
     if (ready == waiting.end()) ready = waiting.begin();
     long double value = evaluate((*ready)->value, variables);
@@ -47,7 +48,8 @@ Shape evaluate_shape(const Strings& expressions, const Variables& variables) {
 uint64_t bytes_of(const Argument& argument, const Variables& variables) {
   if (argument.kind == Argument::Kind::scalar) return argument.element.size;
   auto count = static_cast<uint64_t>(evaluate_count(argument.count, variables));
-  uint64_t bytes = std::min(count, static_cast<uint64_t>(largest_count) / argument.element.size) * argument.element.size;
+  uint64_t bytes =
+      std::min(count, static_cast<uint64_t>(largest_count) / argument.element.size) * argument.element.size;
   auto least = argument.least_bytes.find(static_cast<int64_t>(variables.at("n")));
   return least == argument.least_bytes.end() ? bytes : std::max(bytes, round_up(least->second, argument.element.size));
 }

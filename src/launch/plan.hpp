@@ -10,16 +10,16 @@
 namespace ptxlab::launch {
 
 enum class Fill {
-  data,         // any values, hard ones included
-  nonzero,      // the same without 0
-  poison,       // an output
+  data,     // any values, hard ones included
+  nonzero,  // the same without 0
+  poison,   // an output
   zeros,
   permutation,  // of 0 to count - 1, each modulo the size n
   iota,
-  range,        // from values[0] to values[1]
-  list,         // `values`, repeated
-  file,         // `content`
-  initial,      // a module variable as it was compiled
+  range,    // from values[0] to values[1]
+  list,     // `values`, repeated
+  file,     // `content`
+  initial,  // a module variable as it was compiled
 };
 
 // One thing that the kernels are given. Sizes and values are expressions, the same that a user could type.
@@ -29,9 +29,9 @@ struct Argument {
   std::string name;
   Kind kind = Kind::scalar;
   Layout element;
-  std::string value;    // of a scalar
+  std::string value;     // of a scalar
   bool is_free = false;  // a scalar that steers no address or loop, so that tests may vary it
-  std::string count;    // of elements
+  std::string count;     // of elements
   bool count_is_given = false;
   Fill fill = Fill::data;
   Strings values;

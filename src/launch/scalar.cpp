@@ -61,7 +61,9 @@ int size_of(Scalar type) {
 
 bool is_float(Scalar type) { return type >= Scalar::f16 && type <= Scalar::f64; }
 bool is_signed(Scalar type) { return is_float(type) || (type < Scalar::f16 && static_cast<int>(type) % 2 == 0); }
-int fraction_bits(Scalar type) { return type == Scalar::f16 ? 10 : type == Scalar::bf16 ? 7 : type == Scalar::f32 ? 23 : 52; }
+int fraction_bits(Scalar type) {
+  return type == Scalar::f16 ? 10 : type == Scalar::bf16 ? 7 : type == Scalar::f32 ? 23 : 52;
+}
 
 Scalar integer_type(uint64_t bytes, bool with_sign) {
   return static_cast<Scalar>(2 * std::countr_zero(bytes | 8) + (with_sign ? 0 : 1));
@@ -69,12 +71,33 @@ Scalar integer_type(uint64_t bytes, bool with_sign) {
 
 std::optional<Scalar> scalar_named(std::string_view name) {
   using enum Scalar;
-  static const std::map<std::string_view, Scalar> aliases = {
-      {"s8", i8},     {"s16", i16},  {"s32", i32},   {"s64", i64},       {"b8", u8},       {"b16", u16},
-      {"b32", u32},   {"b64", u64},  {"char", i8},   {"signed char", i8}, {"unsigned char", u8}, {"short", i16},
-      {"unsigned short", u16}, {"int", i32}, {"unsigned", u32}, {"unsigned int", u32}, {"long", i64},
-      {"long long", i64}, {"unsigned long", u64}, {"unsigned long long", u64}, {"size_t", u64}, {"float", f32},
-      {"double", f64}, {"half", f16}, {"__half", f16}, {"bfloat16", bf16}, {"__nv_bfloat16", bf16}};
+  static const std::map<std::string_view, Scalar> aliases = {{"s8", i8},
+                                                             {"s16", i16},
+                                                             {"s32", i32},
+                                                             {"s64", i64},
+                                                             {"b8", u8},
+                                                             {"b16", u16},
+                                                             {"b32", u32},
+                                                             {"b64", u64},
+                                                             {"char", i8},
+                                                             {"signed char", i8},
+                                                             {"unsigned char", u8},
+                                                             {"short", i16},
+                                                             {"unsigned short", u16},
+                                                             {"int", i32},
+                                                             {"unsigned", u32},
+                                                             {"unsigned int", u32},
+                                                             {"long", i64},
+                                                             {"long long", i64},
+                                                             {"unsigned long", u64},
+                                                             {"unsigned long long", u64},
+                                                             {"size_t", u64},
+                                                             {"float", f32},
+                                                             {"double", f64},
+                                                             {"half", f16},
+                                                             {"__half", f16},
+                                                             {"bfloat16", bf16},
+                                                             {"__nv_bfloat16", bf16}};
   auto alias = aliases.find(name);
   return alias != aliases.end() ? alias->second : enum_from<Scalar>(name);
 }
@@ -101,7 +124,8 @@ bool fits(Scalar type, long double value) { return is_float(type) || decode(type
 
 std::string value_text(Scalar type, uint64_t bits) {
   if (type == Scalar::boolean && bits < 2) return bits != 0 ? "true" : "false";
-  if (!is_float(type)) return is_signed(type) ? std::to_string(sign_extend(bits, 8 * size_of(type))) : std::to_string(bits);
+  if (!is_float(type))
+    return is_signed(type) ? std::to_string(sign_extend(bits, 8 * size_of(type))) : std::to_string(bits);
   auto value = static_cast<double>(decode(type, bits));
   if (std::isnan(value)) return "nan";
   return type == Scalar::f64 ? sformat("{}", value) : sformat("{}", static_cast<float>(value));

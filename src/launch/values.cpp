@@ -9,14 +9,16 @@ std::vector<uint64_t> edge_values(Scalar type) {
   uint64_t sign = uint64_t{1} << (bits - 1);
   std::vector<uint64_t> values;
   if (!is_float(type)) {
-    for (uint64_t value : std::initializer_list<uint64_t>{0, 1, 2, 3, 7, sign - 1, sign}) values.insert(values.end(), {value, (0 - value) & low_bits(bits)});
+    for (uint64_t value : std::initializer_list<uint64_t>{0, 1, 2, 3, 7, sign - 1, sign})
+      values.insert(values.end(), {value, (0 - value) & low_bits(bits)});
     return values;
   }
   uint64_t smallest_normal = uint64_t{1} << fraction_bits(type);
   uint64_t infinity = sign - smallest_normal;
   uint64_t one = encode(type, 1);
-  for (uint64_t value : std::initializer_list<uint64_t>{0, 1, smallest_normal - 1, smallest_normal, one - 1, one, one + 1, encode(type, 0.5),
-                         encode(type, 1.5), encode(type, 2.5), infinity - 1, infinity, infinity | smallest_normal / 2})
+  for (uint64_t value : std::initializer_list<uint64_t>{
+           0, 1, smallest_normal - 1, smallest_normal, one - 1, one, one + 1, encode(type, 0.5), encode(type, 1.5),
+           encode(type, 2.5), infinity - 1, infinity, infinity | smallest_normal / 2})
     values.insert(values.end(), {value, value | sign});
   return values;
 }
@@ -36,13 +38,15 @@ uint64_t ValueSource::next(Random& random) {
   Scalar type = field_->type;
   int bits = 8 * size_of(type);
   if (type == Scalar::boolean) return random.below(2);
-  if (!field_->choices.empty()) return static_cast<uint64_t>(field_->choices[random.below(field_->choices.size())]) & low_bits(bits);
+  if (!field_->choices.empty())
+    return static_cast<uint64_t>(field_->choices[random.below(field_->choices.size())]) & low_bits(bits);
   if (pattern_ == Pattern::bits) return random.next() & low_bits(bits);
   uint64_t draw = pattern_ == Pattern::edges ? random.below(8) : 7;
   if (draw < 3) return edges_[random.below(edges_.size())];
   if (draw > 3) return plain(random);
   // A power of two or one of its neighbours, of either sign.
-  uint64_t power = is_float(type) ? random.next() << fraction_bits(type) : (random.below(2) == 0 ? 1 : ~uint64_t{0}) << random.below(bits);
+  uint64_t power = is_float(type) ? random.next() << fraction_bits(type)
+                                  : (random.below(2) == 0 ? 1 : ~uint64_t{0}) << random.below(bits);
   return (power + random.below(3) - 1) & low_bits(bits);
 }
 

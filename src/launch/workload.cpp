@@ -17,14 +17,18 @@ constexpr uint64_t timing_period = 16381;
 
 uint64_t checked(const Argument& argument, Scalar type, long double value) {
   if (!fits(type, value))
-    throw Error("--arg {}: {} does not fit the type {}", argument.name, static_cast<double>(value), Layout::of(type).name);
+    throw Error("--arg {}: {} does not fit the type {}", argument.name, static_cast<double>(value),
+                Layout::of(type).name);
   return encode(type, value);
 }
 
 class Filler {
  public:
   Filler(const Argument& argument, const Variables& variables, Pattern pattern, Random& random)
-      : argument_(argument), pattern_(pattern), random_(random), bytes_(bytes_of(argument, variables)),
+      : argument_(argument),
+        pattern_(pattern),
+        random_(random),
+        bytes_(bytes_of(argument, variables)),
         n_(static_cast<uint64_t>(variables.at("n"))) {
     for (const auto& text : argument.values) values_.push_back(evaluate(text, variables));
   }
@@ -40,7 +44,8 @@ class Filler {
       case Fill::data:
       case Fill::nonzero: return random_values(period);
       case Fill::range: return generate(period, [&](const Field& field, uint64_t) { return in_range(field.type); });
-      case Fill::iota: return generate(bytes_, [](const Field& field, uint64_t index) { return encode(field.type, index); });
+      case Fill::iota:
+        return generate(bytes_, [](const Field& field, uint64_t index) { return encode(field.type, index); });
       case Fill::permutation: return permutation();
       case Fill::list: break;
     }
@@ -55,7 +60,9 @@ class Filler {
     const Layout& element = argument_.element;
     std::string content(std::min(bytes_ / element.size, most_elements) * element.size, '\0');
     uint64_t index = 0;
-    element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) { store(content, offset, field.type, next(field, index++)); });
+    element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
+      store(content, offset, field.type, next(field, index++));
+    });
     return content;
   }
 
@@ -73,17 +80,21 @@ class Filler {
   uint64_t in_range(Scalar type) {
     long double low = values_[0];
     long double high = values_[1];
-    if (!(low <= high)) throw Error("--arg {}: the range {}..{} is empty", argument_.name, argument_.values[0], argument_.values[1]);
+    if (!(low <= high))
+      throw Error("--arg {}: the range {}..{} is empty", argument_.name, argument_.values[0], argument_.values[1]);
     if (is_float(type)) return encode(type, low + (high - low) * random_.unit());
     checked(argument_, type, high);
-    return (checked(argument_, type, low) + random_.below(static_cast<uint64_t>(high - low) + 1)) & low_bits(8 * size_of(type));
+    return (checked(argument_, type, low) + random_.below(static_cast<uint64_t>(high - low) + 1)) &
+           low_bits(8 * size_of(type));
   }
 
   std::string permutation() {
     std::vector<uint32_t> order(std::min(bytes_ / argument_.element.size, n_));
     std::iota(order.begin(), order.end(), 0);
     for (size_t i = order.size(); i > 1; --i) std::swap(order[i - 1], order[random_.below(i)]);
-    return generate(order.size(), [&](const Field& field, uint64_t index) { return encode(field.type, order[index % order.size()]); });
+    return generate(order.size(), [&](const Field& field, uint64_t index) {
+      return encode(field.type, order[index % order.size()]);
+    });
   }
 
   const Argument& argument_;
@@ -99,7 +110,8 @@ std::string scalar_content(const Argument& argument, const Variables& variables,
   uint64_t bits = checked(argument, field.type, evaluate(argument.value, variables));
   // A flag or a mode is likely to be a small number, so that is what half of the draws are.
   if (argument.is_free && pattern != Pattern::timing)
-    bits = field.choices.empty() && random.below(2) == 0 ? encode(field.type, random.below(5)) : ValueSource(field, pattern).next(random);
+    bits = field.choices.empty() && random.below(2) == 0 ? encode(field.type, random.below(5))
+                                                         : ValueSource(field, pattern).next(random);
   std::string content(argument.element.size, '\0');
   store(content, 0, field.type, bits);
   return content;
@@ -107,10 +119,15 @@ std::string scalar_content(const Argument& argument, const Variables& variables,
 
 Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs, const Variables& variables) {
   const KernelPlan& shape = plan.kernels[kernel];
-  Launch launch{kernel, shape.symbol, evaluate_shape(shape.grid, variables), evaluate_shape(shape.block, variables),
-                static_cast<int64_t>(std::clamp(evaluate(shape.shared, variables), 0.0L, 1e9L)), std::string(shape.parameter_bytes, '\0')};
+  Launch launch{kernel,
+                shape.symbol,
+                evaluate_shape(shape.grid, variables),
+                evaluate_shape(shape.block, variables),
+                static_cast<int64_t>(std::clamp(evaluate(shape.shared, variables), 0.0L, 1e9L)),
+                std::string(shape.parameter_bytes, '\0')};
   for (size_t axis = 0; axis < 3; ++axis)
-    launch.grid.at(axis) = static_cast<int64_t>(round_up(launch.grid.at(axis), std::max<int64_t>(shape.cluster.at(axis), 1)));
+    launch.grid.at(axis) =
+        static_cast<int64_t>(round_up(launch.grid.at(axis), std::max<int64_t>(shape.cluster.at(axis), 1)));
   for (const Binding& binding : shape.bindings) {
     const Argument& argument = plan.arguments[binding.argument];
     const std::string& content = inputs.contents[binding.argument];
@@ -118,7 +135,8 @@ Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs, const 
       // The kernels may declare one argument with different types, such as int and size_t.
       Scalar type = argument.element.fields[0].type;
       uint64_t bits = load(content, 0, type);
-      store(launch.parameters, binding.offset, binding.type, binding.type == type ? bits : encode(binding.type, decode(type, bits)));
+      store(launch.parameters, binding.offset, binding.type,
+            binding.type == type ? bits : encode(binding.type, decode(type, bits)));
     } else if (argument.kind == Kind::array) {
       uint64_t size = std::min<uint64_t>(bytes_of(argument, variables), launch.parameters.size() - binding.offset);
       launch.parameters.replace(binding.offset, size, repeat_to(content, size));
@@ -158,7 +176,8 @@ Workload make_workload(const Plan& plan, const Inputs& inputs) {
     buffer = {argument.name, bytes_of(argument, variables), inputs.contents[index], argument.kind == Kind::variable,
               argument.is_read && argument.is_written};
   }
-  for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel) workload.launches.push_back(make_launch(plan, kernel, inputs, variables));
+  for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel)
+    workload.launches.push_back(make_launch(plan, kernel, inputs, variables));
   return workload;
 }
 

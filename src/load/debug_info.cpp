@@ -43,7 +43,8 @@ int tag_of(Die die) { return die ? dwarf_tag(&*die) : 0; }
 std::vector<Dwarf_Die> children(Dwarf_Die die) {
   std::vector<Dwarf_Die> found;
   Dwarf_Die child;
-  for (int status = dwarf_child(&die, &child); status == 0; status = dwarf_siblingof(&child, &child)) found.push_back(child);
+  for (int status = dwarf_child(&die, &child); status == 0; status = dwarf_siblingof(&child, &child))
+    found.push_back(child);
   return found;
 }
 
@@ -51,7 +52,8 @@ uint64_t member_offset(Dwarf_Die member) {
   Dwarf_Attribute attribute;
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
-  if (dwarf_getlocation(dwarf_attr(&member, DW_AT_data_member_location, &attribute), &operations, &count) == 0 && count == 1)
+  if (dwarf_getlocation(dwarf_attr(&member, DW_AT_data_member_location, &attribute), &operations, &count) == 0 &&
+      count == 1)
     return operations[0].number;
   return number(member, DW_AT_data_bit_offset).value_or(0) / 8;
 }
@@ -63,7 +65,8 @@ Layout base_layout(Dwarf_Die type) {
   uint64_t encoding = number(type, DW_AT_encoding).value_or(DW_ATE_signed);
   Field field{.type = launch::integer_type(size, encoding == DW_ATE_signed || encoding == DW_ATE_signed_char)};
   if (encoding == DW_ATE_boolean) field.type = Scalar::boolean;
-  if (encoding == DW_ATE_float && size <= 8) field.type = size == 8 ? Scalar::f64 : size == 4 ? Scalar::f32 : Scalar::f16;
+  if (encoding == DW_ATE_float && size <= 8)
+    field.type = size == 8 ? Scalar::f64 : size == 4 ? Scalar::f32 : Scalar::f16;
   field.count = std::max<uint64_t>(size / size_of(field.type), 1);
   for (Dwarf_Die child : children(type))
     if (auto value = number(child, DW_AT_const_value)) field.choices.push_back(static_cast<int64_t>(*value));
@@ -77,7 +80,8 @@ void add_fields(Layout& outer, const Layout& inner, const std::string& path, uin
     // Union members and bit fields overlap: the first stands for them all.
     const Field* last = outer.fields.empty() ? nullptr : &outer.fields.back();
     bool overlaps = last && field.offset < last->offset + last->count * size_of(last->type);
-    bool fits = field.count <= outer.size && field.offset <= outer.size && field.offset + field.count * size_of(field.type) <= outer.size;
+    bool fits = field.count <= outer.size && field.offset <= outer.size &&
+                field.offset + field.count * size_of(field.type) <= outer.size;
     if (!overlaps && fits && outer.fields.size() < most_fields) outer.fields.push_back(std::move(field));
   }
 }
@@ -91,7 +95,8 @@ Layout struct_layout(Dwarf_Die type, int depth, bool follow_pointers) {
     bool is_member = tag_of(member) == DW_TAG_member && !dwarf_hasattr(&member, DW_AT_declaration);
     if (!is_member && tag_of(member) != DW_TAG_inheritance) continue;
     std::string name = text(member, DW_AT_name);
-    add_fields(layout, layout_of(type_of(member), depth + 1, follow_pointers), name.empty() || name.starts_with("__b_") ? "" : "." + name, member_offset(member));
+    add_fields(layout, layout_of(type_of(member), depth + 1, follow_pointers),
+               name.empty() || name.starts_with("__b_") ? "" : "." + name, member_offset(member));
   }
   return layout;
 }
@@ -99,7 +104,8 @@ Layout struct_layout(Dwarf_Die type, int depth, bool follow_pointers) {
 Layout array_layout(Dwarf_Die type, int depth, bool follow_pointers) {
   Layout element = layout_of(type_of(type), depth + 1, follow_pointers);
   uint64_t count = 1;
-  for (Dwarf_Die range : children(type)) count *= number(range, DW_AT_count).value_or(number(range, DW_AT_upper_bound).value_or(UINT64_MAX) + 1);
+  for (Dwarf_Die range : children(type))
+    count *= number(range, DW_AT_count).value_or(number(range, DW_AT_upper_bound).value_or(UINT64_MAX) + 1);
   Layout layout{sformat("{}[{}]", element.name, count), element.size * count};
   if (element.fields.size() == 1 && element.fields[0].count * size_of(element.fields[0].type) == element.size) {
     element.fields[0].count *= count;
@@ -107,7 +113,8 @@ Layout array_layout(Dwarf_Die type, int depth, bool follow_pointers) {
     add_fields(layout, count == 0 ? Layout{} : element, "", 0);
     return layout;
   }
-  for (uint64_t index = 0; index < std::min<uint64_t>(count, most_fields); ++index) add_fields(layout, element, sformat(".{}", index), index * element.size);
+  for (uint64_t index = 0; index < std::min<uint64_t>(count, most_fields); ++index)
+    add_fields(layout, element, sformat(".{}", index), index * element.size);
   return layout;
 }
 
@@ -123,11 +130,13 @@ Layout layout_of(Die type, int depth, bool follow_pointers) {
     case DW_TAG_pointer_type:
     case DW_TAG_reference_type: {
       // One level is enough, and keeps a list node that points to its own type from unfolding for ever.
-      auto target = std::make_shared<Layout>(follow_pointers ? layout_of(type_of(*type), depth + 1, false) : Layout{"void"});
+      auto target =
+          std::make_shared<Layout>(follow_pointers ? layout_of(type_of(*type), depth + 1, false) : Layout{"void"});
       std::string name = target->name + (tag == DW_TAG_pointer_type ? "*" : "&");
       for (std::string_view qualifier : {"const ", "volatile "})
         if (target->name.starts_with(qualifier)) target->name.erase(0, qualifier.size());
-      return {name, 8, {{.type = Scalar::u64, .is_pointer = true, .target = target->fields.empty() ? nullptr : target}}};
+      return {
+          name, 8, {{.type = Scalar::u64, .is_pointer = true, .target = target->fields.empty() ? nullptr : target}}};
     }
     default: {
       Layout layout = layout_of(type_of(*type), depth + 1, follow_pointers);
@@ -149,7 +158,8 @@ Die without_arrays(Die type, bool& is_array) {
 }
 
 DebugVariable variable_of(Dwarf_Die die, bool follow_pointers) {
-  DebugVariable variable{text(die, DW_AT_name), layout_of(type_of(die), 0, follow_pointers), static_cast<int>(number(die, DW_AT_decl_line).value_or(0))};
+  DebugVariable variable{text(die, DW_AT_name), layout_of(type_of(die), 0, follow_pointers),
+                         static_cast<int>(number(die, DW_AT_decl_line).value_or(0))};
   without_arrays(type_of(die), variable.is_array);
   return variable;
 }
@@ -164,7 +174,8 @@ void read_scope(Dwarf_Die scope, DebugInfo& info, DebugFunction* function, int d
   for (Dwarf_Die die : children(scope)) {
     int tag = tag_of(die);
     if (tag == DW_TAG_subprogram) {
-      DebugFunction& own = info.functions[symbol_of(die)] = {text(die, DW_AT_name), static_cast<int>(number(die, DW_AT_decl_line).value_or(0))};
+      DebugFunction& own = info.functions[symbol_of(die)] = {
+          text(die, DW_AT_name), static_cast<int>(number(die, DW_AT_decl_line).value_or(0))};
       read_scope(die, info, &own, depth + 1);
     } else if (tag == DW_TAG_formal_parameter && function && tag_of(scope) == DW_TAG_subprogram) {
       function->parameters.push_back(variable_of(die, true));
@@ -186,10 +197,12 @@ DebugInfo read_debug_info(std::string elf_image) {
   DebugInfo info;
   if (initialised == EV_NONE || elf_image.empty()) return info;
   std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_memory(elf_image.data(), elf_image.size()), elf_end);
-  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(elf ? dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr) : nullptr, dwarf_end);
+  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(elf ? dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr) : nullptr,
+                                                     dwarf_end);
   Dwarf_CU* unit = nullptr;
   Dwarf_Die root;
-  while (dwarf && dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) read_scope(root, info, nullptr, 0);
+  while (dwarf && dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0)
+    read_scope(root, info, nullptr, 0);
   return info;
 }
 

@@ -13,7 +13,8 @@ using toolchain::CompileJob;
 using toolchain::Toolchain;
 using Tasks = std::vector<std::function<void()>>;
 
-std::shared_ptr<Module> module_from(toolchain::Build build, const CompileJob& job, std::optional<ptx::Module> parsed = {}) {
+std::shared_ptr<Module> module_from(toolchain::Build build, const CompileJob& job,
+                                    std::optional<ptx::Module> parsed = {}) {
   auto module = std::make_shared<Module>(Bytes("the cubin of " + job.path, std::move(build.cubin)));
   module->job = job;
   module->ptx = parsed ? std::move(parsed) : ptx::parse(build.ptx, "the PTX of " + job.path);
@@ -32,7 +33,8 @@ binary::Arch default_for(const ptx::Module& ptx, binary::Arch usual) {
 
 class Loader {
  public:
-  Loader(const Toolchain& tools, const Input& input, const Options& options) : tools_(tools), input_(input), options_(options) {}
+  Loader(const Toolchain& tools, const Input& input, const Options& options)
+      : tools_(tools), input_(input), options_(options) {}
 
   void plan(Tasks& tasks) {
     std::string path = input_.folder.empty() ? input_.path : absolute_path(input_.path, input_.folder);
@@ -50,13 +52,16 @@ class Loader {
     if (archs.empty()) archs = {parsed_ ? default_for(*parsed_, options_.default_arch) : options_.default_arch};
     modules_.resize(archs.size());
     for (size_t index = 0; index < archs.size(); ++index) {
-      if (archs[index].is_ptx) throw Error("--arch {}: name a GPU, as in sm_{}", archs[index].name(), archs[index].number);
+      if (archs[index].is_ptx)
+        throw Error("--arch {}: name a GPU, as in sm_{}", archs[index].name(), archs[index].number);
       CompileJob job{input_.path, archs[index], cleaned.flags, input_.folder};
       tasks.emplace_back([this, index, job] {
-        modules_[index] = module_from(parsed_ ? assemble(tools_, job, text_) : compile_source(tools_, job), job, parsed_);
+        modules_[index] =
+            module_from(parsed_ ? assemble(tools_, job, text_) : compile_source(tools_, job), job, parsed_);
       });
       if (index == 0 && options_.wants_types && !parsed_)
-        tasks.emplace_back([this, job] { debug_ = std::make_shared<DebugInfo>(read_debug_info(compile_debug_types(tools_, job))); });
+        tasks.emplace_back(
+            [this, job] { debug_ = std::make_shared<DebugInfo>(read_debug_info(compile_debug_types(tools_, job))); });
     }
   }
 
@@ -74,7 +79,8 @@ class Loader {
   void read_built(const std::string& path) {
     modules_.push_back(std::make_shared<Module>(Bytes::map_file(path)));
     for (const auto& arch : options_.archs)
-      if (arch != modules_[0]->cubin.arch()) throw Error("{} holds no code for {}, only for {}", path, arch.name(), modules_[0]->cubin.arch().name());
+      if (arch != modules_[0]->cubin.arch())
+        throw Error("{} holds no code for {}, only for {}", path, arch.name(), modules_[0]->cubin.arch().name());
   }
 
   const Toolchain& tools_;
@@ -114,7 +120,9 @@ std::vector<Kernel> kernels_of(const Modules& modules, const std::string& path) 
   for (const auto& module : modules)
     for (auto& kernel : kernels_of(module)) kernels.push_back(std::move(kernel));
   if (kernels.empty())
-    throw Error("{} holds no kernel{}", path, kind_of_file(path) == FileKind::source ? "; a template needs an explicit instantiation or a launch" : "");
+    throw Error(
+        "{} holds no kernel{}", path,
+        kind_of_file(path) == FileKind::source ? "; a template needs an explicit instantiation or a launch" : "");
   return kernels;
 }
 

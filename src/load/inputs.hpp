@@ -25,7 +25,8 @@ FileKind kind_of_file(const std::string& path);
 using Modules = std::vector<std::shared_ptr<Module>>;
 
 // The modules of each input, compiled side by side.
-std::vector<Modules> load_inputs(const toolchain::Toolchain& tools, const std::vector<Input>& inputs, const Options& options);
+std::vector<Modules> load_inputs(const toolchain::Toolchain& tools, const std::vector<Input>& inputs,
+                                 const Options& options);
 
 // Throws if there is none.
 std::vector<Kernel> kernels_of(const Modules& modules, const std::string& path);

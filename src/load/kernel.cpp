@@ -60,9 +60,11 @@ void decode(const toolchain::Toolchain& tools, std::vector<SectionRef> sections)
   std::erase_if(sections, [](const SectionRef& section) { return section.first->decoded.contains(section.second); });
   std::vector<toolchain::Code> code;
   code.reserve(sections.size());
-  for (auto [module, section] : sections) code.push_back({module->cubin.arch(), module->cubin.section(section).data.view()});
+  for (auto [module, section] : sections)
+    code.push_back({module->cubin.arch(), module->cubin.section(section).data.view()});
   auto results = disassemble(tools, code);
-  for (size_t index = 0; index < sections.size(); ++index) sections[index].first->decoded[sections[index].second] = std::move(results[index]);
+  for (size_t index = 0; index < sections.size(); ++index)
+    sections[index].first->decoded[sections[index].second] = std::move(results[index]);
 }
 
 }  // namespace ptxlab::load

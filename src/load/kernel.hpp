@@ -49,7 +49,8 @@ struct Kernel {
 // In the order of the source.
 std::vector<Kernel> kernels_of(const std::shared_ptr<Module>& module);
 
-// Those that match any pattern, in the order of the patterns; all if there is none. Throws if a pattern matches nothing.
+// Those that match any pattern, in the order of the patterns; all if there is none. Throws if a pattern matches
+// nothing.
 std::vector<Kernel> select(const std::vector<Kernel>& kernels, const Strings& patterns);
 
 using SectionRef = std::pair<Module*, uint32_t>;

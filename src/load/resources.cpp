@@ -23,8 +23,11 @@ bool read_logged_spills(std::string_view log, std::string_view name, Resources& 
 Resources resources_of(const Module& module, const binary::Function& function) {
   const Bytes& code = module.cubin.section(function.section).data;
   // Before sm_70 a quarter of the 8-byte words hold scheduling bits.
-  size_t count = module.cubin.arch().has_wide_instructions() ? sass::instruction_count(code.view()) : code.size() / 8 * 3 / 4;
-  Resources resources{static_cast<int64_t>(count), function.registers, function.shared_bytes, function.stack_bytes, {}, {}, function.max_threads, function.barriers};
+  size_t count =
+      module.cubin.arch().has_wide_instructions() ? sass::instruction_count(code.view()) : code.size() / 8 * 3 / 4;
+  Resources resources{
+      static_cast<int64_t>(count), function.registers, function.shared_bytes, function.stack_bytes, {}, {},
+      function.max_threads,        function.barriers};
   if (read_logged_spills(module.assembler_log, function.name, resources)) return resources;
   if (function.stack_bytes > 0 && !module.cubin.marks_spills()) return resources;
   resources.spill_store_bytes = resources.spill_load_bytes = 0;

@@ -12,14 +12,19 @@ using launch::Layout;
 using launch::Scalar;
 
 Layout pointer_to(const std::string& name, std::optional<Scalar> target) {
-  return {name, 8, {{.type = Scalar::u64, .is_pointer = true, .target = target ? std::make_shared<Layout>(Layout::of(*target)) : nullptr}}};
+  return {name,
+          8,
+          {{.type = Scalar::u64,
+            .is_pointer = true,
+            .target = target ? std::make_shared<Layout>(Layout::of(*target)) : nullptr}}};
 }
 
 // The demangler writes `float const*`.
 std::optional<Layout> layout_from_name(const std::string& name, uint32_t size) {
   std::string base = replace_all(replace_all(name, " const", ""), " volatile", "");
   if (base.ends_with('*'))
-    return pointer_to((contains(name, " const*") ? "const " : "") + base, launch::scalar_named(base.substr(0, base.size() - 1)));
+    return pointer_to((contains(name, " const*") ? "const " : "") + base,
+                      launch::scalar_named(base.substr(0, base.size() - 1)));
   auto scalar = launch::scalar_named(base);
   if (!scalar || std::cmp_not_equal(size_of(*scalar), size)) return std::nullopt;
   return Layout{base, size, Layout::of(*scalar).fields};
@@ -35,18 +40,21 @@ Layout layout_from_size(uint32_t size, const ptx::Variable* declared) {
   constexpr uint32_t largest_split = 256;
   uint32_t step = size % 8 == 0 && size <= largest_split ? 8 : size % 4 == 0 ? 4 : 1;
   for (uint32_t offset = 0; offset < size && step == 8; offset += step)
-    layout.fields.push_back({.path = sformat(".at{}", offset), .offset = offset, .type = Scalar::u64, .is_pointer = true});
+    layout.fields.push_back(
+        {.path = sformat(".at{}", offset), .offset = offset, .type = Scalar::u64, .is_pointer = true});
   if (step != 8) layout.fields.push_back({.type = launch::integer_type(step, true), .count = size / step});
   return layout;
 }
 
 void demote_false_pointers(const Kernel& kernel, std::vector<launch::Parameter>& parameters) {
-  infer::Subject subject{.function = kernel.function, .parameters = parameters, .ptx = &*kernel.module->ptx, .body = kernel.ptx()};
+  infer::Subject subject{
+      .function = kernel.function, .parameters = parameters, .ptx = &*kernel.module->ptx, .body = kernel.ptx()};
   auto slots = slots_of(subject);
   auto usage = find_usage(subject, slots);
   for (size_t index = 0; index < slots.size(); ++index) {
     auto& parameter = parameters[slots[index].parameter];
-    if (parameter.is_typed || !slots[index].field.is_pointer || usage[index].has(infer::read | infer::written)) continue;
+    if (parameter.is_typed || !slots[index].field.is_pointer || usage[index].has(infer::read | infer::written))
+      continue;
     auto& field = *std::ranges::find(parameter.type.fields, slots[index].field.offset, &launch::Field::offset);
     field.is_pointer = false;
     field.type = Scalar::i64;
@@ -61,7 +69,8 @@ void find_index_reads(const Kernel& kernel, infer::Subject& subject) {
       if (instruction.operands.size() != 2 || !instruction.operands[1].starts_with("SR_")) continue;
       const std::string& source = instruction.operands[1];
       size_t axis = source.ends_with(".Z") ? 2 : source.ends_with(".Y") ? 1 : 0;
-      subject.reads_thread.at(axis) |= source.starts_with("SR_TID") || source == "SR_LANEID" || source.ends_with("MASK");
+      subject.reads_thread.at(axis) |=
+          source.starts_with("SR_TID") || source == "SR_LANEID" || source.ends_with("MASK");
       subject.reads_block.at(axis) |= source.starts_with("SR_CTAID");
     }
   }
@@ -70,8 +79,8 @@ void find_index_reads(const Kernel& kernel, infer::Subject& subject) {
 // Cooperative groups compute a thread's rank from all three axes, whatever the shape of the block.
 void ignore_axes_of_thread_rank(infer::Subject& subject) {
   bool flattens = subject.body && std::ranges::any_of(subject.body->body, [](const ptx::Instruction& instruction) {
-    return instruction.operands.size() == 2 && instruction.operands[1].text == "%ntid.y";
-  });
+                    return instruction.operands.size() == 2 && instruction.operands[1].text == "%ntid.y";
+                  });
   if (!flattens || !subject.reads_thread[2] || subject.reads_block[2]) return;
   subject.reads_thread[2] = false;
   subject.reads_thread[1] = subject.reads_block[1];
@@ -87,8 +96,12 @@ void find_variables(const Kernel& kernel, infer::Subject& subject) {
       if (symbol.size == 0 || binary::is_unnamed_data(symbol.name) || symbol.name.starts_with("__cudart")) continue;
       const ptx::Variable* declared = subject.ptx ? subject.ptx->find_variable(symbol.name) : nullptr;
       std::string stable = binary::stable_symbol(symbol.name);
-      infer::ModuleVariable variable{binary::KernelName(symbol.name).demangled, std::string(symbol.name), Layout::of(Scalar::u8), symbol.size,
-                                     contains(section_name, "constant"), !declared || declared->initialiser.has_value()};
+      infer::ModuleVariable variable{binary::KernelName(symbol.name).demangled,
+                                     std::string(symbol.name),
+                                     Layout::of(Scalar::u8),
+                                     symbol.size,
+                                     contains(section_name, "constant"),
+                                     !declared || declared->initialiser.has_value()};
       if (module.debug && module.debug->variables.contains(stable)) {
         const Layout& type = module.debug->variables.at(stable).type;
         if (!type.fields.empty() && symbol.size % type.size == 0) variable.element = type;
@@ -107,19 +120,24 @@ std::vector<launch::Parameter> parameters_of(const Kernel& kernel) {
   const ptx::Function* ptx = kernel.ptx();
   Strings type_names = split_outside_brackets(kernel.name.parameters, ',', true);
   std::vector<launch::Parameter> parameters;
-  
+
   for (size_t index = 0; index < slots.size(); ++index) {
     launch::Parameter parameter{sformat("arg{}", index), slots[index].offset};
-    auto named = type_names.size() == slots.size() ? layout_from_name(type_names[index], slots[index].size) : std::nullopt;
-    const DebugVariable* variable = debug && debug->parameters.size() == slots.size() ? &debug->parameters[index] : nullptr;
+    auto named =
+        type_names.size() == slots.size() ? layout_from_name(type_names[index], slots[index].size) : std::nullopt;
+    const DebugVariable* variable =
+        debug && debug->parameters.size() == slots.size() ? &debug->parameters[index] : nullptr;
     if (variable && variable->type.size == slots[index].size) {
       bool is_unique = std::ranges::count(debug->parameters, variable->name, &DebugVariable::name) == 1;
       if (!variable->name.empty() && is_unique) parameter.name = variable->name;
       named = variable->type;
     }
-    
+
     parameter.is_typed = named.has_value();
-    parameter.type = named ? *named : layout_from_size(slots[index].size, ptx && index < ptx->parameters.size() ? &ptx->parameters[index] : nullptr);
+    parameter.type = named
+                         ? *named
+                         : layout_from_size(slots[index].size,
+                                            ptx && index < ptx->parameters.size() ? &ptx->parameters[index] : nullptr);
     if (!named && type_names.size() == slots.size()) parameter.type.name = type_names[index];
     parameters.push_back(std::move(parameter));
   }

@@ -18,11 +18,13 @@ void note_error(Mismatches& mismatches, Scalar type, uint64_t a, uint64_t b) {
   long double relative = !is_finite ? error : error == 0 ? 0 : error / std::max(std::fabs(first), std::fabs(second));
   mismatches.max_absolute = std::max(mismatches.max_absolute, static_cast<double>(error));
   mismatches.max_relative = std::max(mismatches.max_relative, static_cast<double>(relative));
-  if (is_float(type) && !std::isnan(first) && !std::isnan(second)) mismatches.max_ulp = std::max(mismatches.max_ulp.value_or(0), distance(type, a, b));
+  if (is_float(type) && !std::isnan(first) && !std::isnan(second))
+    mismatches.max_ulp = std::max(mismatches.max_ulp.value_or(0), distance(type, a, b));
 }
 
-void compare_buffer(const launch::Argument& argument, const launch::Buffer& buffer, std::array<const gpu::BufferResult*, 2> results,
-                    const Tolerance& tolerance, Difference& difference) {
+void compare_buffer(const launch::Argument& argument, const launch::Buffer& buffer,
+                    std::array<const gpu::BufferResult*, 2> results, const Tolerance& tolerance,
+                    Difference& difference) {
   std::string original;
   auto content = [&](const gpu::BufferResult* result) -> const std::string& {
     if (result->changed || buffer.is_variable) return result->content;
@@ -31,10 +33,12 @@ void compare_buffer(const launch::Argument& argument, const launch::Buffer& buff
   const std::string& first = content(results[0]);
   const std::string& second = content(results[1]);
   uint64_t size = std::min(first.size(), second.size());
-  for (const auto& field : argument.element.fields) difference.mismatches.compared += static_cast<int64_t>(size / argument.element.size * field.count);
+  for (const auto& field : argument.element.fields)
+    difference.mismatches.compared += static_cast<int64_t>(size / argument.element.size * field.count);
   if (first == second) return;
   auto is_poison = [&](const std::string& bytes, uint64_t offset, Scalar type) {
-    return argument.fill == launch::Fill::poison && bytes.compare(offset, size_of(type), std::string(size_of(type), buffer.pattern[0])) == 0;
+    return argument.fill == launch::Fill::poison &&
+           bytes.compare(offset, size_of(type), std::string(size_of(type), buffer.pattern[0])) == 0;
   };
   argument.element.each_scalar(size, [&](uint64_t offset, const launch::Field& field) {
     uint64_t a = load(first, offset, field.type);
@@ -42,14 +46,16 @@ void compare_buffer(const launch::Argument& argument, const launch::Buffer& buff
     // Two modules keep their variables at different addresses.
     if (a == b || (field.is_pointer && buffer.is_variable)) return;
     // Poison looks like a tiny float, which no tolerance should take for a computed zero.
-    bool is_unwritten = size_of(field.type) > 1 && (is_poison(first, offset, field.type) || is_poison(second, offset, field.type));
+    bool is_unwritten =
+        size_of(field.type) > 1 && (is_poison(first, offset, field.type) || is_poison(second, offset, field.type));
     if (!is_unwritten && is_close(field.type, a, b, tolerance)) return;
     if (!is_unwritten) note_error(difference.mismatches, field.type, a, b);
     if (difference.mismatches.count++ > 0) return;
     difference.output = argument.name + argument.element.path_at(offset);
     difference.baseline = named_value(difference.output, field.type, a);
     difference.candidate = named_value(difference.output, field.type, b);
-    if (is_unwritten) (is_poison(first, offset, field.type) ? difference.baseline : difference.candidate).value = "unwritten";
+    if (is_unwritten)
+      (is_poison(first, offset, field.type) ? difference.baseline : difference.candidate).value = "unwritten";
   });
 }
 
@@ -58,7 +64,9 @@ void compare_printed(const std::string& baseline, const std::string& candidate, 
   constexpr size_t most_lines = 2048;
   auto first = lines_of(baseline);
   auto second = lines_of(candidate);
-  if (std::max(first.size(), second.size()) > most_lines || std::max(baseline.size(), candidate.size()) > 64 * most_lines) return;
+  if (std::max(first.size(), second.size()) > most_lines ||
+      std::max(baseline.size(), candidate.size()) > 64 * most_lines)
+    return;
   difference.wrote_anything |= !first.empty() || !second.empty();
   std::ranges::sort(first);
   std::ranges::sort(second);
@@ -93,7 +101,8 @@ Difference compare_outputs(const launch::Plan& plan, const launch::Workload& wor
     const auto& first = baseline.buffers.at(index);
     const auto& second = candidate.buffers.at(index);
     // A variable that only one module has, or that is private to a kernel, is no output of the other.
-    bool is_private = workload.buffers[index].is_variable && (first.content.size() != second.content.size() || plan.arguments[index].is_private);
+    bool is_private = workload.buffers[index].is_variable &&
+                      (first.content.size() != second.content.size() || plan.arguments[index].is_private);
     if ((!first.changed && !second.changed) || is_private) continue;
     difference.wrote_anything = true;
     compare_buffer(plan.arguments[index], workload.buffers[index], {&first, &second}, tolerance, difference);

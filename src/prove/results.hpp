@@ -7,7 +7,9 @@
 namespace ptxlab::prove {
 
 enum class ResultsVerdict { identical, proved, bounded, tested, differ, unsafe, unknown };
-constexpr const char* enum_names(ResultsVerdict /*tag*/) { return "identical proved bounded tested differ unsafe unknown"; }
+constexpr const char* enum_names(ResultsVerdict /*tag*/) {
+  return "identical proved bounded tested differ unsafe unknown";
+}
 
 struct NamedValue {
   std::string name;  // "in[0]"

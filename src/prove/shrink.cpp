@@ -26,7 +26,9 @@ struct Cell {
 using Cells = std::vector<Cell>;
 
 // Other fills promise something, such as valid indices, that zeroing would break.
-bool may_shrink(const Argument& argument) { return argument.kind == Argument::Kind::scalar ? argument.is_free : argument.fill == launch::Fill::data; }
+bool may_shrink(const Argument& argument) {
+  return argument.kind == Argument::Kind::scalar ? argument.is_free : argument.fill == launch::Fill::data;
+}
 
 std::string whole_content(const Argument& argument, const std::string& pattern, const launch::Variables& variables) {
   return launch::repeat_to(pattern, bytes_of(argument, variables));
@@ -39,7 +41,8 @@ Cells cells_of(const launch::Plan& plan, const Inputs& inputs) {
     if (!may_shrink(plan.arguments[index])) continue;
     std::string content = whole_content(plan.arguments[index], inputs.contents[index], variables);
     plan.arguments[index].element.each_scalar(content.size(), [&](uint64_t offset, const launch::Field& field) {
-      if (uint64_t bits = load(content, offset, field.type); bits != 0) cells.push_back({index, offset, field.type, bits, !field.choices.empty()});
+      if (uint64_t bits = load(content, offset, field.type); bits != 0)
+        cells.push_back({index, offset, field.type, bits, !field.choices.empty()});
     });
   }
   return cells;
@@ -56,7 +59,8 @@ std::vector<uint64_t> simpler_values(const Cell& cell) {
     }
   }
   if (is_float(cell.type) && std::isfinite(value))
-    for (long double scale : {1.0L, 2.0L, 10.0L, 100.0L}) values.push_back(encode(cell.type, std::round(value * scale) / scale));
+    for (long double scale : {1.0L, 2.0L, 10.0L, 100.0L})
+      values.push_back(encode(cell.type, std::round(value * scale) / scale));
   return values;
 }
 
@@ -82,7 +86,8 @@ class Shrinker {
     Inputs inputs = n == best_.n ? best_ : make_inputs(plan_, n, launch::Pattern::plain, 0);
     auto variables = variables_at(plan_, n);
     for (size_t index = 0; index < plan_.arguments.size(); ++index)
-      if (may_shrink(plan_.arguments[index])) inputs.contents[index].assign(bytes_of(plan_.arguments[index], variables), '\0');
+      if (may_shrink(plan_.arguments[index]))
+        inputs.contents[index].assign(bytes_of(plan_.arguments[index], variables), '\0');
     for (const Cell& cell : cells) store(inputs.contents[cell.argument], cell.offset, cell.type, cell.bits);
     if (!still_fails_(inputs)) return false;
     best_ = std::move(inputs);
@@ -95,7 +100,8 @@ class Shrinker {
     for (size_t run = cells_.size(); run > 0; run = run == 1 ? 0 : (std::min(run, cells_.size()) + 1) / 2) {
       for (size_t end = cells_.size(); end > 0; end -= std::min(end, run)) {
         Cells rest = cells_;
-        rest.erase(rest.begin() + static_cast<ptrdiff_t>(end - std::min(end, run)), rest.begin() + static_cast<ptrdiff_t>(end));
+        rest.erase(rest.begin() + static_cast<ptrdiff_t>(end - std::min(end, run)),
+                   rest.begin() + static_cast<ptrdiff_t>(end));
         attempt(std::move(rest), best_.n);
       }
     }
@@ -103,7 +109,8 @@ class Shrinker {
 
   void move_to_start() {
     std::map<size_t, uint64_t> first;
-    for (const Cell& cell : cells_) first.try_emplace(cell.argument, cell.offset - cell.offset % plan_.arguments[cell.argument].element.size);
+    for (const Cell& cell : cells_)
+      first.try_emplace(cell.argument, cell.offset - cell.offset % plan_.arguments[cell.argument].element.size);
     Cells moved = cells_;
     for (Cell& cell : moved) cell.offset -= first[cell.argument];
     attempt(std::move(moved), best_.n);

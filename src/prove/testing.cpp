@@ -44,13 +44,17 @@ std::vector<Trial> trials_for(const launch::Plan& plan) {
 
 class Tester {
  public:
-  Tester(exec::Device& device, const launch::Plan& plan, const Tolerance& tolerance) : device_(device), plan_(plan), tolerance_(tolerance) {}
+  Tester(exec::Device& device, const launch::Plan& plan, const Tolerance& tolerance)
+      : device_(device), plan_(plan), tolerance_(tolerance) {}
 
   Results run(uint64_t seed) {
     bool wrote_anything = false;
     for (const Trial& trial : trials_for(plan_)) {
-      if (slowest_run_ > longest_default_run && results_.runs >= 3 && (plan_.sizes.empty() || trial.n == results_.sizes.back())) continue;
-      results_.reason = exec::memory_shortfall(plan_, trial.n, std::min(most_given_bytes, device_.info().memory_bytes / 2));
+      if (slowest_run_ > longest_default_run && results_.runs >= 3 &&
+          (plan_.sizes.empty() || trial.n == results_.sizes.back()))
+        continue;
+      results_.reason =
+          exec::memory_shortfall(plan_, trial.n, std::min(most_given_bytes, device_.info().memory_bytes / 2));
       if (!results_.reason.empty()) break;
       Inputs inputs = make_inputs(plan_, trial.n, trial.pattern, seed * 1000 + results_.runs);
       guard_ = results_.runs % 2 == 0 ? gpu::Guard::after : gpu::Guard::before;
@@ -65,7 +69,8 @@ class Tester {
     if (wrote_anything)
       results_.verdict = ResultsVerdict::tested;
     else if (results_.runs > 0)
-      results_.reason = "neither kernel changed any output, so there was nothing to compare; check the launch and --arg";
+      results_.reason =
+          "neither kernel changed any output, so there was nothing to compare; check the launch and --arg";
     return results_;
   }
 
@@ -109,7 +114,9 @@ class Tester {
     results_.mismatches = difference.mismatches;
     std::array<bool, 2> is_steady = {repeats_itself(inputs, 0), repeats_itself(inputs, 1)};
     if (!is_steady[0] && !is_steady[1]) {
-      results_.reason = "each kernel's own results vary from run to run, through float atomics or a race; allow for rounding with --rtol or --atol";
+      results_.reason =
+          "each kernel's own results vary from run to run, through float atomics or a race; allow for rounding with "
+          "--rtol or --atol";
       return results_;
     }
     results_.verdict = ResultsVerdict::differ;
@@ -122,7 +129,8 @@ class Tester {
         return found && found->exists();
       });
     }
-    results_.witness = {.output = difference.output, .baseline = difference.baseline, .candidate = difference.candidate};
+    results_.witness = {
+        .output = difference.output, .baseline = difference.baseline, .candidate = difference.candidate};
     describe_inputs(plan_, inputs, *results_.witness);
     results_.reason = circumstances(is_steady);
     return results_;
@@ -131,8 +139,11 @@ class Tester {
   std::string circumstances(std::array<bool, 2> is_steady) const {
     Strings notes;
     for (size_t kernel : {0, 1})
-      if (!is_steady.at(kernel)) notes.push_back(plan_.kernels[kernel].name + "'s own results vary from run to run, through float atomics or a race");
-    if (!results_.sizes.empty() && results_.sizes[0] != results_.mismatches->n) notes.push_back(sformat("they agree at n = {}", short_count(results_.sizes[0])));
+      if (!is_steady.at(kernel))
+        notes.push_back(plan_.kernels[kernel].name +
+                        "'s own results vary from run to run, through float atomics or a race");
+    if (!results_.sizes.empty() && results_.sizes[0] != results_.mismatches->n)
+      notes.push_back(sformat("they agree at n = {}", short_count(results_.sizes[0])));
     if (plan_.kernels[0].grid != plan_.kernels[1].grid || plan_.kernels[0].block != plan_.kernels[1].block)
       notes.emplace_back("the two have different launches, so results kept per block need not line up");
     return join(notes, "; ");
@@ -155,7 +166,8 @@ Results test_results(exec::Device& device, const launch::Plan& plan, const Toler
   if (results.verdict != ResultsVerdict::tested) return results;
   results.assumptions = {{"no-alias", "the buffers do not overlap"}, {"launch", "the launch is the one listed"}};
   if (tolerance.ulp != 0 || tolerance.relative != 0 || tolerance.absolute != 0)
-    results.assumptions.push_back({"user", sformat("floats may differ by --ulp {} or by --rtol {} and --atol {}", tolerance.ulp, tolerance.relative, tolerance.absolute)});
+    results.assumptions.push_back({"user", sformat("floats may differ by --ulp {} or by --rtol {} and --atol {}",
+                                                   tolerance.ulp, tolerance.relative, tolerance.absolute)});
   return results;
 }
 

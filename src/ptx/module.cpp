@@ -31,7 +31,8 @@ const Variable* Function::find(std::string_view wanted) const {
   for (size_t stem = end; stem > 0 && is_digit(wanted[stem - 1]);) {
     --stem;
     auto found = variable_index.find(std::string(wanted.substr(0, stem)) + "<>" + std::string(wanted.substr(end)));
-    if (found != variable_index.end() && parse_integer(wanted.substr(stem, end - stem)) < variables[found->second].count)
+    if (found != variable_index.end() &&
+        parse_integer(wanted.substr(stem, end - stem)) < variables[found->second].count)
       return &variables[found->second];
   }
   for (const auto* list : {&parameters, &results})
@@ -65,7 +66,8 @@ int type_bits(std::string_view type) {
 }
 
 int access_bytes(const Instruction& instruction) {
-  if (instruction.opcode == "cp" && instruction.operands.size() > 2 && instruction.operands[2].kind == Operand::Kind::integer)
+  if (instruction.opcode == "cp" && instruction.operands.size() > 2 &&
+      instruction.operands[2].kind == Operand::Kind::integer)
     return static_cast<int>(instruction.operands[2].value & 0xfffff);
   for (const auto& modifier : instruction.modifiers)
     if (int bits = type_bits(modifier); bits > 1) return bits / 8 * vector_length(instruction.modifiers);

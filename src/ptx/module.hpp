@@ -53,7 +53,7 @@ struct Instruction {
 struct Variable {
   std::string space;  // reg, param, local, shared, const, global, ...
   std::string type;
-  std::string name;  // a name declared in a nested block ends in #N, which makes it unique in its function
+  std::string name;    // a name declared in a nested block ends in #N, which makes it unique in its function
   Strings qualifiers;  // all else that the declaration says: "align 4", "v2", "ptr", "extern"
   std::vector<int64_t> dimensions;  // 0 for []
   int64_t count = 0;                // %r<10> declares ten registers

@@ -98,7 +98,8 @@ class Parser {
       for (bool more = true; more; more = lexer_.accept(",")) {
         Operand value = parse_operand(lexer_);
         data.append(reinterpret_cast<const char*>(&value.value), size);
-        if (value.kind != Operand::Kind::integer) label_uses_.push_back({name, data.size() - size, size, std::move(value)});
+        if (value.kind != Operand::Kind::integer)
+          label_uses_.push_back({name, data.size() - size, size, std::move(value)});
       }
     }
   }

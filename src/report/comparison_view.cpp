@@ -34,8 +34,10 @@ Span speed_phrase(const bench::Speed& speed, const std::string& candidate) {
   for (const auto& point : speed.points)
     if (point.verdict == speed.verdict) factor = std::max({factor, point.ratio.estimate, 1 / point.ratio.estimate});
   bool is_faster = speed.verdict == SpeedVerdict::faster;
-  std::string amount = factor >= 1.5 ? sformat("{:.2f}x", factor) : sformat("{:.1f}%", 100 * (is_faster ? 1 - 1 / factor : factor - 1));
-  return {sformat("{} is {}{} {}", candidate, speed.points.size() > 1 ? "up to " : "", amount, name_of(speed.verdict)), is_faster ? Style::good : Style::bad};
+  std::string amount =
+      factor >= 1.5 ? sformat("{:.2f}x", factor) : sformat("{:.1f}%", 100 * (is_faster ? 1 - 1 / factor : factor - 1));
+  return {sformat("{} is {}{} {}", candidate, speed.points.size() > 1 ? "up to " : "", amount, name_of(speed.verdict)),
+          is_faster ? Style::good : Style::bad};
 }
 
 const char* code_phrase(CodeVerdict verdict) {
@@ -59,7 +61,8 @@ std::string values_text(const std::vector<prove::NamedValue>& values, size_t mos
 
 void add_witness(std::vector<Text>& lines, const prove::Witness& witness) {
   constexpr size_t most_shown = 6;
-  int64_t hidden = witness.more_inputs + std::max<int64_t>(std::ssize(witness.inputs) - static_cast<int64_t>(most_shown), 0);
+  int64_t hidden =
+      witness.more_inputs + std::max<int64_t>(std::ssize(witness.inputs) - static_cast<int64_t>(most_shown), 0);
   std::string input = witness.inputs.empty() ? "an input of zeros" : values_text(witness.inputs, most_shown);
   if (hidden > 0) input += sformat(" and {} more", hidden);
   bool look_alike = witness.baseline.value == witness.candidate.value;
@@ -79,7 +82,9 @@ std::vector<Text> launch_lines(const std::vector<launch::Choice>& choices) {
   std::vector<Text> lines;
   for (const auto& choice : choices) {
     Text& line = lines.emplace_back(Text{choice.subject + ": ", {choice.value, Style::code}});
-    if (choice.is_guess) line += {sformat("  (guess{}{}; {})", choice.reason.empty() ? "" : ": ", choice.reason, choice.option), Style::dim};
+    if (choice.is_guess)
+      line +=
+          {sformat("  (guess{}{}; {})", choice.reason.empty() ? "" : ": ", choice.reason, choice.option), Style::dim};
   }
   return lines;
 }
@@ -97,14 +102,19 @@ std::vector<Text> ptx_lines(const diff::PtxComparison& ptx) {
 Text headline(const Report& report, const Comparison& comparison) {
   bool was_run = !comparison.launch.empty();
   if (comparison.code.verdict == CodeVerdict::identical && !was_run)
-    return {{"Identical machine code.", Style::good}, report.command == "compare" ? " Write whichever reads better." : ""};
-  Span results = comparison.results && comparison.results->verdict != ResultsVerdict::identical ? results_phrase(comparison.results->verdict) : Span{};
+    return {{"Identical machine code.", Style::good},
+            report.command == "compare" ? " Write whichever reads better." : ""};
+  Span results = comparison.results && comparison.results->verdict != ResultsVerdict::identical
+                     ? results_phrase(comparison.results->verdict)
+                     : Span{};
   Span speed = comparison.speed ? speed_phrase(*comparison.speed, side_names(report, comparison)[1]) : Span{};
   Text text{results.text.empty() ? Span{code_phrase(comparison.code.verdict), Style::strong} : results};
   if (!speed.text.empty()) (text += ", and ") += speed;
   Strings open;
-  if (has(report.questions, "results") && comparison.results && comparison.results->verdict == ResultsVerdict::unknown) open.emplace_back("results");
-  if (has(report.questions, "speed") && comparison.speed && comparison.speed->verdict == SpeedVerdict::not_measured) open.emplace_back("speed");
+  if (has(report.questions, "results") && comparison.results && comparison.results->verdict == ResultsVerdict::unknown)
+    open.emplace_back("results");
+  if (has(report.questions, "speed") && comparison.speed && comparison.speed->verdict == SpeedVerdict::not_measured)
+    open.emplace_back("speed");
   if (!open.empty()) (text += "; ") += {listed(open) + " unknown", Style::caution};
   return text += ".";
 }
@@ -115,23 +125,29 @@ std::vector<Text> code_lines(const Report& report, const Comparison& comparison)
   if (!comparison.baseline_index || !comparison.candidate_index) return lines;
   const auto& before = report.kernels[*comparison.baseline_index].resources;
   const auto& after = report.kernels[*comparison.candidate_index].resources;
-  lines[0] += ": " + (before.instructions == after.instructions ? counted(before.instructions, "instruction")
-                                                                : sformat("{} -> {} instructions", before.instructions, after.instructions));
+  lines[0] += ": " + (before.instructions == after.instructions
+                          ? counted(before.instructions, "instruction")
+                          : sformat("{} -> {} instructions", before.instructions, after.instructions));
   Strings opcodes;
   for (const auto& [opcode, count] : code.opcodes) opcodes.push_back(sformat("{:+} {}", count, opcode));
-  if (!opcodes.empty()) lines[0] += {" (" + (opcodes.size() > 8 ? listed(opcodes) : join(opcodes, ", ")) + ")", Style::dim};
-  if (before.registers == after.registers && before.registers > 0) lines[0] += ", " + counted(before.registers, "register");
+  if (!opcodes.empty())
+    lines[0] += {" (" + (opcodes.size() > 8 ? listed(opcodes) : join(opcodes, ", ")) + ")", Style::dim};
+  if (before.registers == after.registers && before.registers > 0)
+    lines[0] += ", " + counted(before.registers, "register");
   for (const auto& change : code.changes) lines.emplace_back(change);
   if (before.spill_bytes() != after.spill_bytes())
-    lines.push_back({{sformat("spills {} -> {} bytes", before.spill_bytes(), after.spill_bytes()), after.spill_bytes() > before.spill_bytes() ? Style::bad : Style::good}});
+    lines.push_back({{sformat("spills {} -> {} bytes", before.spill_bytes(), after.spill_bytes()),
+                      after.spill_bytes() > before.spill_bytes() ? Style::bad : Style::good}});
   return lines;
 }
 
 std::vector<Text> results_lines(const prove::Results& results) {
   std::vector<Text> lines = {name_of(results.verdict)};
   if (results.verdict == ResultsVerdict::tested && !results.sizes.empty()) {
-    std::string sizes = short_count(results.sizes.front()) + (results.sizes.size() > 1 ? " to " + short_count(results.sizes.back()) : "");
-    lines[0] += sformat(": no difference in {} at n = {}, edge values included; not a proof", counted(results.runs, "run"), sizes);
+    std::string sizes = short_count(results.sizes.front()) +
+                        (results.sizes.size() > 1 ? " to " + short_count(results.sizes.back()) : "");
+    lines[0] += sformat(": no difference in {} at n = {}, edge values included; not a proof",
+                        counted(results.runs, "run"), sizes);
   }
   if (results.witness) add_witness(lines, *results.witness);
   if (lines[0].spans.size() == 1 && !results.reason.empty())
@@ -139,21 +155,28 @@ std::vector<Text> results_lines(const prove::Results& results) {
   else if (!results.reason.empty())
     lines.emplace_back(results.reason);
   if (const auto& found = results.mismatches) {
-    Text& line = lines.emplace_back(sformat("{} of {} values differ in a run at n = {}", found->count, found->compared, short_count(found->n)));
+    Text& line = lines.emplace_back(
+        sformat("{} of {} values differ in a run at n = {}", found->count, found->compared, short_count(found->n)));
     if (found->max_absolute > 0)
-      line += sformat("; largest error {}, {:.2g} relative", found->max_ulp ? sformat("{} ULP", *found->max_ulp) : sformat("{:g}", found->max_absolute), found->max_relative);
-    if (found->max_ulp && found->max_relative < 1e-3) line += {"  (--ulp, --rtol and --atol allow for rounding)", Style::dim};
+      line += sformat("; largest error {}, {:.2g} relative",
+                      found->max_ulp ? sformat("{} ULP", *found->max_ulp) : sformat("{:g}", found->max_absolute),
+                      found->max_relative);
+    if (found->max_ulp && found->max_relative < 1e-3)
+      line += {"  (--ulp, --rtol and --atol allow for rounding)", Style::dim};
   }
   for (const auto& assumption : results.assumptions)
     if (assumption.kind == "user") lines.emplace_back(assumption.text);
   return lines;
 }
 
-Listing diff_listing(const Report& report, const std::string& title, const std::vector<diff::Row>& rows, size_t most_rows) {
+Listing diff_listing(const Report& report, const std::string& title, const std::vector<diff::Row>& rows,
+                     size_t most_rows) {
   Listing listing{title, {}, true};
-  bool has_edits = std::ranges::any_of(rows, [](const diff::Row& row) { return row.change == Change::added || row.change == Change::removed; });
+  bool has_edits = std::ranges::any_of(
+      rows, [](const diff::Row& row) { return row.change == Change::added || row.change == Change::removed; });
   size_t width = 0;
-  for (size_t index = 0; index < std::min(rows.size(), most_rows); ++index) width = std::max(width, std::min<size_t>(rows[index].text.size(), 56));
+  for (size_t index = 0; index < std::min(rows.size(), most_rows); ++index)
+    width = std::max(width, std::min<size_t>(rows[index].text.size(), 56));
   std::array<SourceLine, 2> last_shown;
   for (size_t index = 0; index < std::min(rows.size(), most_rows); ++index) {
     const diff::Row& row = rows[index];
@@ -164,31 +187,44 @@ Listing diff_listing(const Report& report, const std::string& title, const std::
       listing.lines.push_back({{row.change == Change::gap ? "  ..." : "  " + row.text, Style::dim}});
       continue;
     }
-    Text& line = listing.lines.emplace_back(Text{{sformat("{} {:{}}", is_old ? '-' : '+', row.text, width), is_old ? Style::bad : Style::good}});
+    Text& line = listing.lines.emplace_back(
+        Text{{sformat("{} {:{}}", is_old ? '-' : '+', row.text, width), is_old ? Style::bad : Style::good}});
     if (row.source.line == 0) continue;
     bool is_new_line = std::exchange(last_shown.at(is_old ? 0 : 1), row.source) != row.source;
     std::string source(is_new_line ? trim(report.source_text(row.source)).substr(0, 60) : "");
-    bool is_header = std::ranges::none_of(report.inputs, [&](const InputEntry& input) { return file_name(input.path) == file_name(row.source.file); });
-    line += {sformat("  {}{}{}{}", is_header ? file_name(row.source.file) + ":" : "line ", row.source.line, source.empty() ? "" : ": ", source), Style::dim};
+    bool is_header = std::ranges::none_of(
+        report.inputs, [&](const InputEntry& input) { return file_name(input.path) == file_name(row.source.file); });
+    line += {sformat("  {}{}{}{}", is_header ? file_name(row.source.file) + ":" : "line ", row.source.line,
+                     source.empty() ? "" : ": ", source),
+             Style::dim};
   }
-  if (rows.size() > most_rows) listing.lines.push_back({{sformat("  ... and {} (--full shows them)", counted(std::ssize(rows) - static_cast<int64_t>(most_rows), "more line")), Style::dim}});
+  if (rows.size() > most_rows)
+    listing.lines.push_back({{sformat("  ... and {} (--full shows them)",
+                                      counted(std::ssize(rows) - static_cast<int64_t>(most_rows), "more line")),
+                              Style::dim}});
   return listing;
 }
 
-void add_comparison(Document& document, const Report& report, const Comparison& comparison, const ViewOptions& options) {
+void add_comparison(Document& document, const Report& report, const Comparison& comparison,
+                    const ViewOptions& options) {
   Text title{{title_of(report, comparison), Style::strong}, "  "};
   for (const auto& span : headline(report, comparison).spans) title += span;
   document.emplace_back(Heading{title});
   Facts facts;
-  if (comparison.ptx.verdict != diff::PtxVerdict::unknown || report.command == "compare") facts.items.emplace_back("ptx", ptx_lines(comparison.ptx));
+  if (comparison.ptx.verdict != diff::PtxVerdict::unknown || report.command == "compare")
+    facts.items.emplace_back("ptx", ptx_lines(comparison.ptx));
   facts.items.emplace_back("code", code_lines(report, comparison));
-  if (comparison.results && has(report.questions, "results")) facts.items.emplace_back("results", results_lines(*comparison.results));
-  if (comparison.speed && has(report.questions, "speed")) facts.items.emplace_back("speed", speed_lines(*comparison.speed));
+  if (comparison.results && has(report.questions, "results"))
+    facts.items.emplace_back("results", results_lines(*comparison.results));
+  if (comparison.speed && has(report.questions, "speed"))
+    facts.items.emplace_back("speed", speed_lines(*comparison.speed));
   if (!comparison.launch.empty()) facts.items.emplace_back("launch", launch_lines(comparison.launch));
   document.emplace_back(facts);
   size_t most_rows = options.is_full ? SIZE_MAX : short_diff;
-  if (!comparison.ptx.rows.empty() && (options.is_full || comparison.code.rows.empty())) document.emplace_back(diff_listing(report, "PTX", comparison.ptx.rows, most_rows));
-  if (!comparison.code.rows.empty()) document.emplace_back(diff_listing(report, "SASS", comparison.code.rows, most_rows));
+  if (!comparison.ptx.rows.empty() && (options.is_full || comparison.code.rows.empty()))
+    document.emplace_back(diff_listing(report, "PTX", comparison.ptx.rows, most_rows));
+  if (!comparison.code.rows.empty())
+    document.emplace_back(diff_listing(report, "SASS", comparison.code.rows, most_rows));
   if (comparison.speed && !comparison.speed->points.empty()) add_speed_details(document, report, comparison);
 }
 

@@ -29,8 +29,9 @@ Strings resource_columns(const std::string& prefix) {
 
 Strings resource_cells(const load::Resources& resources) {
   Strings cells;
-  for (auto value : std::initializer_list<std::optional<int64_t>>{resources.instructions, resources.registers, resources.shared_bytes, resources.stack_bytes,
-                                                                  resources.spill_store_bytes, resources.spill_load_bytes})
+  for (auto value : std::initializer_list<std::optional<int64_t>>{
+           resources.instructions, resources.registers, resources.shared_bytes, resources.stack_bytes,
+           resources.spill_store_bytes, resources.spill_load_bytes})
     cells.push_back(value ? std::to_string(*value) : "");
   return cells;
 }
@@ -41,11 +42,17 @@ std::string comparison_table(const Report& report) {
     header.push_back(side + "origin");
     append(header, resource_columns(side));
   }
-  append(header, {"n", "verdict", "ratio", "low", "high", "baseline_seconds", "candidate_seconds", "bytes", "copy_seconds", "bound"});
+  append(header, {"n", "verdict", "ratio", "low", "high", "baseline_seconds", "candidate_seconds", "bytes",
+                  "copy_seconds", "bound"});
   std::string text = line(header, header.size());
   for (const auto& comparison : report.comparisons) {
-    Strings cells = {comparison.baseline, comparison.candidate, comparison.arch, name_of(comparison.ptx.verdict), name_of(comparison.code.verdict),
-                     comparison.results ? name_of(comparison.results->verdict) : "", comparison.speed ? name_of(comparison.speed->verdict) : ""};
+    Strings cells = {comparison.baseline,
+                     comparison.candidate,
+                     comparison.arch,
+                     name_of(comparison.ptx.verdict),
+                     name_of(comparison.code.verdict),
+                     comparison.results ? name_of(comparison.results->verdict) : "",
+                     comparison.speed ? name_of(comparison.speed->verdict) : ""};
     for (auto index : {comparison.baseline_index, comparison.candidate_index}) {
       cells.push_back(index ? report.kernels[*index].origin : "");
       append(cells, index ? resource_cells(report.kernels[*index].resources) : Strings(resource_columns("").size()));
@@ -57,7 +64,9 @@ std::string comparison_table(const Report& report) {
     for (const auto& point : comparison.speed->points) {
       Strings row = cells;
       append(row, {std::to_string(point.n), name_of(point.verdict)});
-      for (double value : {point.ratio.estimate, point.ratio.low, point.ratio.high, point.baseline_seconds, point.candidate_seconds}) row.push_back(sformat("{:.6g}", value));
+      for (double value :
+           {point.ratio.estimate, point.ratio.low, point.ratio.high, point.baseline_seconds, point.candidate_seconds})
+        row.push_back(sformat("{:.6g}", value));
       append(row, {std::to_string(point.bytes), sformat("{:.6g}", point.copy_seconds), name_of(point.bound)});
       text += line(row, header.size());
     }
@@ -73,6 +82,8 @@ std::string tool_table(const Report& report) {
 
 }  // namespace
 
-std::string to_csv(const Report& report) { return report.command == "doctor" ? tool_table(report) : comparison_table(report); }
+std::string to_csv(const Report& report) {
+  return report.command == "doctor" ? tool_table(report) : comparison_table(report);
+}
 
 }  // namespace ptxlab::report

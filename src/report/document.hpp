@@ -49,8 +49,8 @@ struct Facts {
 };
 
 struct Table {
-  Strings header;      // empty for none
-  std::string align;   // a letter a column: l or r
+  Strings header;     // empty for none
+  std::string align;  // a letter a column: l or r
   std::vector<std::vector<Text>> rows;
 };
 

@@ -29,7 +29,8 @@ std::string fence_for(std::string_view text, size_t fewest) {
 std::string inline_text(const Text& text) {
   std::string result;
   for (const auto& span : text.spans) {
-    bool is_marked = span.style != Style::plain && span.style != Style::dim && !span.text.empty() && trim(span.text) == span.text;
+    bool is_marked =
+        span.style != Style::plain && span.style != Style::dim && !span.text.empty() && trim(span.text) == span.text;
     if (!is_marked || (span.style == Style::code && contains(span.text, "|"))) {
       result += escaped(span.text);
     } else if (span.style == Style::code) {
@@ -45,7 +46,9 @@ std::string inline_text(const Text& text) {
 
 std::string table_row(const Strings& cells) { return "| " + join(cells, " | ") + " |\n"; }
 
-std::string render(const Heading& heading) { return std::string(heading.level + 1, '#') + " " + inline_text(heading.text) + "\n"; }
+std::string render(const Heading& heading) {
+  return std::string(heading.level + 1, '#') + " " + inline_text(heading.text) + "\n";
+}
 std::string render(const Paragraph& paragraph) { return inline_text(paragraph.text) + "\n"; }
 
 std::string render(const Facts& facts) {
@@ -79,7 +82,8 @@ std::string render(const Listing& listing) {
     body += text.substr(0, text.find_last_not_of(' ') + 1) + "\n";
   }
   std::string fence = fence_for(body, 3);
-  return (listing.title.empty() ? "" : escaped(listing.title) + "\n\n") + fence + (listing.is_diff ? "diff\n" : "text\n") + body + fence + "\n";
+  return (listing.title.empty() ? "" : escaped(listing.title) + "\n\n") + fence +
+         (listing.is_diff ? "diff\n" : "text\n") + body + fence + "\n";
 }
 
 std::string render(const Chart& chart) { return chart.suits_terminal ? render(Listing{"", plot(chart)}) : ""; }
@@ -88,7 +92,8 @@ std::string render(const Chart& chart) { return chart.suits_terminal ? render(Li
 
 std::string to_markdown(const Document& document) {
   Strings parts;
-  for (const auto& block : document) parts.push_back(std::visit([](const auto& content) { return render(content); }, block));
+  for (const auto& block : document)
+    parts.push_back(std::visit([](const auto& content) { return render(content); }, block));
   std::erase(parts, "");
   return join(parts, "\n");
 }

@@ -13,7 +13,9 @@ std::vector<Text> plot(const Chart& chart) {
   constexpr std::string_view marks = "ox";
   Scale across = Scale::horizontal(chart);
   Scale up = Scale::vertical(chart);
-  auto cell = [](double position, size_t count) { return static_cast<size_t>(std::lround(position * static_cast<double>(count - 1))); };
+  auto cell = [](double position, size_t count) {
+    return static_cast<size_t>(std::lround(position * static_cast<double>(count - 1)));
+  };
 
   Strings grid(rows, std::string(columns, ' '));
   std::string labels(gutter + 2 + columns + 16, ' ');

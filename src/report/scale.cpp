@@ -45,7 +45,9 @@ std::vector<double> Scale::ticks() const {
   if (is_log_ && high_ - low_ > 0.9) {
     for (auto power = static_cast<int>(std::floor(low_)); power <= high_; ++power)
       for (double multiple : {1, 2, 5})
-        if (double value = power + std::log10(multiple); value >= low_ && value <= high_ && (multiple == 1 || high_ - low_ < 2.5)) found.push_back(std::pow(10, value));
+        if (double value = power + std::log10(multiple);
+            value >= low_ && value <= high_ && (multiple == 1 || high_ - low_ < 2.5))
+          found.push_back(std::pow(10, value));
     return found;
   }
   double span = value_at(1) - value_at(0);

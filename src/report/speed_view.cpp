@@ -11,8 +11,10 @@ using bench::Point;
 using bench::SpeedVerdict;
 
 Span verdict_span(SpeedVerdict verdict) {
-  Style style = verdict == SpeedVerdict::faster ? Style::good : verdict == SpeedVerdict::slower ? Style::bad
-                : verdict == SpeedVerdict::inconclusive ? Style::caution : Style::plain;
+  Style style = verdict == SpeedVerdict::faster         ? Style::good
+                : verdict == SpeedVerdict::slower       ? Style::bad
+                : verdict == SpeedVerdict::inconclusive ? Style::caution
+                                                        : Style::plain;
   return {replace_all(name_of(verdict), "-", " "), style};
 }
 
@@ -24,14 +26,17 @@ std::string bounds_text(const std::vector<Point>& points) {
   for (size_t index = 0; index < points.size(); ++index) {
     bool is_last = index + 1 == points.size();
     if (!is_last && points[index + 1].bound == points[index].bound) continue;
-    std::string part = points[index].bound == bench::Bound::other ? "bound by neither launch nor memory" : name_of(points[index].bound) + "-bound";
+    std::string part = points[index].bound == bench::Bound::other ? "bound by neither launch nor memory"
+                                                                  : name_of(points[index].bound) + "-bound";
     parts.push_back(is_last ? part : part + " up to n = " + short_count(points[index].n));
   }
   return join(parts, ", then ");
 }
 
 std::string method_text(gpu::TimingMethod method) {
-  return method == gpu::TimingMethod::graph ? "replayed graphs, warm cache" : method == gpu::TimingMethod::cold ? "single launches, L2 flushed" : "a loop of plain launches";
+  return method == gpu::TimingMethod::graph  ? "replayed graphs, warm cache"
+         : method == gpu::TimingMethod::cold ? "single launches, L2 flushed"
+                                             : "a loop of plain launches";
 }
 
 }  // namespace
@@ -42,8 +47,10 @@ std::string duration_text(double seconds) {
 }
 
 std::string ratio_text(const stats::Ratio& ratio) {
-  if (ratio.estimate >= 1.5 || ratio.estimate <= 1 / 1.5) return sformat("{:#.3g}x [{:#.3g}, {:#.3g}]", ratio.estimate, ratio.low, ratio.high);
-  return sformat("{:+.2f}% [{:+.2f}, {:+.2f}]", 100 * (ratio.estimate - 1), 100 * (ratio.low - 1), 100 * (ratio.high - 1));
+  if (ratio.estimate >= 1.5 || ratio.estimate <= 1 / 1.5)
+    return sformat("{:#.3g}x [{:#.3g}, {:#.3g}]", ratio.estimate, ratio.low, ratio.high);
+  return sformat("{:+.2f}% [{:+.2f}, {:+.2f}]", 100 * (ratio.estimate - 1), 100 * (ratio.low - 1),
+                 100 * (ratio.high - 1));
 }
 
 std::vector<Text> speed_lines(const bench::Speed& speed) {
@@ -55,7 +62,8 @@ std::vector<Text> speed_lines(const bench::Speed& speed) {
   const Point& extreme = *std::ranges::max_element(speed.points, {}, [&](const Point& point) {
     return std::pair(point.verdict == speed.verdict, std::fabs(std::log(point.ratio.estimate)));
   });
-  lines[0] += sformat(": time {} at n = {}{}", ratio_text(extreme.ratio), short_count(extreme.n), speed.points.size() > 1 ? ", the widest gap" : "");
+  lines[0] += sformat(": time {} at n = {}{}", ratio_text(extreme.ratio), short_count(extreme.n),
+                      speed.points.size() > 1 ? ", the widest gap" : "");
   if (!speed.reason.empty()) lines.emplace_back(speed.reason);
   lines.push_back({bounds_text(speed.points), {" (" + method_text(speed.method) + ")", Style::dim}});
   for (const auto& warning : speed.warnings) lines.push_back({{warning, Style::caution}});
@@ -66,17 +74,24 @@ void add_speed_details(Document& document, const Report& report, const Compariso
   auto [baseline, candidate] = side_names(report, comparison);
   Table table{{"n", baseline, candidate, "time [95% interval]", "verdict", "GB/s", "of a copy", "bound"}, "rrrrlrrl"};
   Chart times{"Time of a launch", "n", "microseconds", Chart::Kind::lines, true, true, true, {{baseline}, {candidate}}};
-  Chart ratios{"Change in time, with its interval", "n", "percent", Chart::Kind::intervals, true, false, false, {{candidate + " against " + baseline}}};
+  Chart ratios{"Change in time, with its interval",   "n", "percent", Chart::Kind::intervals, true, false, false,
+               {{candidate + " against " + baseline}}};
   for (const Point& point : comparison.speed->points) {
     auto n = static_cast<double>(point.n);
     auto rate = [&](double seconds) { return static_cast<double>(point.bytes) / seconds / 1e9; };
-    table.rows.push_back({short_count(point.n), duration_text(point.baseline_seconds), duration_text(point.candidate_seconds), ratio_text(point.ratio),
-                          {verdict_span(point.verdict)}, sformat("{:.0f} / {:.0f}", rate(point.baseline_seconds), rate(point.candidate_seconds)),
-                          sformat("{:.0f}% / {:.0f}%", 100 * point.copy_seconds / point.baseline_seconds, 100 * point.copy_seconds / point.candidate_seconds),
+    table.rows.push_back({short_count(point.n),
+                          duration_text(point.baseline_seconds),
+                          duration_text(point.candidate_seconds),
+                          ratio_text(point.ratio),
+                          {verdict_span(point.verdict)},
+                          sformat("{:.0f} / {:.0f}", rate(point.baseline_seconds), rate(point.candidate_seconds)),
+                          sformat("{:.0f}% / {:.0f}%", 100 * point.copy_seconds / point.baseline_seconds,
+                                  100 * point.copy_seconds / point.candidate_seconds),
                           bound_text(point.bound)});
     times.series[0].points.push_back({n, point.baseline_seconds * 1e6});
     times.series[1].points.push_back({n, point.candidate_seconds * 1e6});
-    ratios.series[0].points.push_back({n, 100 * (point.ratio.estimate - 1), 100 * (point.ratio.low - 1), 100 * (point.ratio.high - 1)});
+    ratios.series[0].points.push_back(
+        {n, 100 * (point.ratio.estimate - 1), 100 * (point.ratio.low - 1), 100 * (point.ratio.high - 1)});
   }
   document.emplace_back(table);
   if (table.rows.size() > 1) document.emplace_back(times);

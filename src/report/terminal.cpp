@@ -57,7 +57,8 @@ class Writer {
     for (const auto& [label, lines] : facts.items) {
       std::string lead = label + std::string(label_width - display_width(label), ' ');
       for (const auto& text : lines) {
-        for (Text line : wrapped(text, std::max(terminal_.width, indent_ + label_width + 40) - indent_ - label_width - 2)) {
+        for (Text line :
+             wrapped(text, std::max(terminal_.width, indent_ + label_width + 40) - indent_ - label_width - 2)) {
           line.spans.insert(line.spans.begin(), {lead, Style::dim});
           write(line);
           lead.assign(label_width + 2, ' ');
@@ -77,7 +78,8 @@ class Writer {
     constexpr size_t widest = 64;
     std::vector<size_t> widths(table.align.size());
     for (const auto& row : rows)
-      for (size_t column = 0; column < row.size(); ++column) widths[column] = std::max(widths[column], std::min(width_of(row[column]), widest));
+      for (size_t column = 0; column < row.size(); ++column)
+        widths[column] = std::max(widths[column], std::min(width_of(row[column]), widest));
     for (const auto& row : rows) {
       Text line;
       for (size_t column = 0; column < row.size(); ++column) {
@@ -115,7 +117,9 @@ class Writer {
     }
     for (const auto& span : text.spans) {
       bool is_coloured = terminal_.has_colour && span.style != Style::plain && !trim(span.text).empty();
-      output_ += is_coloured ? sformat("\033[{}m{}\033[0m", codes.at(static_cast<size_t>(span.style)), printable(span.text)) : printable(span.text);
+      output_ += is_coloured
+                     ? sformat("\033[{}m{}\033[0m", codes.at(static_cast<size_t>(span.style)), printable(span.text))
+                     : printable(span.text);
     }
     output_ += '\n';
   }

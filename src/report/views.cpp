@@ -6,28 +6,34 @@ namespace ptxlab::report {
 namespace {
 
 std::string device_text(const gpu::DeviceInfo& device) {
-  return sformat("{} (sm_{}, {} SMs, {} MB of L2, driver for CUDA {})", device.name, device.capability, device.multiprocessors, device.l2_bytes >> 20, device.driver);
+  return sformat("{} (sm_{}, {} SMs, {} MB of L2, driver for CUDA {})", device.name, device.capability,
+                 device.multiprocessors, device.l2_bytes >> 20, device.driver);
 }
 
 void add_doctor(Document& document, const Report& report) {
   Facts facts;
   for (const auto& tool : report.toolchain) {
-    Text line = tool.path.empty() ? Text{{"missing", Style::bad}, ": " + tool.remedy} : Text{{tool.version.empty() ? "found" : tool.version, Style::good}, "  " + tool.path};
+    Text line = tool.path.empty()
+                    ? Text{{"missing", Style::bad}, ": " + tool.remedy}
+                    : Text{{tool.version.empty() ? "found" : tool.version, Style::good}, "  " + tool.path};
     facts.items.push_back({tool.name, {line}});
   }
-  for (const auto& device : report.devices) facts.items.push_back({sformat("GPU {}", device.index), {{{device_text(device), Style::good}}}});
+  for (const auto& device : report.devices)
+    facts.items.push_back({sformat("GPU {}", device.index), {{{device_text(device), Style::good}}}});
   document.emplace_back(facts);
 }
 
 void add_compare(Document& document, const Report& report, const ViewOptions& options) {
   if (report.comparisons.size() > 1) {
     Table answers{.align = "ll"};
-    for (const auto& comparison : report.comparisons) answers.rows.push_back({{{title_of(report, comparison), Style::strong}}, headline(report, comparison)});
+    for (const auto& comparison : report.comparisons)
+      answers.rows.push_back({{{title_of(report, comparison), Style::strong}}, headline(report, comparison)});
     document.emplace_back(answers);
   }
   for (const auto& comparison : report.comparisons) {
     bool has_details = comparison.code.verdict != diff::CodeVerdict::identical || !comparison.launch.empty();
-    if (has_details || report.comparisons.size() == 1 || options.is_full) add_comparison(document, report, comparison, options);
+    if (has_details || report.comparisons.size() == 1 || options.is_full)
+      add_comparison(document, report, comparison, options);
   }
 }
 
@@ -54,8 +60,12 @@ std::array<std::string, 2> side_names(const Report& report, const Comparison& co
 
 std::string title_of(const Report& report, const Comparison& comparison) {
   auto [first, second] = side_names(report, comparison);
-  std::string title = (first.starts_with(comparison.baseline + " (") || first == comparison.baseline ? "" : comparison.baseline + ": ") + first + " vs " + second;
-  bool has_other_archs = std::ranges::any_of(report.comparisons, [&](const Comparison& other) { return other.arch != comparison.arch; });
+  std::string title =
+      (first.starts_with(comparison.baseline + " (") || first == comparison.baseline ? ""
+                                                                                     : comparison.baseline + ": ") +
+      first + " vs " + second;
+  bool has_other_archs =
+      std::ranges::any_of(report.comparisons, [&](const Comparison& other) { return other.arch != comparison.arch; });
   return has_other_archs ? title + " on " + comparison.arch : title;
 }
 

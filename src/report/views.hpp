@@ -14,7 +14,8 @@ Document view(const Report& report, const ViewOptions& options);
 // The parts that views share.
 void add_comparison(Document& document, const Report& report, const Comparison& comparison, const ViewOptions& options);
 void add_speed_details(Document& document, const Report& report, const Comparison& comparison);
-Listing diff_listing(const Report& report, const std::string& title, const std::vector<diff::Row>& rows, size_t most_rows);
+Listing diff_listing(const Report& report, const std::string& title, const std::vector<diff::Row>& rows,
+                     size_t most_rows);
 Text headline(const Report& report, const Comparison& comparison);
 std::vector<Text> code_lines(const Report& report, const Comparison& comparison);
 std::vector<Text> results_lines(const prove::Results& results);

@@ -24,7 +24,8 @@ bool transfers_control(const Instruction& instruction) {
 bool may_be_entered_between(const Listing& listing, size_t after, size_t upto) {
   return std::ranges::any_of(listing, [&](const Instruction& instruction) {
     return instruction.opcode.starts_with("BRX") || instruction.opcode.starts_with("JMX") ||
-           (instruction.target && *instruction.target > listing[after].offset && *instruction.target <= listing[upto].offset);
+           (instruction.target && *instruction.target > listing[after].offset &&
+            *instruction.target <= listing[upto].offset);
   });
 }
 
@@ -35,7 +36,8 @@ bool dies_after(const Listing& listing, size_t position, const std::string& name
     const Instruction& instruction = listing[next];
     if (may_touch(instruction, name, false)) return false;
     // Arguments start at R4, and the callee need not preserve the registers below them.
-    if (instruction.mnemonic().starts_with("CALL.ABS")) return instruction.guard.empty() && one_of(name, {"R0", "R2", "R3"});
+    if (instruction.mnemonic().starts_with("CALL.ABS"))
+      return instruction.guard.empty() && one_of(name, {"R0", "R2", "R3"});
     if (transfers_control(instruction) && instruction.opcode != "LEPC") return false;
   }
   return false;
@@ -55,7 +57,9 @@ std::optional<IndexRange> index_range(const Listing& listing, size_t position, c
   }
   const Instruction& setter = listing[maker];
   const Strings& operands = setter.operands;
-  if (!setter.guard.empty() || operands.size() < 2 || operands[0] != index || may_be_entered_between(listing, maker, position)) return std::nullopt;
+  if (!setter.guard.empty() || operands.size() < 2 || operands[0] != index ||
+      may_be_entered_between(listing, maker, position))
+    return std::nullopt;
   std::string mnemonic = setter.mnemonic();
   if (mnemonic.starts_with('U')) mnemonic.erase(0, 1);
   auto immediate = [&](size_t operand) {
@@ -63,7 +67,8 @@ std::optional<IndexRange> index_range(const Listing& listing, size_t position, c
     return value >= 0 && value < 1 << 16 ? value : std::nullopt;
   };
   if (auto value = immediate(1); value && mnemonic == "MOV" && operands.size() == 2)
-    return IndexRange{*value, *value, !is_shared && dies_after(listing, position, index) ? std::optional(maker) : std::nullopt};
+    return IndexRange{*value, *value,
+                      !is_shared && dies_after(listing, position, index) ? std::optional(maker) : std::nullopt};
   auto value = immediate(2);
   if (!value || operands.size() < 4 || !operands[3].ends_with("RZ")) return std::nullopt;
   if (mnemonic == "LOP3.LUT" && operands.size() > 4 && operands[4] == "0xc0") return IndexRange{0, *value};

@@ -36,7 +36,8 @@ std::optional<Instruction> parse_line(std::string_view line) {
   line = trim(line);
   size_t address_end = line.find("*/");
   size_t end = line.find(';');
-  if (!line.starts_with("/*") || address_end == npos || address_end < 3 || end == npos || end < address_end) return std::nullopt;
+  if (!line.starts_with("/*") || address_end == npos || address_end < 3 || end == npos || end < address_end)
+    return std::nullopt;
   auto address = parse_integer("0x" + std::string(line.substr(2, address_end - 2)));
   std::string_view rest = trim(line.substr(address_end + 2, end - address_end - 2));
   if (!address || rest.empty()) return std::nullopt;

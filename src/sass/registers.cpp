@@ -17,8 +17,10 @@ void each_register(std::string_view text, Visit visit) {
     size_t digits = word.find_first_of("0123456789");
     if (digits == std::string_view::npos || (start > 0 && text[start - 1] == '.')) continue;
     const auto* prefix = std::ranges::find(prefixes, word.substr(0, digits));
-    auto number = prefix != prefixes.end() && word.size() - digits <= 3 ? parse_integer(word.substr(digits)) : std::nullopt;
-    if (number) visit(Register{static_cast<RegisterFile>(prefix - prefixes.begin()), static_cast<int>(*number)}, start, end);
+    auto number =
+        prefix != prefixes.end() && word.size() - digits <= 3 ? parse_integer(word.substr(digits)) : std::nullopt;
+    if (number)
+      visit(Register{static_cast<RegisterFile>(prefix - prefixes.begin()), static_cast<int>(*number)}, start, end);
   }
 }
 
@@ -30,11 +32,12 @@ bool is_predicate(std::string_view operand) {
 // Operations whose register operands are all 32 bits wide, unless a modifier names a 64-bit type.
 bool is_scalar_operation(std::string_view opcode) {
   static const std::set<std::string_view> scalar = {
-      "BMSK",  "BREV",   "F2F",  "F2FP",  "F2I",   "FADD",  "FCHK",  "FFMA",  "FLO",    "FMNMX",   "FMUL",  "FRND",
-      "FSEL",  "FSET",   "FSETP", "HADD2", "HFMA2", "HMNMX2", "HMUL2", "HSET2", "HSETP2", "I2F",     "I2FP",  "I2I",
-      "IABS",  "IADD",   "IADD3", "IDP",   "IMAD",  "IMNMX", "ISETP", "LEA",   "LOP3",   "MOV",     "MUFU",  "PLOP3",
-      "POPC",  "PRMT",   "R2UR",  "REDUX", "S2R",   "S2UR",  "SEL",   "SGXT",  "SHF",    "SHFL",    "VIADD", "VIADDMNMX",
-      "VIMNMX", "VIMNMX3", "VOTE", "VOTEU", "BAR",   "WARPSYNC", "P2R", "R2P",   "BRA",    "NANOSLEEP", "MATCH", "BMOV"};
+      "BMSK",   "BREV",  "F2F",  "F2FP",     "F2I",   "FADD",  "FCHK",  "FFMA",      "FLO",    "FMNMX",
+      "FMUL",   "FRND",  "FSEL", "FSET",     "FSETP", "HADD2", "HFMA2", "HMNMX2",    "HMUL2",  "HSET2",
+      "HSETP2", "I2F",   "I2FP", "I2I",      "IABS",  "IADD",  "IADD3", "IDP",       "IMAD",   "IMNMX",
+      "ISETP",  "LEA",   "LOP3", "MOV",      "MUFU",  "PLOP3", "POPC",  "PRMT",      "R2UR",   "REDUX",
+      "S2R",    "S2UR",  "SEL",  "SGXT",     "SHF",   "SHFL",  "VIADD", "VIADDMNMX", "VIMNMX", "VIMNMX3",
+      "VOTE",   "VOTEU", "BAR",  "WARPSYNC", "P2R",   "R2P",   "BRA",   "NANOSLEEP", "MATCH",  "BMOV"};
   return scalar.contains(opcode) || (opcode.starts_with('U') && scalar.contains(opcode.substr(1)));
 }
 
@@ -48,9 +51,11 @@ int value_width(const Instruction& instruction, size_t position) {
   if (is_scalar_operation(opcode) ||
       one_of(opcode, {"LD", "ST", "LDG", "STG", "LDS", "STS", "LDL", "STL", "LDC", "ULDC", "LDCU"}))
     return by_modifier;
-  if (one_of(opcode, {"DADD", "DMUL", "DFMA", "DSETP", "DMNMX", "CS2R", "RET", "CALL", "BRX", "BRXU", "LEPC"})) return 2;
+  if (one_of(opcode, {"DADD", "DMUL", "DFMA", "DSETP", "DMNMX", "CS2R", "RET", "CALL", "BRX", "BRXU", "LEPC"}))
+    return 2;
   if (one_of(opcode, {"ATOM", "ATOMG", "ATOMS", "RED", "REDG"})) {
-    bool may_be_vector = instruction.has_modifier("CAS") || instruction.has_modifier("CAST") || contains(instruction.mnemonic(), "x");
+    bool may_be_vector =
+        instruction.has_modifier("CAS") || instruction.has_modifier("CAST") || contains(instruction.mnemonic(), "x");
     return may_be_vector ? 4 : by_modifier;
   }
   return one_of(opcode, {"HMMA", "IMMA", "LDSM", "STSM"}) ? 4 : 0;
@@ -64,7 +69,9 @@ int address_width(const Instruction& instruction, std::string_view after) {
 
 }  // namespace
 
-std::string Register::name() const { return std::string(prefixes.at(static_cast<size_t>(file))) + std::to_string(number); }
+std::string Register::name() const {
+  return std::string(prefixes.at(static_cast<size_t>(file))) + std::to_string(number);
+}
 
 size_t destination_count(const Instruction& instruction) {
   const Strings& operands = instruction.operands;

@@ -21,7 +21,8 @@ bool is_nop(Word word) { return word.low == 0x7918 && word.without_schedule().hi
 
 // Its two encodings: up to sm_89, and from sm_90.
 bool is_self_branch(Word word) {
-  return (word.low == 0xfffffff000007947 || word.low == 0xfffffffc00fc7947) && word.without_schedule().high == 0x383ffff;
+  return (word.low == 0xfffffff000007947 || word.low == 0xfffffffc00fc7947) &&
+         word.without_schedule().high == 0x383ffff;
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ Bytes Bytes::map_file(const std::string& path) {
   Bytes bytes;
   bytes.data_ = {static_cast<const char*>(start), size};
   std::shared_ptr<void> mapping(start, [size](void* mapped) { ::munmap(mapped, size); });
-  bytes.storage_ = std::make_shared<Storage>(Storage{path, {}, std::move(mapping), bytes.data_.data()});
+  bytes.storage_ = std::make_shared<Storage>(Storage{path, {}, std::move(mapping), static_cast<const char*>(start)});
   return bytes;
 }
 

@@ -23,7 +23,8 @@ Descriptor::~Descriptor() {
 TemporaryFolder::TemporaryFolder() {
   std::string parent = environment("TMPDIR");
   // Paths in here reach nvcc, which hands them to a shell.
-  bool plain = std::ranges::all_of(parent, [](char c) { return is_word_character(c) || c == '/' || c == '.' || c == '-'; });
+  bool plain =
+      std::ranges::all_of(parent, [](char c) { return is_word_character(c) || c == '/' || c == '.' || c == '-'; });
   path_ = (parent.starts_with('/') && plain ? parent : "/tmp") + "/ptxlab-XXXXXX";
   if (::mkdtemp(path_.data()) == nullptr)
     throw Error("cannot make a temporary folder in {}: {}", folder_of(path_), last_system_error());

@@ -80,7 +80,8 @@ ProcessResult run_process(const Strings& command, const std::string& folder) {
   drain(output.reading.get(), errors.reading.get(), result);
   int status = wait_for(id);
   if (WIFSIGNALED(status))
-    throw Error("{} was killed by signal {} ({})", file_name(command[0]), WTERMSIG(status), ::strsignal(WTERMSIG(status)));
+    throw Error("{} was killed by signal {} ({})", file_name(command[0]), WTERMSIG(status),
+                ::strsignal(WTERMSIG(status)));
   result.status = WEXITSTATUS(status);
   return result;
 }

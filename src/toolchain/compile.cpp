@@ -20,22 +20,27 @@ bool is_safe_for_nvcc(const std::string& path) {
 // Any other name reaches only the preprocessor, through a file that includes it.
 std::string safe_input(const CompileJob& job, const TemporaryFolder& scratch) {
   std::string full = absolute_path(job.path, job.folder);
-  if (is_safe_for_nvcc(real_path(full)) && is_safe_for_nvcc(full)) return job.path.starts_with('-') ? "./" + job.path : job.path;
+  if (is_safe_for_nvcc(real_path(full)) && is_safe_for_nvcc(full))
+    return job.path.starts_with('-') ? "./" + job.path : job.path;
   if (contains(full, "\n") || (contains(full, "\"") && contains(full, ">")))
     throw Error("{}: the preprocessor cannot open a file with this name", job.path);
-  write_file(scratch / "input.cu", contains(full, "\"") ? sformat("#include <{}>\n", full) : sformat("#include \"{}\"\n", full));
+  write_file(scratch / "input.cu",
+             contains(full, "\"") ? sformat("#include <{}>\n", full) : sformat("#include \"{}\"\n", full));
   return scratch / "input.cu";
 }
 
-[[noreturn]] void fail(const CompileJob& job, std::string_view tool, const ProcessResult& result, const std::string& stand_in) {
+[[noreturn]] void fail(const CompileJob& job, std::string_view tool, const ProcessResult& result,
+                       const std::string& stand_in) {
   constexpr size_t most_lines = 40;
   Strings lines;
   std::string text = replace_all(result.errors + result.output, stand_in, job.path);
   for (std::string_view line : lines_of(text))
-    if (!trim(line).empty() && !line.starts_with("ptxas info") && !contains(line, "bytes stack frame") && lines.size() < most_lines)
+    if (!trim(line).empty() && !line.starts_with("ptxas info") && !contains(line, "bytes stack frame") &&
+        lines.size() < most_lines)
       lines.emplace_back(line);
   if (lines.empty()) lines.push_back(sformat("it ended with status {} and said nothing", result.status));
-  throw Error("{} failed on {} for {}:{}{}", tool, job.path, job.arch.name(), lines.size() == 1 ? " " : "\n", join(lines, "\n"));
+  throw Error("{} failed on {} for {}:{}{}", tool, job.path, job.arch.name(), lines.size() == 1 ? " " : "\n",
+              join(lines, "\n"));
 }
 
 Hasher job_key(const std::string& purpose, const CompileJob& job, const std::string& program) {
@@ -49,18 +54,21 @@ Digest source_key(const std::string& purpose, const CompileJob& job, const std::
   Hasher key = job_key(purpose, job, nvcc);
   key.add(job.path).add(absolute_path(".", job.folder));
   std::string bin = folder_of(real_path(nvcc));
-  for (const auto& program : {bin + "/ptxas", bin + "/../nvvm/bin/cicc", bin + "/nvcc.profile", find_on_path("gcc")}) key.add(program_identity(program));
+  for (const auto& program : {bin + "/ptxas", bin + "/../nvvm/bin/cicc", bin + "/nvcc.profile", find_on_path("gcc")})
+    key.add(program_identity(program));
   for (const auto& compiler : option_values(job.flags, "-ccbin", "--compiler-bindir"))
     key.add(program_identity(contains(compiler, "/") ? compiler : find_on_path(compiler)));
-  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "PTXAS_FLAGS", "CUDAFE_FLAGS", "INCLUDES"})
+  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH",
+                           "PTXAS_FLAGS", "CUDAFE_FLAGS", "INCLUDES"})
     key.add(environment(name));
   return key.digest();
 }
 
 // Runs nvcc, or finds what `collect` made of the same run before. `collect` is given the scratch folder, the path
 // that nvcc's kept files start with, and nvcc's messages.
-Strings run_nvcc(const Toolchain& tools, const CompileJob& job, const Strings& mode,
-                 const std::function<Strings(const TemporaryFolder&, const std::string&, const std::string&)>& collect) {
+Strings run_nvcc(
+    const Toolchain& tools, const CompileJob& job, const Strings& mode,
+    const std::function<Strings(const TemporaryFolder&, const std::string&, const std::string&)>& collect) {
   std::string nvcc = Toolchain::require("nvcc");
   Digest key = source_key(join(mode, " "), job, nvcc);
   Strings search_folders = option_values(job.flags, "-I", "--include-path");
@@ -75,8 +83,20 @@ Strings run_nvcc(const Toolchain& tools, const CompileJob& job, const Strings& m
   TemporaryFolder scratch;
   std::string input = safe_input(job, scratch);
   write_file(scratch / "started", "");
-  Strings command = {nvcc, "-x", "cu", "-arch=" + job.arch.name(), "-MD", "-MF", scratch / "dependencies", "-MT", "output",
-                     "-keep", "-keep-dir", scratch.path(), "-o", scratch / "output"};
+  Strings command = {nvcc,
+                     "-x",
+                     "cu",
+                     "-arch=" + job.arch.name(),
+                     "-MD",
+                     "-MF",
+                     scratch / "dependencies",
+                     "-MT",
+                     "output",
+                     "-keep",
+                     "-keep-dir",
+                     scratch.path(),
+                     "-o",
+                     scratch / "output"};
   for (const Strings* part : {&mode, &job.flags}) command.insert(command.end(), part->begin(), part->end());
   command.push_back(input);
   ProcessResult result = run_process(command, job.folder);
@@ -98,9 +118,10 @@ Strings run_nvcc(const Toolchain& tools, const CompileJob& job, const Strings& m
 Build compile_source(const Toolchain& tools, const CompileJob& job) {
   Strings mode = {"-cubin", "-Xptxas", "-v"};
   if (!asks_for_debug(job.flags)) mode.emplace_back("-lineinfo");
-  Strings parts = run_nvcc(tools, job, mode, [](const TemporaryFolder& scratch, const std::string& kept, const std::string& log) {
-    return Strings{read_file(kept + ".ptx"), read_file(scratch / "output"), log};
-  });
+  Strings parts =
+      run_nvcc(tools, job, mode, [](const TemporaryFolder& scratch, const std::string& kept, const std::string& log) {
+        return Strings{read_file(kept + ".ptx"), read_file(scratch / "output"), log};
+      });
   return {parts.at(0), parts.at(1), parts.at(2)};
 }
 

@@ -33,14 +33,17 @@ void run_batch(const Toolchain& tools, const std::string& nvdisasm, std::span<Pe
   write_file(scratch / "code", joined);
   binary::Arch arch = batch[0]->code.arch;
   // A family target may use the instructions of the specific one.
-  ProcessResult result = run_process({nvdisasm, "-ndf", "-b", sformat("SM{}{}", arch.number, arch.suffix ? "a" : ""), scratch / "code"});
+  ProcessResult result =
+      run_process({nvdisasm, "-ndf", "-b", sformat("SM{}{}", arch.number, arch.suffix ? "a" : ""), scratch / "code"});
   if (result.status != 0) {
     if (batch.size() > 1 && contains(result.errors, "at address")) {
       run_batch(tools, nvdisasm, batch.first(batch.size() / 2));
       run_batch(tools, nvdisasm, batch.subspan(batch.size() / 2));
       return;
     }
-    for (Pending* item : batch) item->result.problem = result.errors.substr(0, result.errors.find('\n')) + sformat(" (nvdisasm, {})", arch.name());
+    for (Pending* item : batch)
+      item->result.problem =
+          result.errors.substr(0, result.errors.find('\n')) + sformat(" (nvdisasm, {})", arch.name());
     return;
   }
   size_t base = 0;
@@ -95,7 +98,8 @@ std::vector<Disassembly> disassemble(const Toolchain& tools, const std::vector<C
     if (!code.arch.has_wide_instructions())
       item.result.problem = sformat("ptxlab decodes sm_70 and later, not {}", code.arch.name());
     else if (auto entry = tools.cache().find(key); entry && entry->size() == 2)
-      item.result.listing = sass::parse_listing(entry->at(1), code.bytes, static_cast<uint32_t>(parse_integer(entry->at(0)).value_or(0)));
+      item.result.listing =
+          sass::parse_listing(entry->at(1), code.bytes, static_cast<uint32_t>(parse_integer(entry->at(0)).value_or(0)));
     else
       to_run.push_back(&item);
   }
@@ -103,7 +107,8 @@ std::vector<Disassembly> disassemble(const Toolchain& tools, const std::vector<C
   parallel_for(batches.size(), [&](size_t index) { run_batch(tools, nvdisasm, batches[index]); });
   std::vector<Disassembly> results;
   results.reserve(in_order.size());
-  for (Pending* item : in_order) results.push_back(distinct.size() == in_order.size() ? std::move(item->result) : item->result);
+  for (Pending* item : in_order)
+    results.push_back(distinct.size() == in_order.size() ? std::move(item->result) : item->result);
   return results;
 }
 

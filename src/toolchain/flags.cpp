@@ -7,12 +7,15 @@ namespace ptxlab::toolchain {
 namespace {
 
 // If flags[index] is one of these options: its value, with `index` moved past it.
-std::optional<std::string> take_value(const Strings& flags, size_t& index, std::initializer_list<std::string_view> names) {
+std::optional<std::string> take_value(const Strings& flags, size_t& index,
+                                      std::initializer_list<std::string_view> names) {
   std::string_view flag = flags[index];
   for (std::string_view name : names) {
     if (flag == name && index + 1 < flags.size()) return flags[++index];
-    if (flag.starts_with(name) && flag.size() > name.size() && flag[name.size()] == '=') return std::string(flag.substr(name.size() + 1));
-    if (one_of(name, {"-I", "@"}) && flag.starts_with(name) && flag != name) return std::string(flag.substr(name.size()));
+    if (flag.starts_with(name) && flag.size() > name.size() && flag[name.size()] == '=')
+      return std::string(flag.substr(name.size() + 1));
+    if (one_of(name, {"-I", "@"}) && flag.starts_with(name) && flag != name)
+      return std::string(flag.substr(name.size()));
   }
   return std::nullopt;
 }
@@ -35,17 +38,24 @@ void clean_into(CompilerFlags& result, const Strings& flags, const std::string& 
     const std::string& flag = flags[index];
     if (auto files = take_value(flags, index, {"-optf", "--options-file", "@"})) {
       if (depth > deepest) throw Error("{}: response files nest more than {} deep", *files, deepest);
-      for (const auto& file : split(*files, ',')) clean_into(result, split_words(read_file(absolute_path(file, folder))), folder, depth + 1);
-    } else if (auto target = take_value(flags, index, {"-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code"})) {
+      for (const auto& file : split(*files, ','))
+        clean_into(result, split_words(read_file(absolute_path(file, folder))), folder, depth + 1);
+    } else if (auto target =
+                   take_value(flags, index,
+                              {"-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code"})) {
       note_archs(*target, result.archs);
-    } else if (auto value = take_value(flags, index, {"-Xptxas", "--ptxas-options", "-Xcompiler", "--compiler-options", "-Xcicc", "-Xcudafe"})) {
+    } else if (auto value = take_value(
+                   flags, index,
+                   {"-Xptxas", "--ptxas-options", "-Xcompiler", "--compiler-options", "-Xcicc", "-Xcudafe"})) {
       result.flags.insert(result.flags.end(), {flag.substr(0, flag.find('=')), *value});
     } else if (one_of(flag, {"-dc", "--device-c"})) {
       result.flags.emplace_back("-rdc=true");
-    } else if (!take_value(flags, index, {"-o", "--output-file", "-x", "--x", "-MF", "-MT", "--dependency-output", "--dependency-target-name",
-                                          "-odir", "--output-directory", "-keep-dir", "--keep-dir"}) &&
-               !one_of(flag, {"-c", "--compile", "-dw", "-cubin", "--cubin", "-ptx", "--ptx", "-fatbin", "--fatbin", "-MD", "-MMD", "-MP", "-keep",
-                              "--keep", "-save-temps", "--save-temps", "-lineinfo", "--generate-line-info"})) {
+    } else if (!take_value(flags, index,
+                           {"-o", "--output-file", "-x", "--x", "-MF", "-MT", "--dependency-output",
+                            "--dependency-target-name", "-odir", "--output-directory", "-keep-dir", "--keep-dir"}) &&
+               !one_of(flag, {"-c", "--compile", "-dw", "-cubin", "--cubin", "-ptx", "--ptx", "-fatbin", "--fatbin",
+                              "-MD", "-MMD", "-MP", "-keep", "--keep", "-save-temps", "--save-temps", "-lineinfo",
+                              "--generate-line-info"})) {
       result.flags.push_back(flag);
     }
   }

@@ -31,7 +31,8 @@ std::string Toolchain::find(const std::string& tool) {
 
 std::string Toolchain::how_to_install(const std::string& tool) {
   std::string variable = override_variable(tool);
-  if (std::string chosen = environment(variable.c_str()); !chosen.empty()) return sformat("{} names {}, which is not a file", variable, chosen);
+  if (std::string chosen = environment(variable.c_str()); !chosen.empty())
+    return sformat("{} names {}, which is not a file", variable, chosen);
   return sformat("run scripts/setup.sh in ptxlab's folder, install the CUDA toolkit, or set {} to its path", variable);
 }
 
@@ -48,7 +49,8 @@ std::string Toolchain::version(const std::string& tool) const {
   if (auto known = cache_.find(key); known && known->size() == 1) return known->front();
   std::string text = run_process({path, "--version"}).output;
   size_t start = text.find(", V");
-  std::string version = start == std::string::npos ? "unknown" : text.substr(start + 3, text.find('\n', start) - start - 3);
+  std::string version =
+      start == std::string::npos ? "unknown" : text.substr(start + 3, text.find('\n', start) - start - 3);
   cache_.store(key, {version});
   return version;
 }
@@ -56,7 +58,13 @@ std::string Toolchain::version(const std::string& tool) const {
 Digest program_identity(const std::string& path) {
   struct stat status{};
   ::stat(path.c_str(), &status);
-  return Hasher().add(real_path(path)).add(status.st_size).add(status.st_mtim.tv_sec).add(status.st_mtim.tv_nsec).add(status.st_ino).digest();
+  return Hasher()
+      .add(real_path(path))
+      .add(status.st_size)
+      .add(status.st_mtim.tv_sec)
+      .add(status.st_mtim.tv_nsec)
+      .add(status.st_ino)
+      .digest();
 }
 
 }  // namespace ptxlab::toolchain

@@ -24,7 +24,9 @@ def test_no_false_claim_on_known_pairs(ptxlab, case):
     source = CASES / "pairs" / f"{case['name']}.cu"
     results = ptxlab.json("compare", source, *RESULTS, *words(case["options"]))["comparisons"][0]["results"]
     is_needle = case["name"] == "one_bad_value"
-    assert results["verdict"] in (["differ"] if case["truth"] == "unequal" and not is_needle else ["tested", "identical"])
+    assert results["verdict"] in (
+        ["differ"] if case["truth"] == "unequal" and not is_needle else ["tested", "identical"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,7 +86,11 @@ def test_half_types(ptxlab, header, name):
     parameters = f"const {name}* in, {name}* out, int n"
     source = pair("out[i] = in[i] + in[i];", "out[i] = in[i] * in[i];", parameters, f"#include <{header}>")
     witness = ptxlab.compare(source, *RESULTS)["results"]["witness"]
-    assert [witness["inputs"][0]["value"], witness["baseline"]["value"], witness["candidate"]["value"]] == ["1", "2", "1"]
+    assert [witness["inputs"][0]["value"], witness["baseline"]["value"], witness["candidate"]["value"]] == [
+        "1",
+        "2",
+        "1",
+    ]
 
 
 def test_struct_by_value_with_pointers_in_three_dimensions(ptxlab):
@@ -102,7 +108,10 @@ def test_struct_by_value_with_pointers_in_three_dimensions(ptxlab):
 
 def test_large_dynamic_shared_memory(ptxlab):
     body = "extern __shared__ int s[]; s[threadIdx.x * 64] = in[i]; __syncthreads(); out[i] = s[threadIdx.x * 64]"
-    assert ptxlab.compare(pair(body + " * 3;", body + " * 3 | 0 * n + (n < 0);"), *RESULTS)["results"]["verdict"] == "tested"
+    assert (
+        ptxlab.compare(pair(body + " * 3;", body + " * 3 | 0 * n + (n < 0);"), *RESULTS)["results"]["verdict"]
+        == "tested"
+    )
 
 
 def test_given_values_and_npy(ptxlab):
@@ -155,8 +164,10 @@ def test_in_place_kernels_see_the_same_data_at_each_launch(ptxlab):
 
 
 def test_one_thread_cubins_ptx_and_relocatable_code(ptxlab):
-    source = "".join(f"__global__ void {name}(const int* in, int* out, int n) {{ {INDEX} if (i < n) out[i] = {value}; }}\n"
-                     for name, value in (("a", "in[i] / 2"), ("b", "in[i] >> 1")))
+    source = "".join(
+        f"__global__ void {name}(const int* in, int* out, int n) {{ {INDEX} if (i < n) out[i] = {value}; }}\n"
+        for name, value in (("a", "in[i] / 2"), ("b", "in[i] >> 1"))
+    )
     ptxlab.write("k.cu", source)
     for flag in ("-cubin", "-ptx"):
         ptxlab.nvcc(flag, "-arch=native", "k.cu")
