@@ -59,7 +59,7 @@ has_cuda_tool nvdisasm || add_wheels 'nvidia-cuda-nvdisasm>=13.0,<13.3'
 for purpose in "$@"; do
   case $purpose in
     test)
-      apt_install libgtest-dev librapidcheck-dev git
+      apt_install libgtest-dev git
       has_cuda_tool cuobjdump || add_wheels 'nvidia-cuda-cuobjdump>=13.0,<13.3'
       [ -x .venv/bin/pytest ] || pip_install pytest pytest-xdist
       ;;

@@ -31,7 +31,10 @@ std::vector<load::Input> variants_of(const Settings& settings) {
 std::string file_origin(const Strings& files, size_t index) {
   if (files.size() < 2) return {};
   if (files[0] == files[1]) return sformat("{} #{}", file_name(files[index]), index + 1);
-  return file_name(files[0]) == file_name(files[1]) ? files[index] : file_name(files[index]);
+  if (file_name(files[0]) != file_name(files[1])) return file_name(files[index]);
+  // From the folder at which the two paths part.
+  auto shared = static_cast<size_t>(std::ranges::mismatch(files[0], files[1]).in1 - files[0].begin());
+  return files[index].substr(files[0].substr(0, shared).rfind('/') + 1);
 }
 
 std::string safe_file_name(std::string name) {

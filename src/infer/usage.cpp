@@ -180,8 +180,10 @@ class UsageFinder {
     mark(address.scaled, stride);
     mark(address.data, address.pointers.any() ? in_address : in_shared_address);
     if (followed) note_type(address.pointers, type_of(instruction), false);
-    if (auto made = float_made_.find(instruction.operands.back().text); made != float_made_.end())
-      note_type(address.pointers, made->second, true);
+    instruction.operands.back().each_name([&](const std::string& name) {
+      if (auto made = float_made_.find(name); made != float_made_.end())
+        note_type(address.pointers, made->second, true);
+    });
   }
 
   void note_roles(const ptx::Instruction& instruction, size_t index) {
@@ -193,6 +195,8 @@ class UsageFinder {
       const Origin& condition = origins_[instruction.guard];
       mark(condition.is_loaded ? condition.data : condition.scalars, loop_count);
     }
+    if (instruction.opcode == "mov" && operands.size() == 2 && float_made_.contains(operands[1].text))
+      float_made_[operands[0].text] = float_made_[operands[1].text];
     if (operands.size() < 3) return;
     Origin left = of(operands[1]);
     Origin right = of(operands[2]);

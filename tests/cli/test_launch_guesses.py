@@ -1,0 +1,96 @@
+"""The guesses are made, and printed, with or without a GPU."""
+
+import pytest
+from harness import INDEX, launch_of
+
+ROW = "int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;"
+KERNELS = {
+    "strided": (
+        "const int* in, int* out, int n",
+        f"{INDEX} if (i < n) out[i] = in[4 * i + 3] * K;",
+        {"grid": "ceil(n/256)", "in": "int[4*n]:random", "out": "int[n]:poison"},
+    ),
+    "vectorised": (
+        "const float* in, float* out, int n",
+        f"{INDEX} if (i < n / 4) {{ float4 v = ((const float4*)in)[i]; v.x *= K; ((float4*)out)[i] = v; }}",
+        {"grid": "ceil(n/1024)", "in": "float[n]:random"},
+    ),
+    "roles": (
+        "const float* in, const int* index, float* out, size_t count, int stride, int divisor",
+        f"{INDEX} if (i < count) out[i * stride] = in[index[i]] * (i / divisor) * K;",
+        {"count": "the size n", "stride": "1", "divisor": "7", "index": "int[n]:permutation"},
+    ),
+    "one_thread": (
+        "const int* in, int* out, int n",
+        "int sum = 0; for (int j = 0; j < n; ++j) sum += in[j] * K; *out = sum;",
+        {"grid": "1", "block": "1", "in": "int[n]:random", "out": "int[1]:poison"},
+    ),
+    "reduction": (
+        "const int* in, int* out, unsigned n",
+        """extern __shared__ int s[]; unsigned t = cooperative_groups::this_thread_block().thread_rank();
+        unsigned i = blockIdx.x * blockDim.x * 2 + t;
+        s[t] = (i < n ? in[i] : 0) + (i + blockDim.x < n ? in[i + blockDim.x] : 0); __syncthreads();
+        for (unsigned d = blockDim.x / 2; d; d /= 2) { if (t < d) s[t] += s[t + d]; __syncthreads(); }
+        if (t == 0) out[blockIdx.x] = s[0] * K;""",
+        {"grid": "ceil(n/512)", "block": "256", "shared": "1024 bytes", "out": "int[ceil(n/512)]:poison"},
+    ),
+    "tiled_transpose": (
+        "float* out, const float* in, int width",
+        """__shared__ float tile[32][33]; int x = threadIdx.x, y = threadIdx.y;
+        for (int j = 0; j < 32; j += 8) tile[y + j][x] = in[(blockIdx.y * 32 + y + j) * width + blockIdx.x * 32 + x];
+        __syncthreads();
+        for (int j = 0; j < 32; j += 8) out[(blockIdx.x * 32 + y + j) * width + blockIdx.y * 32 + x] = tile[x][y + j] * K;""",
+        {"grid": "ceil(n/32),ceil(n/32)", "block": "32,8", "in": "float[n*n]:random"},
+    ),
+    "diagonal_order": (
+        "float* out, int width",
+        """int column = (blockIdx.x + blockIdx.y) % gridDim.x;
+        out[(blockIdx.x * 16 + threadIdx.y) * width + column * 16 + threadIdx.x] = K;""",
+        {"grid": "ceil(n/16),ceil(n/16)", "block": "16,16"},
+    ),
+    "matrix_product": (
+        "const __half* a, const __half* b, float* c, int rows, int cols, int depth",
+        f"""{ROW} if (x >= cols || y >= rows) return; float sum = 0;
+        for (int k = 0; k < depth; ++k) sum += float(a[y * depth + k]) * float(b[k * cols + x]);
+        c[y * cols + x] += sum * K;""",
+        {"a": "__half[n*n]:random", "c": "float[n*n]:random", "depth": "the size n"},
+    ),
+    "by_value": (
+        "View view, unsigned* bins",
+        f"{INDEX} if (i < view.length) atomicAdd(bins + view.bytes[i], K);",
+        {
+            "view.bytes": "unsigned char[n]:random",
+            "view.length": "the size n",
+            "bins": "unsigned int[max(n,64K)]:zeros",
+        },
+    ),
+}
+SOURCE = """#include <cooperative_groups.h>
+#include <cuda_fp16.h>
+struct View { const unsigned char* bytes; int length; };
+""" + "".join(f"__global__ void {name}({parameters}) {{ {body} }}\n" for name, (parameters, body, _) in KERNELS.items())
+OPTIONS = ("--variant", "two=-DK=2", "--variant", "three=-DK=3", "--device", "cpu")
+
+
+def test_guesses(ptxlab):
+    comparisons = ptxlab.json("compare", ptxlab.write("k.cu", SOURCE), *OPTIONS)["comparisons"]
+    found = {c["baseline"]: launch_of(c) for c in comparisons}
+    for name, (_, _, expected) in KERNELS.items():
+        assert {subject: found[name].get(subject) for subject in expected} == expected, name
+    assert all(choice["guessed"] and choice["option"] for c in comparisons for choice in c["launch"])
+
+    overrides = ("--block", "two=64", "--grid", "n/8", "--arg", "0=u32[8*n]:0..5", "--arg", "n=4096")
+    comparison = ptxlab.json("compare", "k.cu", "-k", "strided", *OPTIONS, *overrides)["comparisons"][0]
+    given = {choice["subject"]: choice["value"] for choice in comparison["launch"] if not choice["guessed"]}
+    assert given == {"grid": "n/8", "block of two": "64", "in": "u32[8*n]:0..5", "n": "4096"}
+
+
+@pytest.mark.no_gpu
+def test_without_a_gpu_the_rest_is_unknown_and_says_why(ptxlab):
+    source = "__global__ void a(int* p) { *p = 1; }\n__global__ void b(int* p) { *p = 2; }"
+    comparison = ptxlab.compare(source)
+    assert (comparison["results"]["verdict"], comparison["speed"]["verdict"]) == ("unknown", "not-measured")
+    assert "no GPU" in comparison["speed"]["reason"]
+    ptxlab.run("compare", "k.cu", "--fail-on", "unknown", status=1)
+    ptxlab.run("compare", "k.cu", "--fail-on", "results,slower,spills")
+    assert "--device 0" in ptxlab.error("compare", "k.cu", "--device", "0")
