@@ -130,8 +130,8 @@ class LineProgram {
 
 }  // namespace
 
-LineTable::LineTable(const Cubin& cubin, std::string_view section_name) {
-  uint32_t section = cubin.elf().find(section_name);
+LineTable::LineTable(const Cubin& cubin) {
+  uint32_t section = cubin.elf().find(".debug_line");
   for (Cursor cursor(cubin.section(section).data); !cursor.at_end();) {
     auto length = cursor.read<uint32_t>();
     uint64_t offset = cursor.offset();

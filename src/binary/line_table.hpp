@@ -11,9 +11,7 @@ namespace ptxlab::binary {
 // Which line each instruction came from, as `-lineinfo` records it.
 class LineTable {
  public:
-  LineTable() = default;
-  // `.debug_line` gives source lines, and `.nv_debug_line_sass` lines of the PTX.
-  LineTable(const Cubin& cubin, std::string_view section_name);
+  explicit LineTable(const Cubin& cubin);
 
   // For inlined code, the innermost line that is not in a system header.
   SourceLine find(uint32_t code_section, uint64_t offset) const;

@@ -44,8 +44,26 @@ class Parser {
     run_options();
     output_options();
 
+    start("explain", "Where the parameters, registers and stack went, and what to do about it",
+          "ptxlab explain kernels.cu -k scale --block 256");
+    files("a .cu, .ptx or built file", 1, 1);
+    build_options();
+    group_ = "Occupancy";
+    list("--block", "[KERNEL=]X,Y,Z", "threads a block; default: the launch bound, else the best size",
+         settings_.launch.block);
+    list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", settings_.launch.shared);
+    flag("--sweep-registers", "compile again under a range of register limits", settings_.sweeps_registers);
+    output_options();
+
+    start("show", "Source, PTX and SASS, line by line", "ptxlab show kernels.cu -k halve --annotate");
+    files("a .cu, .ptx or built file", 1, 1);
+    build_options();
+    listing_options();
+    output_options();
+
     start("report", "A result saved with --json, in any other format", "ptxlab report result.json --md -");
     files("the saved result", 1, 1);
+    listing_options();
     output_options();
 
     start("doctor", "The tools and GPUs found, and how to get what is missing", "ptxlab doctor");
@@ -183,12 +201,20 @@ class Parser {
     flag("--time-identical", "time identical code too", settings_.time_identical);
   }
 
+  void listing_options() {
+    group_ = "Listing";
+    flag("--annotate", "say in plain words what each instruction does", invocation_.view.annotates);
+    flag("--live", "the number of live registers at each instruction", invocation_.view.shows_live);
+    flag("--schedule", "stall counts, yield flags and barriers", invocation_.view.shows_schedule);
+  }
+
   void output_options() {
     group_ = "Output (- is standard output)";
-    for (auto [format, name] : {std::pair{Format::json, "json"}, {Format::markdown, "md"}, {Format::csv, "csv"}})
+    for (auto [format, name] :
+         {std::pair{Format::json, "json"}, {Format::markdown, "md"}, {Format::csv, "csv"}, {Format::html, "html"}})
       option(sformat("--{}", name), "FILE", "also write this format",
              [this, kind = format](const std::string& path) { invocation_.outputs[kind] = path; });
-    flag("--full", "leave nothing out of diffs and tables", invocation_.is_full);
+    flag("--full", "leave nothing out of diffs and tables", invocation_.view.is_full);
     option("--color", "auto|always|never", "auto honours NO_COLOR",
            [this](const std::string& value) { invocation_.colour = choice_from(value, {"auto", "always", "never"}); });
     option("--fail-on", "LIST", "exit with 1 on any of code,results,slower,unknown,spills",
@@ -239,6 +265,9 @@ Invocation parse_arguments(Strings arguments) {
     arguments.erase(divider, arguments.end());
   }
   Parser(invocation).parse(std::move(arguments));
+  for (auto [finding, question] : {std::pair{"results", "results"}, {"slower", "speed"}})
+    if (has(invocation.fail_on, finding) && !has(invocation.settings.questions, question))
+      throw Error("--fail-on {} could never fail, since --only leaves out {}", finding, question);
   auto to_standard_output =
       std::ranges::count_if(invocation.outputs, [](const auto& output) { return output.second == "-"; });
   if (to_standard_output > 1) throw Error("only one format can go to standard output");

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "command/settings.hpp"
+#include "report/views.hpp"
 
 namespace ptxlab::cli {
 
-enum class Format { terminal, json, markdown, csv };
+enum class Format { terminal, json, markdown, csv, html };
 
 // All that the command line and ptxlab.toml ask for.
 struct Invocation {
@@ -13,7 +14,7 @@ struct Invocation {
   std::map<Format, std::string> outputs;  // paths; "-" is standard output
   Strings fail_on;
   std::string colour = "auto";
-  bool is_full = false;
+  report::ViewOptions view;
   int worker_device = 0;
 };
 

@@ -18,6 +18,8 @@ report::Report make_report(const Invocation& invocation) {
   command::Settings settings = invocation.settings;
   settings.progress = [&](const std::string& activity) { progress.show(activity); };
   if (invocation.command == "compare") return command::compare(settings);
+  if (invocation.command == "explain") return command::explain_kernels(settings);
+  if (invocation.command == "show") return command::show(settings);
   if (invocation.command == "doctor") return command::doctor(settings);
   return report::from_json(read_file(settings.files.at(0)), settings.files[0]);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "report/csv.hpp"
+#include "report/html.hpp"
 #include "report/json.hpp"
 #include "report/markdown.hpp"
 #include "report/terminal.hpp"
@@ -23,10 +24,19 @@ size_t columns_of(int stream) {
   return ::ioctl(stream, TIOCGWINSZ, &size) == 0 && size.ws_col >= 40 ? size.ws_col : report::Terminal{}.width;
 }
 
+std::string page_title(const report::Report& report) {
+  Strings words = {"ptxlab", report.command};
+  for (const auto& input : report.inputs) add_once(words, file_name(input.path));
+  return join(words, " ");
+}
+
 std::string render(const Invocation& invocation, const report::Report& report, Format format) {
   if (format == Format::json) return to_json(report);
   if (format == Format::csv) return to_csv(report);
-  report::Document document = view(report, {invocation.is_full});
+  report::ViewOptions options = invocation.view;
+  options.is_page = format == Format::html;
+  report::Document document = view(report, options);
+  if (format == Format::html) return to_html(document, page_title(report));
   if (format == Format::markdown) return to_markdown(document);
   bool has_colour = invocation.colour == "always" ||
                     (invocation.colour == "auto" && is_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty());

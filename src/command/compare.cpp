@@ -1,6 +1,7 @@
 #include "command/commands.hpp"
 #include "command/gpu_access.hpp"
 #include "command/pairing.hpp"
+#include "explain/analysis.hpp"
 #include "infer/planner.hpp"
 #include "load/signature.hpp"
 #include "prove/testing.hpp"
@@ -24,6 +25,16 @@ struct Experiment {
   launch::Plan plan;
 };
 
+bool differ_in_registers(const KernelPair& pair) { return pair[0].function->registers != pair[1].function->registers; }
+
+Strings causes_of_change(Workspace& workspace, const KernelPair& pair) {
+  Strings causes = explain::stack_causes(explain::stack_parts(pair[0]), explain::stack_parts(pair[1]));
+  if (differ_in_registers(pair))
+    std::ranges::copy(explain::register_causes(workspace.register_story(pair[0]), workspace.register_story(pair[1])),
+                      std::back_inserter(causes));
+  return causes;
+}
+
 Comparison compare_code(Workspace& workspace, const KernelPair& pair) {
   const auto& [baseline, candidate] = pair;
   return {
@@ -34,6 +45,21 @@ Comparison compare_code(Workspace& workspace, const KernelPair& pair) {
       workspace.add_kernel(candidate),
       diff::compare_ptx(baseline, candidate),
       diff::compare_code({baseline, workspace.identity(baseline)}, {candidate, workspace.identity(candidate)}, true)};
+}
+
+void note_other_parameters(report::Report& report, const Comparison& comparison, const KernelPair& pair) {
+  const auto& first = report.kernels[*comparison.baseline_index].parameters;
+  const auto& second = report.kernels[*comparison.candidate_index].parameters;
+  auto name = &report::ParameterEntry::name;
+  bool is_identical = comparison.code.verdict == diff::CodeVerdict::identical;
+  if (std::ranges::is_permutation(first, second, {}, name, name) && !std::ranges::equal(first, second, {}, name, name))
+    add_once(
+        report.notes,
+        sformat("{}: the parameters are in another order, so callers must change. {}", title_of(report, comparison),
+                is_identical ? "The code is identical position by position." : "Arguments were matched by name."));
+  else if (is_identical && pair[0].debug() && pair[1].debug() && signature_of(pair[0]) != signature_of(pair[1]))
+    add_once(report.notes, title_of(report, comparison) +
+                               ": the parameter types differ, so the code is identical only on the same bits.");
 }
 
 bool are_launched_alike(const Settings& settings, const std::vector<infer::Subject>& subjects) {
@@ -76,7 +102,7 @@ void run(const Settings& settings, GpuAccess& gpu, const Experiment& experiment,
     comparison.results = device
                              ? prove::test_results(*device, experiment.plan, settings.tolerance, settings.timing.seed)
                              : prove::Results{.reason = obstacle};
-    if (comparison.results->launch_failed) obstacle = "a launch failed: see the results";
+    if (device) obstacle = comparison.results->timing_obstacle;
   }
   if (!experiment.needs_speed) return;
   if (obstacle.empty()) {
@@ -99,14 +125,21 @@ report::Report compare(const Settings& settings) {
   auto pairs = choose_pairs(settings, workspace,
                             workspace.load(settings.archs.empty() ? gpu.default_arch() : settings.archs[0]));
   std::vector<load::Kernel> kernels;
-  for (const auto& pair : pairs) kernels.insert(kernels.end(), pair.begin(), pair.end());
-  workspace.decode(kernels);
+  std::vector<load::Kernel> analysed;
+  for (const auto& pair : pairs) {
+    kernels.insert(kernels.end(), pair.begin(), pair.end());
+    if (differ_in_registers(pair)) analysed.insert(analysed.end(), pair.begin(), pair.end());
+  }
+  workspace.decode(kernels, analysed);
+  workspace.add_listings(kernels);
   workspace.keep_files(kernels);
 
   std::vector<Experiment> experiments;
   std::vector<infer::Subject> subjects;
   for (const auto& pair : pairs) {
     Comparison& comparison = report.comparisons.emplace_back(compare_code(workspace, pair));
+    comparison.why = causes_of_change(workspace, pair);
+    note_other_parameters(report, comparison, pair);
     std::ranges::copy(experiments.emplace_back(prepare(settings, report, pair, comparison)).subjects,
                       std::back_inserter(subjects));
   }

@@ -124,7 +124,7 @@ class Pairing {
       throw Error(
           "{} is the only kernel, so there is nothing to compare; add a second kernel, a second file or a --variant",
           kernels.at(0).name.name);
-    workspace_.decode(kernels);
+    workspace_.prepare_identities(kernels);
     Strings signatures;
     std::vector<Digest> digests;
     for (const auto& kernel : kernels) {

@@ -25,6 +25,7 @@ struct Settings {
   prove::Tolerance tolerance;
   bench::Options timing;
   bool time_identical = false;
+  bool sweeps_registers = false;
   std::optional<int> gpu = 0;  // empty to use none
   bool gpu_is_required = false;
   double timeout_seconds = 10;

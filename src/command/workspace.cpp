@@ -1,11 +1,15 @@
 #include "command/workspace.hpp"
 
+#include <future>
 #include <set>
 
+#include "explain/analysis.hpp"
+#include "explain/listings.hpp"
 #include "load/signature.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/version.hpp"
+#include "toolchain/live_registers.hpp"
 
 namespace ptxlab::command {
 namespace {
@@ -73,13 +77,38 @@ std::vector<std::vector<load::Kernel>> Workspace::load(binary::Arch default_arch
   return kernels;
 }
 
-void Workspace::decode(const std::vector<load::Kernel>& kernels) const {
+void Workspace::decode(const std::vector<load::Kernel>& kernels, const std::vector<load::Kernel>& analysed) {
+  std::vector<toolchain::FunctionRef> functions;
+  functions.reserve(analysed.size());
+  for (const auto& kernel : analysed) functions.emplace_back(&kernel.module->cubin, kernel.function);
+  auto analysis = std::async(std::launch::async, [&] { return live_registers(tools_, functions); });
   settings_.progress("disassembling " + counted(std::ssize(kernels), "kernel"));
   std::set<load::SectionRef> sections;
   for (const auto& kernel : kernels)
     for (uint32_t section : diff::Identifier(*kernel.module).sections_to_decode(*kernel.function, true))
       sections.emplace(kernel.module.get(), section);
   load::decode(tools_, {sections.begin(), sections.end()});
+  liveness_.merge(analysis.get());
+}
+
+void Workspace::prepare_identities(const std::vector<load::Kernel>& kernels) {
+  auto needs_listing = [](const load::Kernel& kernel) {
+    return !diff::Identifier(*kernel.module).sections_to_decode(*kernel.function, false).empty();
+  };
+  if (std::ranges::any_of(kernels, needs_listing)) decode(kernels);
+}
+
+explain::RegisterStory Workspace::register_story(const load::Kernel& kernel) {
+  return explain::register_story(kernel, liveness_[kernel.function], sources_);
+}
+
+void Workspace::add_listings(const std::vector<load::Kernel>& kernels, size_t most_instructions) {
+  for (const auto& kernel : kernels) {
+    report::KernelEntry& entry = report_.kernels[add_kernel(kernel)];
+    if (entry.listings || std::cmp_greater(entry.resources.instructions, most_instructions)) continue;
+    entry.listings = explain::listings_of(kernel, liveness_[kernel.function]);
+    most_instructions -= entry.resources.instructions;
+  }
 }
 
 const diff::Identity& Workspace::identity(const load::Kernel& kernel) {
@@ -140,7 +169,7 @@ report::Report Workspace::finish() {
     report_.toolchain.push_back({tool, toolchain::Toolchain::find(tool), tools_.version(tool)});
   // Asking nvdisasm for its version costs as much as a listing, so `doctor` alone does.
   report_.toolchain.push_back({"nvdisasm", toolchain::Toolchain::find("nvdisasm")});
-  attach_sources(report_);
+  attach_sources(report_, sources_);
   return std::move(report_);
 }
 

@@ -3,6 +3,8 @@
 #include "command/settings.hpp"
 #include "load/inputs.hpp"
 #include "report/report.hpp"
+#include "sass/liveness.hpp"
+#include "support/source_files.hpp"
 
 namespace ptxlab::command {
 
@@ -18,12 +20,17 @@ class Workspace {
   const std::vector<load::Input>& inputs() const { return inputs_; }
   // The kernels of each input, before -k.
   std::vector<std::vector<load::Kernel>> load(binary::Arch default_arch);
-  // Decodes these kernels and all that they may call.
-  void decode(const std::vector<load::Kernel>& kernels) const;
+  // Decodes these kernels and all that they may call, and meanwhile finds the live registers of those in `analysed`.
+  void decode(const std::vector<load::Kernel>& kernels, const std::vector<load::Kernel>& analysed = {});
+  // Decodes them only if some identity depends on it.
+  void prepare_identities(const std::vector<load::Kernel>& kernels);
   const diff::Identity& identity(const load::Kernel& kernel);
+  explain::RegisterStory register_story(const load::Kernel& kernel);
 
   // Its place among the report's kernels.
   size_t add_kernel(const load::Kernel& kernel);
+  // To their entries, while they hold no more instructions than this in all.
+  void add_listings(const std::vector<load::Kernel>& kernels, size_t most_instructions = 20'000);
   void keep_files(const std::vector<load::Kernel>& kernels);
   report::Report finish();
 
@@ -34,10 +41,12 @@ class Workspace {
   report::Report report_;
   std::map<const binary::Function*, size_t> added_;
   std::map<const binary::Function*, diff::Identity> identities_;
+  std::map<const binary::Function*, sass::Liveness> liveness_;
+  SourceFiles sources_;
 };
 
 report::KernelEntry entry_for(const load::Kernel& kernel);
 // Reads the source lines that the report refers to into it.
-void attach_sources(report::Report& report);
+void attach_sources(report::Report& report, SourceFiles& files);
 
 }  // namespace ptxlab::command

@@ -20,8 +20,19 @@ bool sounds_like_size(const std::string& name) {
   return one_of(word, {"n", "size", "len", "length", "count", "numel", "num", "total"}) || contains(word, "elem");
 }
 
+// Numbers that bound an index just as a size does, yet stay small.
+std::optional<std::string> small_value(const std::string& name, const SlotUsage& usage) {
+  std::string word = lower(name.substr(name.rfind('.') + 1));
+  if (one_of(word, {"begin", "start", "first", "lo", "from"})) return "0";
+  for (const char* part : {"channel", "radius", "ksize", "kernel", "window", "filter", "mask", "halo"})
+    if (contains(word, part) && usage.roles != 0) return "3";
+  return usage.has(divisor) && usage.has(loop_count) && usage.has(bound) && word == "k" ? std::optional("2")
+                                                                                        : std::nullopt;
+}
+
 void set_size(Draft& draft, size_t index, const std::string& reason) {
-  draft.plan.arguments[index].value = "n";
+  // A pitch is usually in bytes.
+  draft.plan.arguments[index].value = contains(lower(draft.plan.arguments[index].name), "pitch") ? "8*n" : "n";
   draft.notes[index].is_size = true;
   draft.notes[index].reason = reason;
 }
@@ -32,6 +43,7 @@ void find_sizes(Draft& draft) {
   auto mark = [&](const char* reason, auto is_size) {
     for (size_t index = 0; index < draft.notes.size(); ++index)
       if (is_whole_number(draft.plan.arguments[index]) && !draft.notes[index].is_size &&
+          !small_value(draft.plan.arguments[index].name, draft.notes[index].usage) &&
           is_size(draft.notes[index].usage, draft.plan.arguments[index].name))
         set_size(draft, index, reason);
     return std::ranges::count(draft.notes, true, &ArgumentNotes::is_size);
@@ -77,6 +89,8 @@ void guess_scalar(Argument& argument, ArgumentNotes& notes) {
     argument.is_free = true;
   } else if (!is_number || is_float(field.type)) {
     set(usual, "it steers an address or a loop");
+  } else if (auto small = small_value(argument.name, notes.usage)) {
+    set(*small, "by its name");
   } else if (notes.usage.has(divisor)) {
     set("7", "a divisor");
   } else if (notes.usage.has(stride)) {

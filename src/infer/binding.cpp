@@ -57,6 +57,14 @@ void bind_parameters(Draft& draft, const Subject& subject, launch::KernelPlan& k
         find_or_add(draft, (by_position ? first[index] : slot).name, kind_of(slot), element, slot.field.count);
     kernel.bindings.push_back({position, slot.offset, slot.field.type});
     SlotUsage& merged = draft.notes[position].usage;
+    uint32_t direction = usage[index].roles & (read | written);
+    if ((direction == read || direction == written) &&
+        (merged.roles & (read | written)) == (direction ^ (read | written)))
+      draft.plan.incomparable =
+          sformat("one kernel only reads {} and the other only writes it; give the parameters the same names or order",
+                  draft.plan.arguments[position].name);
+    draft.element_ratios.back() =
+        std::max(draft.element_ratios.back(), slot.field.is_pointer ? static_cast<int64_t>(element.size) : 1);
     merged.roles |= usage[index].roles;
     if (!merged.accessed_as) merged.accessed_as = usage[index].accessed_as;
 
@@ -69,6 +77,17 @@ void bind_parameters(Draft& draft, const Subject& subject, launch::KernelPlan& k
     if (element.holds_pointers() && usage[index].has(read))
       draft.plan.obstacle =
           sformat("{} reads pointers from {}, and ptxlab cannot fill those in", subject.label, slot.name);
+  }
+}
+
+void find_unsupported_needs(Draft& draft, const Subject& subject) {
+  for (size_t index = 0; subject.body && index < subject.body->body.size(); ++index) {
+    const ptx::Instruction& instruction = subject.body->body[index];
+    if (one_of(instruction.opcode, {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"}))
+      draft.plan.obstacle = subject.label + " uses a texture or a surface, which ptxlab cannot create";
+    // That is where a grid-wide barrier finds its workspace.
+    if (instruction.operands.size() == 2 && instruction.operands[1].text == "%envreg2")
+      draft.plan.obstacle = subject.label + " synchronises the whole grid, and ptxlab makes no cooperative launches";
   }
 }
 
@@ -117,9 +136,13 @@ void bind_arguments(Draft& draft) {
         .name = subject.label, .symbol = subject.name.symbol, .cluster = subject.function->cluster};
     for (const auto& slot : subject.function->parameters)
       kernel.parameter_bytes = std::max(kernel.parameter_bytes, slot.offset + slot.size);
+    draft.element_ratios.push_back(1);
     bind_parameters(draft, subject, kernel);
+    find_unsupported_needs(draft, subject);
     draft.plan.kernels.push_back(std::move(kernel));
   }
+  int64_t narrowest = std::ranges::min(draft.element_ratios);
+  for (int64_t& ratio : draft.element_ratios) ratio /= narrowest;
   check_shared_buffers(draft);
   bind_variables(draft);
 }

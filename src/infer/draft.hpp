@@ -24,6 +24,9 @@ struct Draft {
   std::vector<AddressProgram> programs;  // by kernel
   bool is_matrix = false;                // n is a side, not a count of elements
   bool all_check_index = true;
+  // By kernel: its widest element over the narrowest kernel's, and the bytes that it reaches at the probe size.
+  std::vector<int64_t> element_ratios;
+  std::vector<int64_t> reaches;
 
   // A size at which any usual tile fits whole.
   int64_t probe_size() const { return is_matrix ? 256 : 8192; }
@@ -37,5 +40,6 @@ void guess_arguments(Draft& draft);
 void guess_geometry(Draft& draft);
 void guess_extents(Draft& draft);
 void describe_arguments(Draft& draft);
+std::vector<launch::Options> variations_of(const Draft& draft);
 
 }  // namespace ptxlab::infer

@@ -14,7 +14,9 @@ using launch::Argument;
 struct Reach {
   std::vector<int64_t> buffer_bytes;
   std::vector<int64_t> shared_bytes;  // by kernel
+  std::vector<std::vector<int64_t>> bytes_by_kernel;
   bool is_complete = true;
+  bool depends_on_data = false;
 };
 
 Reach reach_at(const Draft& draft, int64_t n) {
@@ -22,6 +24,7 @@ Reach reach_at(const Draft& draft, int64_t n) {
   Reach reach{std::vector<int64_t>(draft.plan.arguments.size()), std::vector<int64_t>(draft.subjects.size())};
   for (size_t kernel = 0; kernel < draft.subjects.size(); ++kernel) {
     Tracer tracer = draft.tracer(draft.plan, kernel, n);
+    auto& own_bytes = reach.bytes_by_kernel.emplace_back(draft.plan.arguments.size());
     const auto& grid = tracer.launch().grid;
     // The block before the last, too: where the index is checked, the last one may be idle.
     std::set<launch::Shape> corners;
@@ -31,12 +34,14 @@ Reach reach_at(const Draft& draft, int64_t n) {
     for (const auto& block : corners) {
       tracer.run_block(block, budget, [&](int64_t, const Access& access) {
         if (access.is_shared && draft.programs[kernel].shared_sizes[access.object] != 0) return true;
-        int64_t& end = access.is_shared ? reach.shared_bytes[kernel] : reach.buffer_bytes[access.object];
+        int64_t& end = access.is_shared ? reach.shared_bytes[kernel] : own_bytes[access.object];
         end = std::max(end, access.offset + access.bytes);
         return true;
       });
     }
+    std::ranges::transform(own_bytes, reach.buffer_bytes, reach.buffer_bytes.begin(), std::ranges::max);
     reach.is_complete &= !tracer.hit_step_limit();
+    reach.depends_on_data |= tracer.met_unknowns();
   }
   return reach;
 }
@@ -80,14 +85,46 @@ void guess_counts(Draft& draft, const std::vector<Reach>& samples) {
     Argument& argument = plan.arguments[index];
     const SlotUsage& usage = draft.notes[index].usage;
     if (argument.count_is_given) continue;
-    bool is_sure = saw_all && formula.is_exact && formula.text != "0" && !usage.has(escapes | indexed_by_data);
+    bool is_sure = saw_all && formula.is_exact && formula.text != "0" && !usage.has(escapes | indexed_by_data) &&
+                   !(samples[0].depends_on_data && argument.is_read && formula.degree > 0);
     Strings bounds = {formula.text};
     if (formula.text == "0") bounds.clear();
-    if (!is_sure) add_once(bounds, usual);
+    launch::Variables probe{{"n", draft.probe_size()}};
+    if (!is_sure && launch::evaluate(formula.text, probe) < launch::evaluate(usual, probe)) bounds.push_back(usual);
     // Room for any 16-bit index, or the start of a row that an index picks.
     if (usage.has(indexed_by_data)) bounds.emplace_back("64K");
     argument.count = usage.roles == 0 ? "1" : bounds.size() == 1 ? bounds[0] : "max(" + join(bounds, ",") + ")";
   }
+}
+
+// The buffer grows to fit both kernels, which would hide an overrun by one of them.
+void compare_reaches(Draft& draft, const Reach& reach) {
+  constexpr int64_t largest_slip = 1024;
+  draft.reaches.clear();
+  draft.plan.caveats.clear();
+  for (size_t kernel = 0; kernel < draft.subjects.size(); ++kernel) {
+    const auto& bytes = reach.bytes_by_kernel[kernel];
+    draft.reaches.push_back(bytes.empty() ? 0 : std::ranges::max(bytes));
+    for (size_t index = 0; index < bytes.size() && !reach.depends_on_data; ++index) {
+      const Argument& argument = draft.plan.arguments[index];
+      int64_t others = reach.bytes_by_kernel[kernel == 0 ? draft.subjects.size() - 1 : 0][index];
+      if (bytes[index] > others && bytes[index] - others <= largest_slip && others > largest_slip &&
+          !argument.count_is_given)
+        draft.plan.caveats.push_back(
+            sformat("{} reaches {} further into {} than the other does, and was given the room; state its size with "
+                    "--arg to check for an overrun",
+                    draft.subjects[kernel].label, counted(bytes[index] - others, "byte"), argument.name));
+    }
+  }
+}
+
+// A lone block that never checks its index against the size has one thread an element.
+bool is_one_block_of_n(const Draft& draft) {
+  return std::ranges::none_of(draft.notes, [](const ArgumentNotes& notes) { return notes.usage.has(bound); }) &&
+         std::ranges::all_of(draft.subjects, [](const Subject& subject) {
+           return subject.reads_thread[0] && !subject.reads_thread[1] && !subject.reads_block[0] &&
+                  subject.function->barriers > 0;
+         });
 }
 
 bool depends_on_size(const Draft& draft) {
@@ -111,6 +148,10 @@ void guess_extents(Draft& draft) {
   guess_shared(draft, samples);
   guess_counts(draft, samples);
 
+  compare_reaches(draft, samples[0]);
+
+  if (plan.sizes.empty() && is_one_block_of_n(draft) && !launch::mentions(plan.kernels[0].block[0], "n"))
+    plan.sizes = {launch::evaluate_shape(plan.kernels[0].block, variables_at(plan, 1))[0]};
   bool sweeps = plan.sizes.empty() || !draft.options.sizes.empty();
   if (plan.sizes.empty() && !depends_on_size(draft)) plan.sizes = {256};
   bool has_size =

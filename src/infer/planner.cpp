@@ -21,6 +21,53 @@ Strings argument_names(const std::vector<Subject>& subjects) {
   return names;
 }
 
+void guess_launch(Draft& draft) {
+  draft.plan.choices.clear();
+  guess_geometry(draft);
+  guess_extents(draft);
+}
+
+// A float4 kernel that reaches four times as far as its float twin takes a count of vectors.
+void count_in_vectors(Draft& draft) {
+  if (draft.subjects.size() != 2 || draft.is_matrix) return;
+  for (size_t kernel : {0, 1}) {
+    int64_t ratio = draft.element_ratios[kernel];
+    if (ratio == 1 || draft.reaches[kernel] != ratio * draft.reaches[1 - kernel]) continue;
+    auto& bindings = draft.plan.kernels[kernel].bindings;
+    auto size = std::ranges::find_if(
+        bindings, [&](const launch::Binding& binding) { return draft.notes[binding.argument].is_size; });
+    if (size == bindings.end()) continue;
+    size->divisor = ratio;
+    draft.all_check_index = false;
+    draft.plan.ragged_sizes.clear();
+    guess_launch(draft);
+    draft.notes[size->argument].reason =
+        sformat("{} is given it divided by {}, as a count of vectors", draft.subjects[kernel].label, ratio);
+  }
+}
+
+Draft work_out(const std::vector<Subject>& subjects, const launch::Options& options) {
+  Draft draft{subjects, options};
+  for (const auto& subject : subjects) draft.programs.emplace_back(subject);
+  bind_arguments(draft);
+  if (!draft.plan.obstacle.empty()) return draft;
+  guess_arguments(draft);
+  guess_launch(draft);
+  count_in_vectors(draft);
+  describe_arguments(draft);
+  // Brings out a bad value now, GPU or not.
+  make_inputs(draft.plan, std::min<int64_t>(sweep_sizes(draft.plan, 0).front(), 1 << 16), launch::Pattern::timing, 0);
+  return draft;
+}
+
+std::string options_added(const launch::Options& base, const launch::Options& varied) {
+  Strings words = {sformat("--size {}", varied.sizes[0])};
+  if (varied.grid != base.grid) words.emplace_back("--grid 2");
+  for (size_t index = base.arguments.size(); index < varied.arguments.size(); ++index)
+    words.push_back("--arg '" + varied.arguments[index] + "'");
+  return join(words, " ");
+}
+
 }  // namespace
 
 Tracer Draft::tracer(const launch::Plan& from, size_t kernel, int64_t n) const {
@@ -68,16 +115,18 @@ void check_options(const std::vector<Subject>& subjects, const launch::Options& 
 }
 
 launch::Plan make_plan(const std::vector<Subject>& subjects, const launch::Options& options) {
-  Draft draft{subjects, options};
-  for (const auto& subject : subjects) draft.programs.emplace_back(subject);
-  bind_arguments(draft);
+  Draft draft = work_out(subjects, options);
   if (!draft.plan.obstacle.empty()) return std::move(draft.plan);
-  guess_arguments(draft);
-  guess_geometry(draft);
-  guess_extents(draft);
-  describe_arguments(draft);
-  // Brings out a bad value now, GPU or not.
-  make_inputs(draft.plan, std::min<int64_t>(sweep_sizes(draft.plan, 0).front(), 1 << 16), launch::Pattern::timing, 0);
+  for (const auto& varied : variations_of(draft)) {
+    try {
+      launch::Plan plan = work_out(subjects, varied).plan;
+      plan.varied_by = options_added(options, varied);
+      draft.plan.variations.push_back(std::move(plan));
+    } catch (const Error&) {
+      // A value of ours that does not suit its type, as 2 does not suit a bool.
+      continue;
+    }
+  }
   return std::move(draft.plan);
 }
 

@@ -40,7 +40,7 @@ struct Footprint {
 Tiling::Tiling(const Draft& draft, size_t kernel, const launch::Shape& block)
     : draft_(draft), kernel_(kernel), plan_(draft.plan) {
   for (size_t index = 0; index < draft.notes.size(); ++index)
-    if (draft.notes[index].is_size) plan_.arguments[index].value = "n";
+    if (draft.notes[index].is_size && draft.notes[index].is_given) plan_.arguments[index].value = "n";
   plan_.kernels[kernel].block = {std::to_string(block[0]), std::to_string(block[1]), std::to_string(block[2])};
   plan_.kernels[kernel].grid = {"1024", draft.is_matrix ? "1024" : "1"};
   auto origin = first_elements({0, 0, 0});

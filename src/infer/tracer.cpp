@@ -113,6 +113,8 @@ int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
     const Step& step = steps[index];
     bool is_sure = step.guard == 0 || values_[step.guard].is_known;
     if (step.guard != 0 && is_sure && ((values_[step.guard].bits & 1) != 0) == step.guard_negated) continue;
+    met_unknowns_ |=
+        (step.code == Code::branch && !is_sure) || (step.code == Code::access && !values_[step.inputs[0]].is_known);
     if (step.code < Code::access) {
       values_[step.result] = is_sure ? result_of(step) : Value{};
     } else if (step.code == Code::access) {

@@ -33,6 +33,8 @@ class Tracer {
   // warp. Returns whether it ran them all.
   bool run_block(const launch::Shape& block, int64_t budget, const std::function<bool(int64_t, const Access&)>& visit);
   bool hit_step_limit() const { return hit_step_limit_; }
+  // Whether data decided a branch or an address, so that other data might reach further.
+  bool met_unknowns() const { return met_unknowns_; }
 
  private:
   int64_t walk(bool take_unknown_branches, const Visitor& visit);
@@ -44,6 +46,7 @@ class Tracer {
   std::vector<AddressProgram::Value> values_;
   std::vector<int> unknown_visits_;
   bool met_unknown_branch_ = false;
+  bool met_unknowns_ = false;
   bool hit_step_limit_ = false;
 };
 

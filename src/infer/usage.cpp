@@ -135,7 +135,8 @@ class UsageFinder {
     }
     auto memory = memory_operands(instruction);
     if (!memory.empty()) access_memory(instruction, memory[0]);
-    if (!memory.empty() || !instruction.writes_first_operand() || operands.size() < 2) return;
+    if (!memory.empty() || !instruction.writes_first_operand() || operands.size() < 2 || instruction.modifiers.empty())
+      return;
     if (opcode == "mov" && subject_.body->find(operands[1].text) && !operands[1].text.starts_with('%'))
       changed_ |= aliases_.emplace(operands[0].text, operands[1].text).second;
 
@@ -151,7 +152,8 @@ class UsageFinder {
         result.scaled |= factor.scalars;
     }
     bool masks =
-        opcode == "bfe" || opcode == "rem" || opcode == "min" || opcode == "popc" || opcode == "clz" ||
+        opcode == "bfe" || (opcode == "rem" && instruction.modifiers.back().starts_with('u')) || opcode == "min" ||
+        opcode == "popc" || opcode == "clz" ||
         (opcode == "and" && operands.back().kind == ptx::Operand::Kind::integer && operands.back().value >> 18 == 0);
     if (masks) result.data.reset();
     operands[0].each_name([&](const std::string& name) { merge(name, result); });

@@ -32,6 +32,7 @@ void apply_type(Argument& argument, const std::string& name) {
 }
 
 void apply_count(Argument& argument, const std::string& count) {
+  if (parse_integer(count).value_or(1) < 1) throw Error("a buffer needs at least one element");
   argument.count = count;
   argument.count_is_given = true;
 }

@@ -48,6 +48,7 @@ struct Binding {
   uint32_t offset = 0;  // among the parameters
   Scalar type = Scalar::u64;
   std::string variable;  // the symbol, for a module variable
+  int64_t divisor = 1;   // for a kernel that counts in vectors what the other counts in scalars
 };
 
 struct KernelPlan {
@@ -80,6 +81,10 @@ struct Plan {
   std::vector<Choice> choices;
   std::string obstacle;      // why the kernels cannot be launched, if so
   std::string incomparable;  // why their outputs cannot be compared, if so
+  Strings caveats;           // that equal outputs would hide
+  // Other guesses to test under, and in such a plan the options that make it.
+  std::vector<Plan> variations;
+  std::string varied_by;
 };
 
 // `n` and the scalar arguments.

@@ -136,7 +136,8 @@ Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs, const 
       Scalar type = argument.element.fields[0].type;
       uint64_t bits = load(content, 0, type);
       store(launch.parameters, binding.offset, binding.type,
-            binding.type == type ? bits : encode(binding.type, decode(type, bits)));
+            binding.type == type && binding.divisor == 1 ? bits
+                                                         : encode(binding.type, decode(type, bits) / binding.divisor));
     } else if (argument.kind == Kind::array) {
       uint64_t size = std::min<uint64_t>(bytes_of(argument, variables), launch.parameters.size() - binding.offset);
       launch.parameters.replace(binding.offset, size, repeat_to(content, size));

@@ -10,13 +10,8 @@ const sass::Listing* Module::listing(uint32_t section) const {
 }
 
 SourceLine Module::source_of(uint32_t section, uint64_t offset) {
-  if (!source_lines_) source_lines_.emplace(cubin, ".debug_line");
+  if (!source_lines_) source_lines_.emplace(cubin);
   return source_lines_->find(section, offset);
-}
-
-int Module::ptx_line_of(uint32_t section, uint64_t offset) {
-  if (!ptx_lines_) ptx_lines_.emplace(cubin, ".nv_debug_line_sass");
-  return ptx_lines_->find(section, offset).line;
 }
 
 const DebugFunction* Kernel::debug() const {

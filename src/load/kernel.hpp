@@ -25,13 +25,11 @@ struct Module {
 
   // Null unless the section has been decoded, with success.
   const sass::Listing* listing(uint32_t section) const;
-  // These two read their table when first called.
+  // Reads the line table when first called.
   SourceLine source_of(uint32_t section, uint64_t offset);
-  int ptx_line_of(uint32_t section, uint64_t offset);
 
  private:
   std::optional<binary::LineTable> source_lines_;
-  std::optional<binary::LineTable> ptx_lines_;
 };
 
 struct Kernel {

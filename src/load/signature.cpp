@@ -1,7 +1,5 @@
 #include "load/signature.hpp"
 
-#include <set>
-
 #include "infer/usage.hpp"
 #include "support/format.hpp"
 
@@ -149,32 +147,6 @@ std::string signature_of(const Kernel& kernel) {
   std::string signature;
   for (const auto& parameter : parameters_of(kernel)) signature += parameter.type.shape() + ";";
   return signature;
-}
-
-Strings ptx_variables_used(const ptx::Module& module, const ptx::Function& kernel) {
-  Strings variables;
-  std::set<std::string> seen;
-  Strings waiting = {kernel.name};
-  auto note = [&](const std::string& name) {
-    if (!name.starts_with("%r") && seen.insert(name).second) waiting.push_back(name);
-  };
-  while (!waiting.empty()) {
-    std::string name = std::move(waiting.back());
-    waiting.pop_back();
-    if (const auto* variable = module.find_variable(name)) {
-      variables.push_back(name);
-      if (variable->initialiser) variable->initialiser->each_name(note);
-    } else if (const auto* function = module.find_function(name)) {
-      for (const auto& instruction : function->body) {
-        for (const auto& operand : instruction.operands) operand.each_name(note);
-        // An indirect call may reach any function.
-        if (instruction.opcode.starts_with(".callprototype"))
-          for (const auto& other : module.functions)
-            if (!other.is_kernel) note(other.name);
-      }
-    }
-  }
-  return variables;
 }
 
 infer::Subject subject_of(const Kernel& kernel, const std::string& label) {

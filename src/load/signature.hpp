@@ -14,6 +14,9 @@ std::string signature_of(const Kernel& kernel);
 // The module's PTX variables that the kernel, its callees or their initialisers name.
 Strings ptx_variables_used(const ptx::Module& module, const ptx::Function& kernel);
 
+// The kernel, then the functions that it may call.
+std::vector<const ptx::Function*> ptx_functions_used(const ptx::Module& module, const ptx::Function& kernel);
+
 // The kernel must be decoded, and outlive the result.
 infer::Subject subject_of(const Kernel& kernel, const std::string& label);
 

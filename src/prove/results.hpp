@@ -51,7 +51,7 @@ struct Results {
   std::vector<Assumption> assumptions;
   int64_t runs = 0;
   std::vector<int64_t> sizes;
-  bool launch_failed = false;  // at the first size, so that timing would fail too
+  std::string timing_obstacle;  // why a time would mean nothing either, if so
 };
 
 // Floats are equal if they are within any one of these. With none, only if their bits are, or both are NaN.

@@ -71,6 +71,8 @@ class Tester {
     else if (results_.runs > 0)
       results_.reason =
           "neither kernel changed any output, so there was nothing to compare; check the launch and --arg";
+    if (!wrote_anything && results_.runs > 0)
+      results_.timing_obstacle = "the kernels did nothing with these arguments (--only speed times them anyway)";
     return results_;
   }
 
@@ -95,17 +97,19 @@ class Tester {
   }
 
   Results troubled(const Trial& trial) {
+    if (!plan_.varied_by.empty()) return results_;
     auto trouble = exec::explain_failure(device_, plan_, trial.n, failed_->first, failed_->second);
     results_.verdict = trouble.is_kernels_fault ? ResultsVerdict::unsafe : ResultsVerdict::unknown;
     results_.reason = trouble.message;
     if (results_.runs > 0) results_.reason += sformat(". They agreed in the {} before", counted(results_.runs, "run"));
     if (trial.pattern != Pattern::plain) results_.reason += "; this one had extreme values";
-    results_.launch_failed = results_.runs == 0;
+    if (results_.runs == 0) results_.timing_obstacle = "a launch failed: see the results";
     return results_;
   }
 
   bool repeats_itself(const Inputs& inputs, size_t kernel) {
-    for (int attempt = 0; attempt < (slowest_run_ > longest_default_run ? 1 : 4); ++attempt)
+    bool is_slow = slowest_run_ > longest_default_run || total_bytes(plan_, inputs.n) > most_default_bytes;
+    for (int attempt = 0; attempt < (is_slow ? 1 : 4); ++attempt)
       if (auto difference = run_pair(inputs, kernel, kernel); !difference || difference->exists()) return false;
     return true;
   }
@@ -114,9 +118,8 @@ class Tester {
     results_.mismatches = difference.mismatches;
     std::array<bool, 2> is_steady = {repeats_itself(inputs, 0), repeats_itself(inputs, 1)};
     if (!is_steady[0] && !is_steady[1]) {
-      results_.reason =
-          "each kernel's own results vary from run to run, through float atomics or a race; allow for rounding with "
-          "--rtol or --atol";
+      results_.reason = "each kernel's own results vary from run to run, through the order of atomics or a race";
+      if (difference.mismatches.max_ulp) results_.reason += "; allow for rounding with --rtol or --atol";
       return results_;
     }
     results_.verdict = ResultsVerdict::differ;
@@ -141,7 +144,7 @@ class Tester {
     for (size_t kernel : {0, 1})
       if (!is_steady.at(kernel))
         notes.push_back(plan_.kernels[kernel].name +
-                        "'s own results vary from run to run, through float atomics or a race");
+                        "'s own results vary from run to run, through the order of atomics or a race");
     if (!results_.sizes.empty() && results_.sizes[0] != results_.mismatches->n)
       notes.push_back(sformat("they agree at n = {}", short_count(results_.sizes[0])));
     if (plan_.kernels[0].grid != plan_.kernels[1].grid || plan_.kernels[0].block != plan_.kernels[1].block)
@@ -164,6 +167,18 @@ Results test_results(exec::Device& device, const launch::Plan& plan, const Toler
   if (!plan.incomparable.empty()) return {.reason = plan.incomparable};
   Results results = Tester(device, plan, tolerance).run(seed);
   if (results.verdict != ResultsVerdict::tested) return results;
+  // A variation may break something that the kernels rely on, so only a difference counts against them.
+  for (const auto& variation : plan.variations) {
+    Results varied = Tester(device, variation, tolerance).run(seed);
+    if (varied.verdict == ResultsVerdict::tested) results.runs += varied.runs;
+    if (varied.verdict != ResultsVerdict::differ) continue;
+    varied.reason = "they agree at the launch listed, but not with " + variation.varied_by +
+                    (varied.reason.empty() ? "" : "; " + varied.reason);
+    return varied;
+  }
+  Strings remarks = plan.caveats;
+  if (!results.reason.empty()) remarks.push_back("not tested " + results.reason);
+  results.reason = join(remarks, "; ");
   results.assumptions = {{"no-alias", "the buffers do not overlap"}, {"launch", "the launch is the one listed"}};
   if (tolerance.ulp != 0 || tolerance.relative != 0 || tolerance.absolute != 0)
     results.assumptions.push_back({"user", sformat("floats may differ by --ulp {} or by --rtol {} and --atol {}",

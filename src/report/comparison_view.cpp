@@ -1,6 +1,6 @@
 #include "report/views.hpp"
 #include "support/enum_names.hpp"
-#include "support/files.hpp"
+
 #include "support/format.hpp"
 
 namespace ptxlab::report {
@@ -192,11 +192,7 @@ Listing diff_listing(const Report& report, const std::string& title, const std::
     if (row.source.line == 0) continue;
     bool is_new_line = std::exchange(last_shown.at(is_old ? 0 : 1), row.source) != row.source;
     std::string source(is_new_line ? trim(report.source_text(row.source)).substr(0, 60) : "");
-    bool is_header = std::ranges::none_of(
-        report.inputs, [&](const InputEntry& input) { return file_name(input.path) == file_name(row.source.file); });
-    line += {sformat("  {}{}{}{}", is_header ? file_name(row.source.file) + ":" : "line ", row.source.line,
-                     source.empty() ? "" : ": ", source),
-             Style::dim};
+    line += {"  " + place_text(report, row.source) + (source.empty() ? "" : ": " + source), Style::dim};
   }
   if (rows.size() > most_rows)
     listing.lines.push_back({{sformat("  ... and {} (--full shows them)",
@@ -214,18 +210,22 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
   if (comparison.ptx.verdict != diff::PtxVerdict::unknown || report.command == "compare")
     facts.items.emplace_back("ptx", ptx_lines(comparison.ptx));
   facts.items.emplace_back("code", code_lines(report, comparison));
+  if (!comparison.why.empty())
+    facts.items.emplace_back("why", std::vector<Text>(comparison.why.begin(), comparison.why.end()));
   if (comparison.results && has(report.questions, "results"))
     facts.items.emplace_back("results", results_lines(*comparison.results));
   if (comparison.speed && has(report.questions, "speed"))
     facts.items.emplace_back("speed", speed_lines(*comparison.speed));
   if (!comparison.launch.empty()) facts.items.emplace_back("launch", launch_lines(comparison.launch));
   document.emplace_back(facts);
-  size_t most_rows = options.is_full ? SIZE_MAX : short_diff;
-  if (!comparison.ptx.rows.empty() && (options.is_full || comparison.code.rows.empty()))
+  size_t most_rows = options.is_full ? SIZE_MAX : options.is_page ? 20 * short_diff : short_diff;
+  if (!comparison.ptx.rows.empty() && (options.is_full || options.is_page || comparison.code.rows.empty()))
     document.emplace_back(diff_listing(report, "PTX", comparison.ptx.rows, most_rows));
   if (!comparison.code.rows.empty())
     document.emplace_back(diff_listing(report, "SASS", comparison.code.rows, most_rows));
   if (comparison.speed && !comparison.speed->points.empty()) add_speed_details(document, report, comparison);
+  for (auto index : {comparison.baseline_index, comparison.candidate_index})
+    if (index && options.is_page) add_side_by_side(document, report, report.kernels[*index]);
 }
 
 }  // namespace ptxlab::report

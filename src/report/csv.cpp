@@ -74,6 +74,25 @@ std::string comparison_table(const Report& report) {
   return text;
 }
 
+std::string kernel_table(const Report& report) {
+  Strings header = {"name", "origin", "arch"};
+  append(header, resource_columns(""));
+  append(header, {"peak_live_registers", "block", "occupancy", "findings"});
+  std::string text = line(header, header.size());
+  for (const auto& kernel : report.kernels) {
+    Strings cells = {kernel.name, kernel.origin, kernel.arch};
+    append(cells, resource_cells(kernel.resources));
+    Strings findings;
+    for (const auto& finding : kernel.findings.value_or(std::vector<explain::Finding>{}))
+      add_once(findings, finding.kind);
+    append(cells, {kernel.story && kernel.story->peak_live ? std::to_string(*kernel.story->peak_live) : "",
+                   kernel.occupancy ? std::to_string(kernel.occupancy->block) : "",
+                   kernel.occupancy ? sformat("{:.4g}", kernel.occupancy->fraction()) : "", join(findings, " ")});
+    text += line(cells, header.size());
+  }
+  return text;
+}
+
 std::string tool_table(const Report& report) {
   std::string text = "name,version,path\n";
   for (const auto& tool : report.toolchain) text += line({tool.name, tool.version, tool.path}, 3);
@@ -83,7 +102,8 @@ std::string tool_table(const Report& report) {
 }  // namespace
 
 std::string to_csv(const Report& report) {
-  return report.command == "doctor" ? tool_table(report) : comparison_table(report);
+  if (report.command == "doctor") return tool_table(report);
+  return one_of(report.command, {"explain", "show"}) ? kernel_table(report) : comparison_table(report);
 }
 
 }  // namespace ptxlab::report

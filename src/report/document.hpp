@@ -14,10 +14,8 @@ struct Span {
   std::string text;
   Style style = Style::plain;
 
-  // NOLINTBEGIN(google-explicit-constructor): a string stands for a plain span.
   Span(std::string content = {}, Style look = Style::plain) : text(std::move(content)), style(look) {}
   Span(const char* content, Style look = Style::plain) : text(content), style(look) {}
-  // NOLINTEND(google-explicit-constructor)
 };
 
 struct Text {
@@ -84,7 +82,24 @@ struct Chart {
   std::vector<Series> series;
 };
 
-using Block = std::variant<Heading, Paragraph, Facts, Table, Listing, Chart>;
+// Listings whose lines light up together. Only the page shows these.
+struct SideBySide {
+  struct Line {
+    std::string gutter;
+    std::string text;
+    std::string hint;
+    size_t link = 0;  // the same for lines that belong together; 0 for none
+  };
+  struct Column {
+    std::string title;
+    std::vector<Line> lines;
+  };
+
+  std::string title;
+  std::vector<Column> columns;
+};
+
+using Block = std::variant<Heading, Paragraph, Facts, Table, Listing, Chart, SideBySide>;
 using Document = std::vector<Block>;
 
 }  // namespace ptxlab::report

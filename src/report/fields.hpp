@@ -129,6 +129,82 @@ void fields(auto& v, Speed& x) {
 
 }  // namespace bench
 
+namespace explain {
+
+void fields(auto& v, ParameterRead& x) {
+  v("how", x.kind);
+  v.unless_empty("instruction", x.instruction);
+  fields(v, x.source);
+}
+void fields(auto& v, LinePressure& x) {
+  fields(v, x.source);
+  v("live", x.live);
+}
+void fields(auto& v, LiveValue& x) {
+  v.unless_empty("name", x.name);
+  fields(v, x.made_at);
+  v("registers", x.registers);
+}
+void fields(auto& v, RegisterStory& x) {
+  v("source_variables", x.source_variables);
+  v("virtual_registers", x.virtual_registers);
+
+  v("peak_at", x.peak_at);
+  v("by_line", x.pressure);
+  v("live_at_peak", x.live_at_peak);
+}
+void fields(auto& v, StackPart& x) {
+  v("cause", x.cause);
+  v("bytes", x.bytes);
+  v.unless_empty("name", x.name);
+  fields(v, x.source);
+}
+void fields(auto& v, OccupancyPoint& x) {
+  v("block", x.block);
+  v("warps", x.warps);
+}
+void fields(auto& v, Occupancy& x) {
+  v("block", x.block);
+  v("block_reason", x.block_reason);
+  v("dynamic_shared_bytes", x.dynamic_shared_bytes);
+  v("blocks", x.blocks);
+  v("warps", x.warps);
+  v("max_warps", x.most_warps);
+  v("limits", x.limits);
+  v("next_warps", x.next_warps);
+  v("registers_to_save", x.registers_to_save);
+  v("shared_bytes_to_save", x.shared_bytes_to_save);
+  v.unless_empty("curve", x.curve);
+}
+void fields(auto& v, Finding& x) {
+  v("kind", x.kind);
+  v("message", x.message);
+  v("remedy", x.remedy);
+  fields(v, x.source);
+}
+void fields(auto& v, SweepRow& x) {
+  v("limit", x.limit);
+  v("registers", x.registers);
+  v("spill_store_bytes", x.spill_store_bytes);
+  v("spill_load_bytes", x.spill_load_bytes);
+  v("instructions", x.instructions);
+  v("occupancy", x.occupancy);
+}
+void fields(auto& v, ListedInstruction& x) {
+  v("offset", x.offset);
+  v("text", x.text);
+  fields(v, x.source);
+  v.unless_empty("meaning", x.meaning);
+  v("live", x.live);
+  v.unless_empty("schedule", x.schedule);
+}
+void fields(auto& v, Listings& x) {
+  v("ptx", x.ptx);
+  v("sass", x.sass);
+}
+
+}  // namespace explain
+
 namespace report {
 
 void fields(auto& v, ParameterEntry& x) {
@@ -137,6 +213,7 @@ void fields(auto& v, ParameterEntry& x) {
   v("space", x.space);
   v("offset", x.offset);
   v("size", x.size);
+  v("reads", x.reads);
 }
 void fields(auto& v, KernelEntry& x) {
   v("name", x.name);
@@ -145,6 +222,13 @@ void fields(auto& v, KernelEntry& x) {
   v("arch", x.arch);
   fields(v, x.resources);
   v("parameters", x.parameters);
+  v("pressure", x.story);
+  if (x.story) v("peak_live_registers", x.story->peak_live);
+  v("stack", x.stack);
+  v("occupancy", x.occupancy);
+  v("findings", x.findings);
+  v.unless_empty("register_sweep", x.sweep);
+  v("listings", x.listings);
 }
 void fields(auto& v, Comparison& x) {
   v("baseline", x.baseline);
@@ -157,6 +241,7 @@ void fields(auto& v, Comparison& x) {
   v("results", x.results);
   v("speed", x.speed);
   v.unless_empty("launch", x.launch);
+  v.unless_empty("why", x.why);
 }
 void fields(auto& v, InputEntry& x) {
   v("path", x.path);

@@ -86,6 +86,7 @@ std::string render(const Listing& listing) {
          (listing.is_diff ? "diff\n" : "text\n") + body + fence + "\n";
 }
 
+std::string render(const SideBySide& /*for_the_page*/) { return {}; }
 std::string render(const Chart& chart) { return chart.suits_terminal ? render(Listing{"", plot(chart)}) : ""; }
 
 }  // namespace

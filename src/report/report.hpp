@@ -2,6 +2,7 @@
 
 #include "bench/speed.hpp"
 #include "diff/code.hpp"
+#include "explain/explanation.hpp"
 #include "load/resources.hpp"
 #include "prove/results.hpp"
 
@@ -16,6 +17,7 @@ struct ParameterEntry {
   std::string space = "constant";
   int64_t offset = 0;  // in constant bank 0
   int64_t size = 0;
+  std::optional<std::vector<explain::ParameterRead>> reads;
 };
 
 struct KernelEntry {
@@ -25,6 +27,13 @@ struct KernelEntry {
   std::string arch;
   load::Resources resources;
   std::vector<ParameterEntry> parameters;
+  // What a command did not look into is absent.
+  std::optional<explain::RegisterStory> story;
+  std::optional<std::vector<explain::StackPart>> stack;
+  std::optional<explain::Occupancy> occupancy;
+  std::optional<std::vector<explain::Finding>> findings;
+  std::vector<explain::SweepRow> sweep;
+  std::optional<explain::Listings> listings;
 
   std::string label() const { return origin.empty() ? name : name + " (" + origin + ")"; }
 };
@@ -40,6 +49,7 @@ struct Comparison {
   std::optional<prove::Results> results;
   std::optional<bench::Speed> speed;
   std::vector<launch::Choice> launch;
+  Strings why;  // the registers or the stack moved
 };
 
 struct InputEntry {

@@ -38,6 +38,7 @@ class Writer {
 
   void operator()(const Heading& heading) {
     indent_ = heading.level > 1 ? 2 : 0;
+    follows_heading_ = false;
     blank_line();
     write(heading.text);
     indent_ += 2;
@@ -101,6 +102,8 @@ class Writer {
   void operator()(const Chart& chart) {
     if (chart.suits_terminal) (*this)(Listing{"", plot(chart)});
   }
+
+  void operator()(const SideBySide& /*for_the_page*/) {}
 
  private:
   void blank_line() {

@@ -1,5 +1,6 @@
 #include "report/views.hpp"
 
+#include "support/files.hpp"
 #include "support/format.hpp"
 
 namespace ptxlab::report {
@@ -32,7 +33,7 @@ void add_compare(Document& document, const Report& report, const ViewOptions& op
   }
   for (const auto& comparison : report.comparisons) {
     bool has_details = comparison.code.verdict != diff::CodeVerdict::identical || !comparison.launch.empty();
-    if (has_details || report.comparisons.size() == 1 || options.is_full)
+    if (has_details || report.comparisons.size() == 1 || options.is_full || options.is_page)
       add_comparison(document, report, comparison, options);
   }
 }
@@ -69,10 +70,19 @@ std::string title_of(const Report& report, const Comparison& comparison) {
   return has_other_archs ? title + " on " + comparison.arch : title;
 }
 
+std::string place_text(const Report& report, const SourceLine& place) {
+  if (place.line == 0) return {};
+  bool is_input = std::ranges::any_of(
+      report.inputs, [&](const InputEntry& input) { return file_name(input.path) == file_name(place.file); });
+  return (is_input ? "line " : file_name(place.file) + ":") + std::to_string(place.line);
+}
+
 Document view(const Report& report, const ViewOptions& options) {
   Document document;
   if (report.command == "doctor") add_doctor(document, report);
   if (report.command == "compare") add_compare(document, report, options);
+  if (report.command == "explain") add_explanations(document, report, options);
+  if (report.command == "show") add_shown_kernels(document, report, options);
   for (const auto& note : report.notes) document.emplace_back(Paragraph{{{"Note: ", Style::caution}, note}});
   if (report.command != "doctor") add_footer(document, report);
   return document;

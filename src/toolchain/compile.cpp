@@ -1,5 +1,7 @@
 #include "toolchain/compile.hpp"
 
+#include <unistd.h>
+
 #include <functional>
 
 #include "binary/elf.hpp"
@@ -22,10 +24,15 @@ std::string safe_input(const CompileJob& job, const TemporaryFolder& scratch) {
   std::string full = absolute_path(job.path, job.folder);
   if (is_safe_for_nvcc(real_path(full)) && is_safe_for_nvcc(full))
     return job.path.starts_with('-') ? "./" + job.path : job.path;
-  if (contains(full, "\n") || (contains(full, "\"") && contains(full, ">")))
-    throw Error("{}: the preprocessor cannot open a file with this name", job.path);
-  write_file(scratch / "input.cu",
-             contains(full, "\"") ? sformat("#include <{}>\n", full) : sformat("#include \"{}\"\n", full));
+  // nvcc writes these unescaped into the PTX's line directives, so such a file goes by a link, and loses its name
+  // there.
+  if (full.find_first_of("\"\n") != std::string::npos) {
+    if (::symlink(folder_of(full).c_str(), (scratch / "folder").c_str()) != 0 ||
+        ::symlink(full.c_str(), (scratch / "linked.cu").c_str()) != 0)
+      throw Error("{}: {}", job.path, last_system_error());
+    return scratch / "linked.cu";
+  }
+  write_file(scratch / "input.cu", sformat("#include \"{}\"\n", full));
   return scratch / "input.cu";
 }
 
@@ -98,9 +105,12 @@ Strings run_nvcc(
                      "-o",
                      scratch / "output"};
   for (const Strings* part : {&mode, &job.flags}) command.insert(command.end(), part->begin(), part->end());
+  if (is_folder(scratch / "folder")) command.insert(command.begin() + 1, "-I" + scratch / "folder");
   command.push_back(input);
   ProcessResult result = run_process(command, job.folder);
   if (result.status != 0) fail(job, "nvcc", result, input);
+  if (!is_file(scratch / "output"))
+    throw Error("nvcc wrote no code for {} with the flags {}", job.path, join(job.flags, " "));
   std::string stem = file_name(input);
   Strings products = collect(scratch, scratch / stem.substr(0, stem.rfind('.')), result.errors + result.output);
 
@@ -109,7 +119,7 @@ Strings run_nvcc(
   files.push_back(absolute_path(job.path, job.folder));
   Strings entry = {join(files, {"\0", 1}), dependency_digest(files, search_folders).hex()};
   entry.insert(entry.end(), products.begin(), products.end());
-  if (all_older_than(files, scratch / "started")) tools.cache().store(key, entry);
+  if (all_older_than(files, scratch / "started") && !tests_for_headers(files)) tools.cache().store(key, entry);
   return products;
 }
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "support/files.hpp"
+#include "support/location.hpp"
 
 namespace ptxlab::toolchain {
 
@@ -17,6 +18,10 @@ Strings parse_dependencies(std::string_view rule, const std::string& folder) {
 }
 
 Digest dependency_digest(const Strings& files, const Strings& search_folders) {
+  // A quoted name is looked for first beside the file that includes it.
+  Strings folders = search_folders;
+  for (const auto& file : files)
+    if (!is_system_header(file)) add_once(folders, folder_of(file));
   Hasher hasher;
   for (const auto& file : files) {
     hasher.add(is_file(file) ? digest_of(read_file(file)) : Digest{});
@@ -24,10 +29,16 @@ Digest dependency_digest(const Strings& files, const Strings& search_folders) {
     size_t slash = file.size();
     for (int depth = 0; depth < 3 && slash > 0; ++depth) {
       slash = file.rfind('/', slash - 1);
-      for (const auto& folder : search_folders) hasher.add(is_file(folder + file.substr(slash)) ? 1 : 0);
+      for (const auto& folder : folders) hasher.add(is_file(folder + file.substr(slash)) ? 1 : 0);
     }
   }
   return hasher.digest();
+}
+
+bool tests_for_headers(const Strings& files) {
+  return std::ranges::any_of(files, [](const std::string& file) {
+    return !is_system_header(file) && is_file(file) && contains(read_file(file), "__has_include");
+  });
 }
 
 bool all_older_than(const Strings& files, const std::string& marker) {

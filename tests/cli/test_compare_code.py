@@ -85,6 +85,28 @@ def test_the_cache_notices_headers_new_headers_and_flags(ptxlab):
     assert verdict() == "identical"
 
 
+@pytest.mark.parametrize(
+    ("prelude", "newcomer"),
+    [
+        ('#include "lib/outer.h"', "lib/by.h"),
+        ('#if __has_include("tune.h")\n#include "tune.h"\n#else\n#define BY 3\n#endif', "tune.h"),
+    ],
+)
+def test_the_cache_notices_a_header_that_was_not_there(ptxlab, prelude, newcomer):
+    ptxlab.write("lib/outer.h", '#include "by.h"')
+    ptxlab.write("include/by.h", "#define BY 3")
+    source = pair("out[i] = in[i] * 3;", "out[i] = in[i] * BY;", prelude=prelude)
+    assert ptxlab.compare(source, *CODE, "--", "-Iinclude")["code"]["verdict"] == "identical"
+    ptxlab.write(newcomer, "#define BY 5")
+    assert ptxlab.compare(source, *CODE, "--", "-Iinclude")["code"]["verdict"] == "different"
+
+
+def test_reordered_parameters_are_pointed_out(ptxlab):
+    source = kernel("a", "out[i] = x - y;", "int* out, int n, int x, int y")
+    source += kernel("b", "out[i] = y - x;", "int* out, int n, int y, int x")
+    assert "another order" in ptxlab.json("compare", ptxlab.write("k.cu", source), *CODE)["notes"][0]
+
+
 def test_a_repeat_starts_no_tool(ptxlab):
     counting = ptxlab.folder / ptxlab.write(
         "nvcc", f'#!/bin/sh\necho >> {ptxlab.folder}/calls\nexec {tool("nvcc")} "$@"\n'
@@ -100,5 +122,6 @@ def test_a_repeat_starts_no_tool(ptxlab):
 @pytest.mark.parametrize("name", ["a$b `touch ran` 'c'.cu", '-dash "d",中.CU'])
 def test_nothing_in_a_file_name_is_run(ptxlab, name):
     ptxlab.write(name, pair("out[i] = 1;", "out[i] = 2;"))
-    assert "line 5: out[i] = 1;" in ptxlab.run("compare", f"./{name}", *CODE).stdout
+    rows = ptxlab.json("compare", f"./{name}", *CODE)["comparisons"][0]["code"]["diff"]
+    assert [row["line"] for row in rows if row["change"] == "removed"] == [5]
     assert not list(ptxlab.folder.glob("ran*"))

@@ -43,6 +43,34 @@ def test_edge_values_are_tried(ptxlab, first, second, parameters, value):
     assert results["witness"]["inputs"][0]["value"].endswith(value)
 
 
+LOOP = "for (int j = i; j < n; j += gridDim.x * blockDim.x * {}) out[j] = in[j];".format
+SIDES = "int y = blockIdx.y; if (y < rows) out[y * n + i] = in[y * {} + i];".format
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "more", "prelude"),
+    [
+        ("out[i] = in[i + offset];", "out[i] = in[i];", ", int offset", ""),
+        ("out[i * p] = in[i * q];", "out[i * q] = in[i * p];", ", int p, int q", ""),
+        (SIDES("n"), SIDES("rows"), ", int rows", ""),
+        ("atomicAdd(out + in[i], 1);", "atomicExch(out + in[i], 1);", "", ""),
+        ("out[i] = in[i] * w[0];", "out[i] = in[i] * w[0] * w[0];", "", "__constant__ int w[2];"),
+        (LOOP(1), LOOP(2), "", ""),
+    ],
+)
+def test_no_one_guess_hides_a_difference(ptxlab, first, second, more, prelude):
+    source = pair(first, second, "const int* in, int* out, int n" + more, prelude)
+    results = ptxlab.compare(source, *RESULTS)["results"]
+    assert results["verdict"] == "differ" and "but not with --size" in results["reason"]
+
+
+def test_a_vector_kernel_is_given_a_count_of_vectors(ptxlab):
+    source = kernel("a", "out[i] = in[i];", FLOATS) + kernel(
+        "b", "out[i] = in[i];", "const float4* in, float4* out, int n"
+    )
+    assert ptxlab.compare(source, *RESULTS)["results"]["verdict"] == "tested"
+
+
 def test_an_output_left_unwritten_is_seen(ptxlab):
     results = ptxlab.compare(pair("out[i] = 0;", "if (i != 77) out[i] = 0;"), *RESULTS)["results"]
     assert (results["witness"]["output"], results["witness"]["candidate"]["value"]) == ("out[77]", "unwritten")
@@ -61,7 +89,8 @@ def test_tolerance(ptxlab):
 
 def test_kernels_that_write_nothing_are_not_called_equal(ptxlab):
     source = pair("if (in[i] == 123456789) out[i] = 1;", "if (in[i] == 123456789) out[i] = 2;")
-    assert ptxlab.compare(source, *RESULTS)["results"]["verdict"] == "unknown"
+    comparison = ptxlab.compare(source)
+    assert (comparison["results"]["verdict"], comparison["speed"]["verdict"]) == ("unknown", "not-measured")
 
 
 def test_device_variables_and_printing_are_outputs(ptxlab):

@@ -1,0 +1,186 @@
+// The size of the stack and its spill slots come from the machine code. The PTX only says what the other bytes are:
+// it also lists objects that ptxas went on to keep in registers or to read from the parameters in place.
+#include <elf.h>
+
+#include <set>
+
+#include "explain/analysis.hpp"
+#include "explain/frame_objects.hpp"
+#include "load/signature.hpp"
+
+namespace ptxlab::explain {
+namespace {
+
+constexpr int64_t frame_alignment = 16;
+
+std::string function_name(std::string_view symbol) {
+  return symbol == "vprintf" ? "printf" : binary::KernelName(symbol).name;
+}
+
+// ptxas copies a callee into the kernel's section as $kernel$callee.
+std::string callee_at(const load::Kernel& kernel, uint32_t offset) {
+  for (const auto& symbol : kernel.module->cubin.symbols())
+    if (symbol.section == kernel.function->section && symbol.type == STT_FUNC && symbol.name.starts_with('$') &&
+        offset - symbol.value < symbol.size)
+      return function_name(symbol.name.substr(symbol.name.rfind('$') + 1));
+  return {};
+}
+
+// Of `[R1+0x8]`; empty for any other address.
+std::optional<int64_t> fixed_slot(const sass::Instruction& instruction) {
+  for (std::string_view operand : instruction.operands) {
+    size_t start = operand.find("[R1");
+    if (start != std::string_view::npos && operand.substr(start) == "[R1]") return 0;
+    if (start != std::string_view::npos && operand[start + 3] == '+')
+      return parse_integer(operand.substr(start + 4, operand.size() - start - 5));
+  }
+  return std::nullopt;
+}
+
+class StackAccount {
+ public:
+  explicit StackAccount(const load::Kernel& kernel) : kernel_(kernel), left_(kernel.function->stack_bytes) {}
+
+  std::vector<StackPart> settle() {
+    if (left_ == 0 || !kernel_.listing()) return {};
+    add_spills();
+    if (kernel_.ptx())
+      add_ptx_objects();
+    else
+      add_from_machine_code();
+    auto call = std::ranges::find(*kernel_.listing(), "CALL", &sass::Instruction::opcode);
+    if (call != kernel_.listing()->end() && (left_ >= frame_alignment || parts_.empty()))
+      add({StackCause::callee, left_, call->target ? callee_at(kernel_, *call->target) : "", line_of(*call)});
+    if (parts_.empty()) add({kernel_.module->cubin.marks_spills() ? StackCause::array : StackCause::spill, left_});
+    // What remains is padding, and goes with the part at the top of the frame.
+    auto spill = std::ranges::find(parts_, StackCause::spill, &StackPart::cause);
+    (spill != parts_.end() ? *spill : parts_.back()).bytes += left_;
+    std::ranges::stable_sort(parts_, std::greater(), &StackPart::bytes);
+    return std::move(parts_);
+  }
+
+ private:
+  SourceLine line_of(const sass::Instruction& instruction) const {
+    return kernel_.module->source_of(kernel_.function->section, instruction.offset);
+  }
+
+  void add(StackPart part) {
+    part.bytes = std::min(part.bytes, left_);
+    if (part.bytes <= 0) return;
+    left_ -= part.bytes;
+    auto same = std::ranges::find_if(parts_, [&](const StackPart& known) {
+      return known.cause == part.cause && known.name == part.name && known.source == part.source;
+    });
+    if (same == parts_.end())
+      parts_.push_back(std::move(part));
+    else
+      same->bytes += part.bytes;
+  }
+
+  bool is_spill(const sass::Instruction& instruction) const {
+    return std::ranges::count(kernel_.function->spill_offsets, instruction.offset) > 0;
+  }
+
+  // Each slot goes with the line that first stores to it.
+  void add_spills() {
+    std::set<int64_t> taken;
+    for (uint32_t offset : kernel_.function->spill_offsets) {
+      if (offset / sass::instruction_bytes >= kernel_.listing()->size()) continue;
+      const sass::Instruction& instruction = (*kernel_.listing())[offset / sass::instruction_bytes];
+      auto slot = instruction.opcode == "STL" ? fixed_slot(instruction) : std::nullopt;
+      int64_t fresh = 0;
+      for (int byte = 0; slot && byte < instruction.access_bytes(); ++byte)
+        fresh += taken.insert(*slot + byte).second ? 1 : 0;
+      std::string callee = callee_at(kernel_, offset);
+      add({callee.empty() ? StackCause::spill : StackCause::callee, fresh, callee, line_of(instruction)});
+    }
+  }
+
+  // The debug build knows each local's size. The kernel's own come first, then those of functions it may have inlined.
+  const load::DebugVariable* variable_for(const FrameObject& object) {
+    if (!kernel_.debug()) return nullptr;
+    const load::DebugVariable* best = nullptr;
+    auto rank = [&](const load::DebugVariable* variable) {
+      return std::tuple(std::cmp_equal(variable->type.size, object.bytes), variable->is_array,
+                        variable->line <= object.source.line, -std::abs(variable->line - object.source.line));
+    };
+    for (const auto& [symbol, function] : kernel_.module->debug->functions) {
+      for (const auto& variable : function.locals) {
+        auto padding = object.bytes - static_cast<int64_t>(variable.type.size);
+        bool may_be_indexed =
+            variable.is_array || variable.type.fields.size() > 1 || variable.type.size > 8 || !object.passed_to.empty();
+        bool is_near = &function == kernel_.debug() || (function.line <= object.source.line &&
+                                                        variable.line <= object.source.line && function.line > 0);
+        if (padding >= 0 && padding < frame_alignment && may_be_indexed && is_near && !named_.contains(&variable) &&
+            (!best || rank(&variable) > rank(best)))
+          best = &variable;
+      }
+    }
+    named_.insert(best);
+    return best;
+  }
+
+  StackPart part_for(const FrameObject& object) {
+    if (object.parameter)
+      return {StackCause::parameter, object.bytes, parameters_of(kernel_).at(*object.parameter).name, object.source,
+              object.is_written};
+    if (object.passed_to == "vprintf") return {StackCause::callee, object.bytes, "printf", object.source};
+    constexpr int64_t largest_reduction_table = 40;
+    bool reduces_angles =
+        std::ranges::any_of(load::ptx_variables_used(*kernel_.module->ptx, *kernel_.ptx()),
+                            [](const std::string& name) { return name.starts_with("__cudart_i2opi"); });
+    const load::DebugVariable* variable = variable_for(object);
+    if (reduces_angles && object.bytes <= largest_reduction_table &&
+        !(variable && std::cmp_equal(variable->type.size, object.bytes)))
+      return {StackCause::callee, object.bytes, "the slow path of sin, cos or tan", object.source};
+    if (!object.passed_to.empty() && !(variable && variable->is_array))
+      return {StackCause::callee, object.bytes, function_name(object.passed_to), object.source};
+    return {StackCause::array, object.bytes, variable ? variable->name : "", object.source};
+  }
+
+  void add_ptx_objects() {
+    auto objects = frame_objects(*kernel_.module->ptx, *kernel_.ptx());
+    // ptxas can read an unchanged parameter in place, and keep in registers what is indexed by constants only.
+    auto is_needed = [](const FrameObject& object) {
+      return !object.passed_to.empty() || (object.is_read_at_run_time && (!object.parameter || object.is_written));
+    };
+    std::ranges::stable_partition(objects, is_needed);
+    for (const auto& object : objects)
+      if (is_needed(object) || object.bytes <= left_) add(part_for(object));
+  }
+
+  void add_from_machine_code() {
+    auto reads = parameter_reads(kernel_);
+    auto parameters = parameters_of(kernel_);
+    for (size_t index = 0; index < reads.size(); ++index)
+      if (auto copy = std::ranges::find(reads[index], ReadKind::to_stack, &ParameterRead::kind);
+          copy != reads[index].end() && parameters[index].type.size > 8)
+        add({StackCause::parameter, static_cast<int64_t>(parameters[index].type.size), parameters[index].name,
+             copy->source});
+    for (const auto& instruction : *kernel_.listing())
+      if (one_of(instruction.opcode, {"LDL", "STL"}) && !is_spill(instruction) && !fixed_slot(instruction) &&
+          callee_at(kernel_, instruction.offset).empty() && (left_ >= frame_alignment || parts_.empty()))
+        add({StackCause::array, left_, "", line_of(instruction)});
+  }
+
+  const load::Kernel& kernel_;
+  int64_t left_;
+  std::vector<StackPart> parts_;
+  std::set<const load::DebugVariable*> named_;
+};
+
+}  // namespace
+
+std::vector<StackPart> stack_parts(const load::Kernel& kernel) { return StackAccount(kernel).settle(); }
+
+std::string part_name(const StackPart& part) {
+  switch (part.cause) {
+    case StackCause::spill: return "spills";
+    case StackCause::parameter: return "a copy of the parameter " + part.name;
+    case StackCause::callee: return part.name.empty() ? "a call" : "the call to " + part.name;
+    case StackCause::array: break;
+  }
+  return part.name.empty() ? "a local array" : "the array " + part.name;
+}
+
+}  // namespace ptxlab::explain
