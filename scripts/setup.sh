@@ -59,7 +59,7 @@ has_cuda_tool nvdisasm || add_wheels 'nvidia-cuda-nvdisasm>=13.0,<13.3'
 for purpose in "$@"; do
   case $purpose in
     test)
-      apt_install libgtest-dev git
+      apt_install libgtest-dev git chromium
       has_cuda_tool cuobjdump || add_wheels 'nvidia-cuda-cuobjdump>=13.0,<13.3'
       [ -x .venv/bin/pytest ] || pip_install pytest pytest-xdist
       ;;
@@ -67,8 +67,9 @@ for purpose in "$@"; do
       apt_install clang-format-22 clang-tidy-22 shellcheck
       [ -x .venv/bin/mypy ] || pip_install ruff mypy
       ;;
+    fuzz) apt_install clang-22 libclang-rt-22-dev libgtest-dev ;;
     *)
-      echo "usage: $0 [test] [lint]" >&2
+      echo "usage: $0 [test] [lint] [fuzz]" >&2
       exit 2
       ;;
   esac

@@ -94,6 +94,11 @@ bool KernelName::matches(std::string_view pattern) const {
                              [&](std::string_view form) { return glob_match(wanted, tight(form)); });
 }
 
+bool KernelName::matches_any(const Strings& patterns) const {
+  return patterns.empty() ||
+         std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern); });
+}
+
 bool is_local_to(std::string_view variable, std::string_view function) {
   std::string scope = stable_symbol(function);
   scope = scope.starts_with("_Z") ? scope.substr(2) : std::to_string(scope.size()) + scope;

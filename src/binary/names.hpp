@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ptxlab::binary {
 
@@ -20,6 +21,8 @@ struct KernelName {
   explicit KernelName(std::string_view mangled);
   // A bare or qualified name, with or without template arguments; a symbol; or a glob on any of these.
   bool matches(std::string_view pattern) const;
+  // True if there are no patterns.
+  bool matches_any(const std::vector<std::string>& patterns) const;
 };
 
 // Whether `variable` is declared inside the body of `function`.

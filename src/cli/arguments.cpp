@@ -61,6 +61,15 @@ class Parser {
     listing_options();
     output_options();
 
+    start("diff", "Which kernels changed between two builds or commits",
+          "ptxlab diff --git main..HEAD -p build --md -");
+    files("OLD NEW: source, built files or folders; OLD may be a baseline. With --git, the files to build", 0, 1 << 20);
+    text("--git", "BASE[..HEAD]", "build two commits, or one and the working tree", settings_.git_range);
+    text("--save-baseline", "FILE", "record the new build, to stand as OLD later", settings_.baseline_to_save);
+    flag("--all", "list the unchanged kernels too", settings_.lists_unchanged);
+    build_options();
+    output_options();
+
     start("report", "A result saved with --json, in any other format", "ptxlab report result.json --md -");
     files("the saved result", 1, 1);
     listing_options();
@@ -144,6 +153,7 @@ class Parser {
         if (auto arch = binary::Arch::parse(name); std::ranges::count(settings_.archs, arch) == 0)
           settings_.archs.push_back(arch);
     });
+    text("-p,--build", "DIR", "take each file's flags from DIR/compile_commands.json", settings_.build_folder);
     text("--keep", "DIR", "keep the PTX, cubins and listings", settings_.keep_folder);
     option("--device", "auto|cpu|N", "the GPU to use; cpu uses none", [this](const std::string& value) {
       settings_.gpu_is_required = value != "auto" && value != "cpu";
@@ -230,6 +240,7 @@ class Parser {
     if (path.empty()) return;
     Config config = read_config(path, invocation_.command);
     settings_.flags.insert(settings_.flags.begin(), config.flags.begin(), config.flags.end());
+    settings_.budgets = config.budgets;
     for (const auto& entry : config.options) {
       auto takes_it = [&](CLI::App* command) { return command->get_option_no_throw("--" + entry.name); };
       if (std::ranges::none_of(app_.get_subcommands({}), takes_it) || one_of(entry.name, {"help", "config"}))
@@ -268,6 +279,7 @@ Invocation parse_arguments(Strings arguments) {
   for (auto [finding, question] : {std::pair{"results", "results"}, {"slower", "speed"}})
     if (has(invocation.fail_on, finding) && !has(invocation.settings.questions, question))
       throw Error("--fail-on {} could never fail, since --only leaves out {}", finding, question);
+  invocation.view.shows_whole_diffs = invocation.command == "diff" && !invocation.settings.kernels.empty();
   auto to_standard_output =
       std::ranges::count_if(invocation.outputs, [](const auto& output) { return output.second == "-"; });
   if (to_standard_output > 1) throw Error("only one format can go to standard output");

@@ -6,6 +6,7 @@
 
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "toolchain/flags.hpp"
 
 namespace ptxlab::cli {
 namespace {
@@ -29,25 +30,56 @@ Strings values_of(const toml::node& node, const std::string& path) {
   return values;
 }
 
-// Include folders are relative to the file, wherever the command is run from.
+// Paths are relative to the file, wherever the command is run from.
 void add_flags(Config& config, const Strings& flags, const std::string& folder) {
-  for (size_t index = 0; index < flags.size(); ++index) {
-    if (index > 0 && one_of(flags[index - 1], {"-I", "-isystem", "-include"}))
-      config.flags.push_back(absolute_path(flags[index], folder));
-    else
-      config.flags.push_back(flags[index].starts_with("-I") && flags[index].size() > 2
-                                 ? "-I" + absolute_path(flags[index].substr(2), folder)
-                                 : flags[index]);
+  config.flags = toolchain::with_paths_changed(
+      flags, [&](const std::string&, const std::string& path) { return absolute_path(path, folder); });
+}
+
+explain::Budget budget_from(const toml::node& node, const std::string& path) {
+  explain::Budget budget{.place = place_of(path, node.source())};
+  if (!node.is_table()) throw Error("{}: write each budget as a [[budget]] table", budget.place);
+  for (const auto& [key, value] : *node.as_table()) {
+    std::string place = place_of(path, key.source());
+    std::string text = join(values_of(value, path), ",");
+    std::map<std::string_view, std::optional<int64_t>*> counts = {{"registers", &budget.registers},
+                                                                  {"spills", &budget.spills},
+                                                                  {"stack", &budget.stack},
+                                                                  {"shared", &budget.shared}};
+    auto number = parse_real(text.substr(0, text.find('%')));
+    if (key == "kernel") {
+      budget.kernel = text;
+    } else if (key == "arch") {
+      for (const auto& name : split(text, ',')) budget.archs.push_back(binary::Arch::parse(name));
+    } else if (key == "occupancy" && number >= 0 && number <= 100) {
+      budget.occupancy = *number > 1 || text.ends_with('%') ? *number / 100 : *number;
+    } else if (key == "block" && value.is_integer() && number >= 1 && number <= 1024) {
+      budget.block = static_cast<int>(*number);
+    } else if (counts.contains(key.str()) && value.is_integer() && number >= 0) {
+      *counts[key.str()] = value.value<int64_t>();
+    } else {
+      throw Error(
+          "{}: a budget takes kernel, arch, occupancy (a percentage), and whole numbers for registers, spills, stack, "
+          "shared and block",
+          place);
+    }
   }
+  return budget;
 }
 
 void read_table(Config& config, const toml::table& table, const std::string& path) {
   for (const auto& [key, node] : table) {
     std::string name = replace_all(std::string(key.str()), "_", "-");
+    if (name == "budget") {
+      if (!node.is_array()) throw Error("{}: write each budget as a [[budget]] table", place_of(path, key.source()));
+      for (const auto& item : *node.as_array()) config.budgets.push_back(budget_from(item, path));
+      continue;
+    }
     if (node.is_table() && !one_of(name, {"compare", "explain", "show", "diff"}))
       throw Error("{}: there is no command '{}'", place_of(path, key.source()), name);
     if (node.is_table() || name == "format") continue;
     Strings values = values_of(node, path);
+    if (name == "build" && values.size() == 1) values[0] = absolute_path(values[0], folder_of(path));
     if (name == "flags")
       add_flags(config, node.is_string() ? split_words(values[0]) : values, folder_of(path));
     else if (!values.empty())

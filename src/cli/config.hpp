@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/text.hpp"
+#include "explain/budget.hpp"
 
 namespace ptxlab::cli {
 
@@ -14,6 +14,7 @@ struct Config {
 
   std::vector<Option> options;  // the command's own table first, since the first value set wins
   Strings flags;
+  std::vector<explain::Budget> budgets;
 };
 
 // The nearest one at or above the last input, or else the current folder; empty if there is none.

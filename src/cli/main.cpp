@@ -20,6 +20,7 @@ report::Report make_report(const Invocation& invocation) {
   if (invocation.command == "compare") return command::compare(settings);
   if (invocation.command == "explain") return command::explain_kernels(settings);
   if (invocation.command == "show") return command::show(settings);
+  if (invocation.command == "diff") return command::diff_builds(settings);
   if (invocation.command == "doctor") return command::doctor(settings);
   return report::from_json(read_file(settings.files.at(0)), settings.files[0]);
 }
@@ -35,7 +36,13 @@ int run(const Strings& arguments) {
   check_outputs(invocation);
   report::Report report = make_report(invocation);
   write_outputs(invocation, report);
-  return command::has_finding(report, invocation.fail_on) ? found_something : answered;
+  bool is_saved = invocation.command == "report";
+  if (!is_saved && !report.unreadable.empty()) return could_not_answer;
+  bool has_changes =
+      invocation.command == "diff" && std::ranges::any_of(report.comparisons, &report::Comparison::is_change);
+  return has_changes || (!is_saved && !report.breaches.empty()) || command::has_finding(report, invocation.fail_on)
+             ? found_something
+             : answered;
 }
 
 int fail(std::string_view message) {

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "diff/baseline.hpp"
 #include "report/csv.hpp"
 #include "report/html.hpp"
 #include "report/json.hpp"
@@ -37,7 +38,9 @@ std::string render(const Invocation& invocation, const report::Report& report, F
   options.is_page = format == Format::html;
   report::Document document = view(report, options);
   if (format == Format::html) return to_html(document, page_title(report));
-  if (format == Format::markdown) return to_markdown(document);
+  // GitHub takes a comment of up to 65,536 characters.
+  if (format == Format::markdown)
+    return to_markdown(document, report.command == "diff" && !options.is_full ? 60'000 : SIZE_MAX);
   bool has_colour = invocation.colour == "always" ||
                     (invocation.colour == "auto" && is_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty());
   return to_terminal(document, {has_colour, columns_of(STDOUT_FILENO)});
@@ -48,6 +51,9 @@ std::string render(const Invocation& invocation, const report::Report& report, F
 void check_outputs(const Invocation& invocation) {
   Strings taken;
   for (const auto& file : invocation.settings.files) taken.push_back(real_path(file));
+  const std::string& baseline = invocation.settings.baseline_to_save;
+  if (is_file(baseline) && !Bytes::map_file(baseline).empty() && !diff::is_baseline(Bytes::map_file(baseline).view()))
+    throw Error("will not write over {}, which is not a baseline", baseline);
   for (const auto& [format, path] : invocation.outputs) {
     if (path == "-") continue;
     if (path.empty() || is_folder(path) || !is_folder(folder_of(absolute_path(path))))

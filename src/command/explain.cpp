@@ -1,3 +1,4 @@
+#include "command/budgets.hpp"
 #include "command/commands.hpp"
 #include "command/gpu_access.hpp"
 #include "command/register_sweep.hpp"
@@ -66,7 +67,9 @@ report::Report explain_kernels(const Settings& settings) {
         "with more than {} kernels only their resources are listed; choose some with -k and --arch", most_explained));
   else
     workspace.decode(kernels, kernels);
+  BudgetCheck budgets(settings, report);
   for (const auto& kernel : kernels) {
+    budgets.check(kernel.name.symbol, kernel.arch(), resources_of(kernel));
     report::KernelEntry& entry = report.kernels[workspace.add_kernel(kernel)];
     entry.occupancy = occupancy_for(settings, kernel);
     if (is_brief) continue;

@@ -4,6 +4,7 @@
 
 #include "bench/speed.hpp"
 #include "binary/arch.hpp"
+#include "explain/budget.hpp"
 #include "launch/options.hpp"
 #include "prove/results.hpp"
 
@@ -17,6 +18,11 @@ struct Settings {
   Strings variants;
   std::vector<binary::Arch> archs;
   Strings flags;
+  std::string build_folder;
+  std::string git_range;
+  std::string baseline_to_save;
+  bool lists_unchanged = false;
+  std::vector<explain::Budget> budgets;
   std::string keep_folder;
   std::string cache_folder;  // empty to keep nothing
 

@@ -9,6 +9,7 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/version.hpp"
+#include "toolchain/flags.hpp"
 #include "toolchain/live_registers.hpp"
 
 namespace ptxlab::command {
@@ -52,10 +53,13 @@ Workspace::Workspace(const Settings& settings, const std::string& command)
     : settings_(settings),
       tools_(Cache(settings.cache_folder)),
       report_{.command = command, .version = version(), .seed = settings.timing.seed} {
-  for (load::Input input : variants_of(settings)) {
-    std::string variant = input.origin;
+  std::optional<toolchain::CompileDatabase> database;
+  if (!settings.build_folder.empty()) database.emplace(settings.build_folder);
+  for (const load::Input& build : variants_of(settings)) {
+    const std::string& variant = build.origin;
     for (size_t index = 0; index < settings.files.size(); ++index) {
-      input.path = settings.files[index];
+      load::Input input =
+          with_build_flags({settings.files[index], build.flags}, database ? &*database : nullptr, report_.notes)[0];
       std::string file = file_origin(settings.files, index);
       input.origin = file.empty() || variant.empty() ? file + variant : file + ", " + variant;
       inputs_.push_back(input);
@@ -69,7 +73,9 @@ std::vector<std::vector<load::Kernel>> Workspace::load(binary::Arch default_arch
   for (const auto& input : inputs_)
     if (!settings_.variants.empty() && load::kind_of_file(input.path) == load::FileKind::built)
       throw Error("{} is already compiled, so --variant cannot apply to it", input.path);
-  auto modules = load_inputs(tools_, inputs_, {settings_.archs, default_arch});
+  auto modules = load_inputs(tools_, inputs_,
+                             {settings_.archs, default_arch, true,
+                              settings_.pairs.empty() && inputs_.size() == 1 ? settings_.kernels : Strings{}});
   std::vector<std::vector<load::Kernel>> kernels;
   kernels.reserve(modules.size());
   for (size_t index = 0; index < modules.size(); ++index)
@@ -137,7 +143,7 @@ size_t Workspace::add_kernel(const load::Kernel& kernel) {
 
 void Workspace::keep_files(const std::vector<load::Kernel>& kernels) {
   if (settings_.keep_folder.empty()) return;
-  make_folder(settings_.keep_folder);
+
   std::map<load::Module*, std::string> listings;
   std::vector<load::Module*> modules;
   std::set<const binary::Function*> seen;
@@ -148,15 +154,37 @@ void Workspace::keep_files(const std::vector<load::Kernel>& kernels) {
     for (const auto& line : diff::sass_lines({kernel, identity(kernel)})) text += "    " + line.text + "\n";
   }
   Strings stems;
-  for (load::Module* module : modules) {
-    std::string name = module->origin.empty() ? file_name(settings_.files[0]) : module->origin;
-    std::string stem = settings_.keep_folder + "/" + safe_file_name(name) + "." + module->cubin.arch().name();
-    while (has(stems, stem)) stem += "_";
-    stems.push_back(stem);
-    if (module->ptx) write_file(stem + ".ptx", module->ptx_text);
-    write_file(stem + ".cubin", module->cubin.elf().image().view());
-    write_file(stem + ".sass", listings[module]);
+  for (load::Module* module : modules)
+    keep_module(settings_.keep_folder, module->origin.empty() ? file_name(settings_.files[0]) : module->origin, *module,
+                listings[module], stems);
+}
+
+void keep_module(const std::string& folder, const std::string& name, const load::Module& module,
+                 const std::string& listing, Strings& stems) {
+  make_folder(folder);
+  std::string stem = folder + "/" + safe_file_name(name) + "." + module.cubin.arch().name();
+  if (has(stems, stem)) stem += sformat(".{}", stems.size());
+  stems.push_back(stem);
+  if (module.ptx) write_file(stem + ".ptx", module.ptx_text);
+  write_file(stem + ".cubin", module.cubin.elf().image().view());
+  if (!listing.empty()) write_file(stem + ".sass", listing);
+}
+
+std::vector<load::Input> with_build_flags(const load::Input& input, const toolchain::CompileDatabase* database,
+                                          Strings& notes) {
+  if (!database || (is_file(input.path) && load::kind_of_file(input.path) != load::FileKind::source)) return {input};
+  // The user's own paths are relative to where the user is, not to where the build runs.
+  Strings own_flags = toolchain::with_paths_changed(
+      input.flags, [](const std::string&, const std::string& path) { return absolute_path(path); });
+  std::vector<load::Input> inputs;
+  for (auto entry : database->entries_for(input.path)) {
+    if (entry.file != real_path(input.path))
+      add_once(notes, sformat("compile_commands.json has no entry for {}, so it got the flags of {}",
+                              file_name(input.path), file_name(entry.file)));
+    entry.flags.insert(entry.flags.end(), own_flags.begin(), own_flags.end());
+    inputs.push_back({absolute_path(input.path), entry.flags, input.origin, entry.folder});
   }
+  return inputs;
 }
 
 report::Report Workspace::finish() {

@@ -5,6 +5,7 @@
 #include "report/report.hpp"
 #include "sass/liveness.hpp"
 #include "support/source_files.hpp"
+#include "toolchain/compile_database.hpp"
 
 namespace ptxlab::command {
 
@@ -46,6 +47,12 @@ class Workspace {
 };
 
 report::KernelEntry entry_for(const load::Kernel& kernel);
+// The input once for each way in which the build compiles it, with those flags first; as it is if there is no database.
+std::vector<load::Input> with_build_flags(const load::Input& input, const toolchain::CompileDatabase* database,
+                                          Strings& notes);
+// Writes a module's PTX and cubin, and this listing, under a name that no earlier one in `stems` has.
+void keep_module(const std::string& folder, const std::string& name, const load::Module& module,
+                 const std::string& listing, Strings& stems);
 // Reads the source lines that the report refers to into it.
 void attach_sources(report::Report& report, SourceFiles& files);
 

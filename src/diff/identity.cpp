@@ -80,17 +80,20 @@ class Builder {
         banks_(banks),
         reach_(cubin_, kernel ? kernel->name : "") {}
 
-  // With no kernel: the identity of the shared banks and of all that they lead to.
-  Identity build() {
+  // With no kernel: the identity of this variable, or else of the shared banks, and of all that they lead to.
+  Identity build(std::optional<uint32_t> variable = {}) {
     if (kernel_) {
       reach_.function(kernel_->section);
       identity_.attributes = attributes_of(cubin_, *kernel_);
+    } else if (variable) {
+      reach_.variable(*variable);
     } else {
       take_banks_whole();
     }
     for (reach_.follow_pointers(); identity_.bodies.size() < reach_.functions().size(); reach_.follow_pointers())
       add_body(reach_.functions()[identity_.bodies.size()]);
     identity_.data.insert(reach_.data().begin(), reach_.data().end());
+    identity_.externs = reach_.externs();
     return std::move(identity_);
   }
 
@@ -146,7 +149,7 @@ class Builder {
   // With no bound on the index, any variable that the PTX names may be read; with no PTX, any at all.
   std::string unbounded(uint32_t bank, uint32_t section, int64_t origin) {
     const ptx::Function* ptx =
-        module_.ptx && bank == variable_bank ? module_.ptx->find_function(kernel_->name) : nullptr;
+        module_.ptx && kernel_ && bank == variable_bank ? module_.ptx->find_function(kernel_->name) : nullptr;
     if (!ptx) return reach_.range(section, 0, INT64_MAX, origin);
     if (!named_in_ptx_) named_in_ptx_ = load::ptx_variables_used(*module_.ptx, *ptx);
     return reach_.variables(section, *named_in_ptx_, origin);
@@ -221,12 +224,22 @@ Digest Identity::digest_without_schedule() const {
       .digest();
 }
 
-Digest Identity::operations() const {
-  return digest_words(*this, 1, [](Word word) { return word.opcode(); });
+Digest Identity::outline() const {
+  Hasher hasher;
+  for (const auto& [name, value] : attributes)
+    if (!contains(name, " of callee")) hasher.add(name).add(value);
+  return hasher.add(digest_words(*this, 1, [](Word word) { return word.outline(); })).digest();
 }
 
 Identity Identifier::identify(const binary::Function& kernel) {
-  Identity identity = Builder(module_, &kernel, Builder::Banks::resolve).build();
+  return completed(Builder(module_, &kernel, Builder::Banks::resolve).build());
+}
+
+Identity Identifier::identify_variable(uint32_t symbol) {
+  return completed(Builder(module_, nullptr, Builder::Banks::resolve).build(symbol));
+}
+
+Identity Identifier::completed(Identity identity) {
   if (identity.is_precise) return identity;
   if (!whole_banks_) whole_banks_ = Builder(module_, nullptr, Builder::Banks::whole).build().digest();
   identity.data["the module's constant banks"] = *whole_banks_;

@@ -17,6 +17,7 @@ struct Identity {
   std::vector<Body> bodies;  // the kernel, then the callees that have sections of their own
   std::map<std::string, std::string> attributes;
   std::map<std::string, Digest> data;
+  Strings externs;  // symbols that the module leaves to the linker or the driver
   // False if a bank was taken whole for want of a listing. Equal digests still mean identical kernels, but unequal ones
   // no longer mean a change.
   bool is_precise = true;
@@ -25,8 +26,8 @@ struct Identity {
   Digest digest_without_schedule() const;
   // All but the instructions' own bits.
   Digest surroundings() const;
-  // Equal for any two kernels that are the same up to register names, scheduling or bank layout.
-  Digest operations() const;
+  // Equal for any two kernels that are the same up to register names, scheduling or bank layout, precise or not.
+  Digest outline() const;
 };
 
 // Identifies the kernels of one module, sharing the work that does not depend on the kernel.
@@ -36,10 +37,13 @@ class Identifier {
 
   // As precise as the listings decoded so far allow.
   Identity identify(const binary::Function& kernel);
+  Identity identify_variable(uint32_t symbol);
   // The sections to decode for a precise identity; with `all`, every code section that the kernel may reach.
   std::vector<uint32_t> sections_to_decode(const binary::Function& kernel, bool all) const;
 
  private:
+  Identity completed(Identity identity);
+
   const load::Module& module_;
   std::optional<Digest> whole_banks_;
 };

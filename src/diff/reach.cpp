@@ -71,6 +71,7 @@ void Reach::follow_pointers() {
 std::string Reach::relocation(const binary::Relocation& relocation) {
   const binary::Symbol& symbol = cubin_.symbols()[relocation.symbol];
   auto address = static_cast<int64_t>(symbol.value + static_cast<uint64_t>(relocation.addend));
+  if (symbol.section == 0) add_once(externs_, binary::stable_symbol(symbol.name));
   if (symbol.section == 0) return displaced("extern " + binary::stable_symbol(symbol.name), relocation.addend);
   if (cubin_.functions().contains(symbol.section)) return displaced(function(symbol.section), address);
   if (symbol.type != STT_SECTION && symbol.size > 0) return displaced(variable(relocation.symbol), relocation.addend);

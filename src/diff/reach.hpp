@@ -29,8 +29,10 @@ class Reach {
   void follow_pointers();
   const std::map<std::string, Digest>& data() const { return data_; }
 
- private:
+  const Strings& externs() const { return externs_; }
   std::string variable(uint32_t symbol);
+
+ private:
   Digest content(uint32_t section, uint64_t begin, uint64_t size);
 
   const binary::Cubin& cubin_;
@@ -39,6 +41,7 @@ class Reach {
   std::map<uint32_t, std::string> labels_;  // by symbol
   std::deque<uint32_t> unread_;
   std::map<std::string, Digest> data_;
+  Strings externs_;
   int private_count_ = 0;
 };
 

@@ -58,7 +58,7 @@ void bind_parameters(Draft& draft, const Subject& subject, launch::KernelPlan& k
     kernel.bindings.push_back({position, slot.offset, slot.field.type});
     SlotUsage& merged = draft.notes[position].usage;
     uint32_t direction = usage[index].roles & (read | written);
-    if ((direction == read || direction == written) &&
+    if (slot.name != draft.plan.arguments[position].name && (direction == read || direction == written) &&
         (merged.roles & (read | written)) == (direction ^ (read | written)))
       draft.plan.incomparable =
           sformat("one kernel only reads {} and the other only writes it; give the parameters the same names or order",

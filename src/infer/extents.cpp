@@ -121,10 +121,11 @@ void compare_reaches(Draft& draft, const Reach& reach) {
 // A lone block that never checks its index against the size has one thread an element.
 bool is_one_block_of_n(const Draft& draft) {
   return std::ranges::none_of(draft.notes, [](const ArgumentNotes& notes) { return notes.usage.has(bound); }) &&
-         std::ranges::all_of(draft.subjects, [](const Subject& subject) {
-           return subject.reads_thread[0] && !subject.reads_thread[1] && !subject.reads_block[0] &&
-                  subject.function->barriers > 0;
-         });
+         std::ranges::all_of(draft.subjects,
+                             [](const Subject& subject) {
+                               return subject.reads_thread[0] && !subject.reads_thread[1] && !subject.reads_block[0];
+                             }) &&
+         std::ranges::any_of(draft.subjects, [](const Subject& subject) { return subject.function->barriers > 0; });
 }
 
 bool depends_on_size(const Draft& draft) {
@@ -150,8 +151,10 @@ void guess_extents(Draft& draft) {
 
   compare_reaches(draft, samples[0]);
 
-  if (plan.sizes.empty() && is_one_block_of_n(draft) && !launch::mentions(plan.kernels[0].block[0], "n"))
+  if (plan.sizes.empty() && is_one_block_of_n(draft) && !launch::mentions(plan.kernels[0].block[0], "n")) {
     plan.sizes = {launch::evaluate_shape(plan.kernels[0].block, variables_at(plan, 1))[0]};
+    draft.all_check_index = false;
+  }
   bool sweeps = plan.sizes.empty() || !draft.options.sizes.empty();
   if (plan.sizes.empty() && !depends_on_size(draft)) plan.sizes = {256};
   bool has_size =

@@ -34,7 +34,8 @@ Strings unequal_sides(const Draft& draft) {
     const ArgumentNotes& notes = draft.notes[index];
     if (notes.is_size && notes.is_given) return {};
     if (notes.is_size && notes.usage.has(bound | loop_count) && settings.size() < 6)
-      settings.push_back(sformat("{}=n*{}/8", draft.plan.arguments[index].name, 8 - settings.size()));
+      settings.push_back(draft.plan.arguments[index].name +
+                         (settings.empty() ? "=n" : sformat("=n*{}/8", 8 - settings.size())));
   }
   return settings.size() > 1 ? settings : Strings{};
 }

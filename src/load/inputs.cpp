@@ -1,5 +1,9 @@
 #include "load/inputs.hpp"
 
+#include <set>
+
+#include "binary/container.hpp"
+#include "load/catalogue.hpp"
 #include "ptx/parser.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -40,7 +44,7 @@ class Loader {
     std::string path = input_.folder.empty() ? input_.path : absolute_path(input_.path, input_.folder);
     FileKind kind = kind_of_file(path);
     if (kind == FileKind::built) {
-      read_built(path);
+      plan_built(path, tasks);
       return;
     }
     auto cleaned = toolchain::clean_flags(input_.flags, input_.folder);
@@ -66,6 +70,9 @@ class Loader {
   }
 
   Modules finish() {
+    std::erase(modules_, nullptr);
+    if (modules_.empty() && !options_.patterns.empty())
+      throw Error("no kernel of {} matches '{}'", input_.path, join(options_.patterns, "' or '"));
     for (const auto& module : modules_) {
       module->origin = input_.origin;
       if (debug_) module->debug = debug_;
@@ -76,16 +83,41 @@ class Loader {
   }
 
  private:
-  void read_built(const std::string& path) {
-    modules_.push_back(std::make_shared<Module>(Bytes::map_file(path)));
-    for (const auto& arch : options_.archs)
-      if (arch != modules_[0]->cubin.arch())
-        throw Error("{} holds no code for {}, only for {}", path, arch.name(), modules_[0]->cubin.arch().name());
+  // Of a large library, only the modules that hold a wanted kernel stay in memory.
+  void open_unit(const Unit& unit, size_t index) {
+    std::shared_ptr<Module> module;
+    if (unit.is(binary::Image::Kind::ptx)) {
+      std::string text(unit.image.unpack().view());
+      text.erase(text.find_last_not_of('\0') + 1);
+      CompileJob job{unit.file, default_for(ptx::parse(text, unit.file), options_.default_arch)};
+      module = module_from(assemble(tools_, job, text), job);
+      module->job.reset();
+    } else {
+      module = unit.open();
+    }
+    module->is_linker_input = unit.image.is_linker_input;
+    if (catalogue_.units.size() == 1 || std::ranges::any_of(kernels_of(module), [&](const Kernel& kernel) {
+          return kernel.name.matches_any(options_.patterns);
+        }))
+      modules_[index] = module;
+  }
+
+  void plan_built(const std::string& path, Tasks& tasks) {
+    catalogue_ = read_catalogue(path, options_.archs);
+    if (!catalogue_.sources.empty())
+      throw Error("{} holds source but nothing built; name a file, such as {}", path, catalogue_.sources[0]);
+    std::erase_if(catalogue_.units, [](const Unit& unit) { return unit.is(binary::Image::Kind::unreadable); });
+    if (catalogue_.units.empty())
+      throw Error("{} holds only LTO IR, which ptxlab cannot read; use the linked program", path);
+    modules_.resize(catalogue_.units.size());
+    for (size_t index = 0; index < modules_.size(); ++index)
+      tasks.emplace_back([this, index] { open_unit(catalogue_.units[index], index); });
   }
 
   const Toolchain& tools_;
   const Input& input_;
   const Options& options_;
+  Catalogue catalogue_;
   std::string text_;
   std::optional<ptx::Module> parsed_;
   std::shared_ptr<const DebugInfo> debug_;
@@ -95,9 +127,11 @@ class Loader {
 }  // namespace
 
 FileKind kind_of_file(const std::string& path) {
+  if (is_folder(path)) return FileKind::built;
   Bytes content = Bytes::map_file(path);
   std::string extension = extension_of(path);
-  if (binary::Elf::recognises(content.view()) || extension == ".cubin") return FileKind::built;
+  if (binary::is_container(content.view()) || one_of(extension, {".cubin", ".fatbin", ".o", ".a", ".so"}))
+    return FileKind::built;
   if (extension == ".ptx") return FileKind::ptx;
   if (one_of(extension, {".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp"})) return FileKind::source;
   throw Error("{}: not CUDA source (.cu), PTX (.ptx) or compiled GPU code", path);
@@ -119,6 +153,13 @@ std::vector<Kernel> kernels_of(const Modules& modules, const std::string& path) 
   std::vector<Kernel> kernels;
   for (const auto& module : modules)
     for (auto& kernel : kernels_of(module)) kernels.push_back(std::move(kernel));
+  // A linked program also keeps the linker's input, in which its kernels stand a second time.
+  std::set<std::pair<binary::Arch, std::string>> linked;
+  for (const auto& kernel : kernels)
+    if (!kernel.module->is_linker_input) linked.emplace(kernel.arch(), kernel.name.symbol);
+  std::erase_if(kernels, [&](const Kernel& kernel) {
+    return kernel.module->is_linker_input && linked.contains({kernel.arch(), kernel.name.symbol});
+  });
   if (kernels.empty())
     throw Error(
         "{} holds no kernel{}", path,

@@ -16,10 +16,11 @@ struct Options {
   std::vector<binary::Arch> archs;  // empty: the default for source, and all that a built file holds
   binary::Arch default_arch{90};
   bool wants_types = true;
+  Strings patterns;  // a built file's modules that hold no such kernel may be left out
 };
 
 enum class FileKind { source, ptx, built };
-// Throws for a file that cannot be read or is none of these.
+// A folder counts as built. Throws for a file that cannot be read or is none of these.
 FileKind kind_of_file(const std::string& path);
 
 using Modules = std::vector<std::shared_ptr<Module>>;

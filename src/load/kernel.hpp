@@ -16,6 +16,7 @@ struct Module {
 
   binary::Cubin cubin;
   std::string origin;  // the variant or file that tells its kernels from their namesakes
+  bool is_linker_input = false;
   std::optional<toolchain::CompileJob> job;
   std::string ptx_text;
   std::optional<ptx::Module> ptx;

@@ -218,7 +218,9 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
     facts.items.emplace_back("speed", speed_lines(*comparison.speed));
   if (!comparison.launch.empty()) facts.items.emplace_back("launch", launch_lines(comparison.launch));
   document.emplace_back(facts);
-  size_t most_rows = options.is_full ? SIZE_MAX : options.is_page ? 20 * short_diff : short_diff;
+  size_t most_rows = options.is_full || options.shows_whole_diffs ? SIZE_MAX
+                     : options.is_page                            ? 20 * short_diff
+                                                                  : short_diff;
   if (!comparison.ptx.rows.empty() && (options.is_full || options.is_page || comparison.code.rows.empty()))
     document.emplace_back(diff_listing(report, "PTX", comparison.ptx.rows, most_rows));
   if (!comparison.code.rows.empty())

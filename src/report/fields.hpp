@@ -242,6 +242,7 @@ void fields(auto& v, Comparison& x) {
   v("speed", x.speed);
   v.unless_empty("launch", x.launch);
   v.unless_empty("why", x.why);
+  v("name_changed", x.has_new_name);
 }
 void fields(auto& v, InputEntry& x) {
   v("path", x.path);
@@ -258,6 +259,11 @@ void fields(auto& v, SourceText& x) {
   fields(v, x.place);
   v("text", x.text);
 }
+void fields(auto& v, Breach& x) {
+  v("kernel", x.kernel);
+  v("arch", x.arch);
+  v("message", x.message);
+}
 void fields(auto& v, Report& x) {
   v("format", x.format);
   v("command", x.command);
@@ -270,6 +276,9 @@ void fields(auto& v, Report& x) {
   v.unless_empty("questions", x.questions);
   v("kernels", x.kernels);
   v("comparisons", x.comparisons);
+  v.unless_empty("summary", x.summary);
+  v.unless_empty("budget_breaches", x.breaches);
+  v.unless_empty("unreadable", x.unreadable);
   v("notes", x.notes);
   v.unless_empty("sources", x.sources);
 }

@@ -91,11 +91,18 @@ std::string render(const Chart& chart) { return chart.suits_terminal ? render(Li
 
 }  // namespace
 
-std::string to_markdown(const Document& document) {
+std::string to_markdown(const Document& document, size_t most_bytes) {
   Strings parts;
   for (const auto& block : document)
     parts.push_back(std::visit([](const auto& content) { return render(content); }, block));
   std::erase(parts, "");
+  size_t bytes = 0;
+  auto excess =
+      std::ranges::find_if(parts, [&](const std::string& part) { return (bytes += part.size() + 1) > most_bytes; });
+  if (excess != parts.end()) {
+    parts.erase(excess, parts.end());
+    parts.emplace_back("The rest is left out, so that this fits a comment; `--full` keeps it.\n");
+  }
   return join(parts, "\n");
 }
 

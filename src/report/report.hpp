@@ -49,7 +49,10 @@ struct Comparison {
   std::optional<prove::Results> results;
   std::optional<bench::Speed> speed;
   std::vector<launch::Choice> launch;
-  Strings why;  // the registers or the stack moved
+  Strings why;                // the registers or the stack moved
+  bool has_new_name = false;  // or new parameter types; `diff` only
+
+  bool is_change() const { return code.verdict != diff::CodeVerdict::identical || has_new_name; }
 };
 
 struct InputEntry {
@@ -70,6 +73,12 @@ struct SourceText {
   std::string text;
 };
 
+struct Breach {
+  std::string kernel;
+  std::string arch;
+  std::string message;
+};
+
 // All that a command found. Every output is made from this alone.
 struct Report {
   int format = current_format;
@@ -83,6 +92,9 @@ struct Report {
   Strings questions;
   std::vector<KernelEntry> kernels;
   std::vector<Comparison> comparisons;
+  std::map<std::string, int64_t> summary;  // kernels by code verdict
+  std::vector<Breach> breaches;            // of budgets
+  std::string unreadable;                  // why part of a diff has no answer, if so
   Strings notes;
   std::vector<SourceText> sources;  // the lines that the rest refers to, in order
 

@@ -60,6 +60,7 @@ std::array<std::string, 2> side_names(const Report& report, const Comparison& co
 }
 
 std::string title_of(const Report& report, const Comparison& comparison) {
+  if (report.command == "diff") return comparison.candidate + " on " + comparison.arch;
   auto [first, second] = side_names(report, comparison);
   std::string title =
       (first.starts_with(comparison.baseline + " (") || first == comparison.baseline ? ""
@@ -82,6 +83,8 @@ Document view(const Report& report, const ViewOptions& options) {
   if (report.command == "doctor") add_doctor(document, report);
   if (report.command == "compare") add_compare(document, report, options);
   if (report.command == "explain") add_explanations(document, report, options);
+  if (report.command == "explain") add_breaches(document, report, options);
+  if (report.command == "diff") add_build_changes(document, report, options);
   if (report.command == "show") add_shown_kernels(document, report, options);
   for (const auto& note : report.notes) document.emplace_back(Paragraph{{{"Note: ", Style::caution}, note}});
   if (report.command != "doctor") add_footer(document, report);

@@ -7,6 +7,7 @@ namespace ptxlab::report {
 
 struct ViewOptions {
   bool is_full = false;  // whole diffs and tables, and the PTX diff beside the SASS one
+  bool shows_whole_diffs = false;
   bool is_page = false;
   bool shows_live = false;  // these three are for `show`
   bool shows_schedule = false;
@@ -18,6 +19,8 @@ Document view(const Report& report, const ViewOptions& options);
 // The parts that views share.
 void add_comparison(Document& document, const Report& report, const Comparison& comparison, const ViewOptions& options);
 void add_speed_details(Document& document, const Report& report, const Comparison& comparison);
+void add_build_changes(Document& document, const Report& report, const ViewOptions& options);
+void add_breaches(Document& document, const Report& report, const ViewOptions& options);
 void add_explanations(Document& document, const Report& report, const ViewOptions& options);
 void add_shown_kernels(Document& document, const Report& report, const ViewOptions& options);
 void add_side_by_side(Document& document, const Report& report, const KernelEntry& kernel);

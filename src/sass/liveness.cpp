@@ -25,7 +25,8 @@ std::map<std::string, Liveness> parse_liveness(std::string_view text) {
   size_t count_end = 0;
   for (std::string_view line : lines_of(text)) {
     std::string_view cell = first_cell(line);
-    if (std::string_view start = trim(line); start.starts_with(".section")) {
+    if (std::string_view start = trim(line);
+        start.starts_with(".section") && !start.starts_with(".sectioninfo") && !start.starts_with(".sectionflags")) {
       current = &sections[std::string(trim(start.substr(8, start.find(',') - 8)))];
       register_at.clear();
       count_end = 0;

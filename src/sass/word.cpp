@@ -63,6 +63,18 @@ Word Word::without_constant_offset() const {
   return word;
 }
 
+Word Word::outline() const {
+  constexpr uint32_t move_immediate = 0x802;
+  constexpr uint32_t uniform_move_immediate = 0x882;
+  Word word = without_schedule();
+  word.clear(12, 28);
+  word.clear(64, 27);
+  // A move may set the index of a bank read.
+  if (may_read_bank(3) || may_read_bank(4) || opcode() == move_immediate || opcode() == uniform_move_immediate)
+    word.clear(32, 32);
+  return word;
+}
+
 int Word::local_access_bytes() const {
   uint32_t size = field(73, 3);
   return size < 4 ? 1 << (size / 2) : 4 << (size - 4);

@@ -41,6 +41,8 @@ struct Word {
   // These two make sense only for an instruction with a constant operand.
   uint32_t constant_offset() const { return field(constant_offset_start(), 54 - constant_offset_start()); }
   Word without_constant_offset() const;
+  // Without all that a renaming of registers, another schedule or another bank layout could change.
+  Word outline() const;
   // False only if the instruction certainly does not name this constant bank.
   bool may_read_bank(uint32_t bank) const { return field(54, 5) == bank && (field(9, 3) == 3 || field(9, 3) == 5); }
   bool is_indirect_call() const { return opcode() == 0x343 || opcode() == 0x344; }

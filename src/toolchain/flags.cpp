@@ -77,6 +77,28 @@ Strings option_values(const Strings& flags, std::string_view short_name, std::st
   return values;
 }
 
+Strings with_paths_changed(const Strings& flags,
+                           const std::function<std::string(const std::string&, const std::string&)>& change) {
+  Strings result;
+  for (size_t index = 0; index < flags.size(); ++index) {
+    auto take = [&](const std::string& option, std::string_view long_name) {
+      auto paths = take_value(flags, index, {option, long_name});
+      for (const auto& path : paths ? split(*paths, ',') : Strings{})
+        result.insert(result.end(), {option, change(option, path)});
+      return paths.has_value();
+    };
+    if (!take("-I", "--include-path") && !take("-isystem", "--system-include") && !take("-include", "--pre-include"))
+      result.push_back(flags[index]);
+  }
+  return result;
+}
+
+std::string quoted_for_host(const std::string& word) {
+  if (word.find_first_of("'\"\\,\n") != std::string::npos)
+    throw Error("{}: nvcc cannot pass on a path with a quote, a backslash or a comma", word);
+  return "'" + word + "'";
+}
+
 bool asks_for_debug(const Strings& flags) { return has(flags, "-G") || has(flags, "--device-debug"); }
 
 Strings assembler_flags(const Strings& flags) {

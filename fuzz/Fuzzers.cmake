@@ -1,0 +1,19 @@
+# One libFuzzer program for each parser. Needs clang: see docs/development.md.
+# The upper layers are slow to build with sanitizers, and no parser needs them.
+set(parser_sources ${core_sources})
+list(FILTER parser_sources EXCLUDE REGEX "/src/(report|command|explain|exec|gpu|prove|bench|stats)/")
+add_library(ptxlab_parsers STATIC EXCLUDE_FROM_ALL ${parser_sources})
+set_target_properties(ptxlab_parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(ptxlab_parsers PUBLIC src)
+target_link_libraries(ptxlab_parsers PUBLIC ptxlab_dependencies)
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+foreach(source ${fuzz_sources})
+  get_filename_component(name ${source} NAME_WE)
+  
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(fuzz_${name} PRIVATE ptxlab_parsers)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  list(APPEND fuzzers fuzz_${name})
+endforeach()
+add_custom_target(fuzzers DEPENDS ${fuzzers})

@@ -1,0 +1,7 @@
+#include "binary/container.hpp"
+
+#include "target.hpp"
+
+void parse_input(const std::string& input) {
+  for (const auto& image : ptxlab::binary::images_in({"input", input})) image.unpack();
+}

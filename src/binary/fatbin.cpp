@@ -1,0 +1,120 @@
+#include "binary/fatbin.hpp"
+
+#include <lz4.h>
+#include <zstd.h>
+
+#include <algorithm>
+
+#include "support/error.hpp"
+
+namespace ptxlab::binary {
+namespace {
+
+// The magic number, version 1 and a header size of 16.
+constexpr std::string_view signature("\x50\xed\x55\xba\x01\x00\x10\x00", 8);
+constexpr uint64_t header_bytes = 16;
+
+struct EntryHeader {
+  uint16_t kind;
+  uint16_t version;
+  uint32_t header_size;
+  uint64_t padded_size;
+  uint32_t packed_size;
+  uint32_t options_offset;
+  uint32_t isa_version;
+  uint32_t arch;
+  uint64_t source_name;
+  uint64_t flags;
+  uint64_t unused;
+  uint64_t unpacked_size;
+};
+
+enum Flag : uint64_t {
+  lz4 = 0x2000,
+  zstd = 0x8000,
+  scrambled = 0x10000,
+  specific_target = 0x100000,
+  family_target = 0x200000
+};
+
+Image read_entry(Cursor& cursor, const Bytes& entries) {
+  uint64_t start = cursor.offset();
+  auto header = cursor.take(sizeof(EntryHeader), "a fatbin entry").read<EntryHeader>(0);
+  if (header.header_size < sizeof(EntryHeader) || header.arch > 999) entries.fail(start, "a fatbin entry is corrupt");
+  cursor.take(header.header_size - sizeof(EntryHeader), "a fatbin entry");
+  Image image{.stored = cursor.take(header.padded_size, "a fatbin entry's code"), .size = header.padded_size};
+  image.kind = (header.flags & scrambled) != 0 || (header.kind != 1 && header.kind != 2) ? Image::Kind::unreadable
+               : header.kind == 1                                                        ? Image::Kind::ptx
+                                                                                         : Image::Kind::cubin;
+  image.arch = {static_cast<int>(header.arch),
+                (header.flags & specific_target) != 0 ? 'a'
+                : (header.flags & family_target) != 0 ? 'f'
+                                                      : '\0',
+                image.kind == Image::Kind::ptx};
+  if ((header.flags & (lz4 | zstd)) == 0 || image.kind == Image::Kind::unreadable) return image;
+  if (header.unpacked_size > largest_image)
+    entries.fail(start, sformat("a fatbin entry claims to unpack to {} bytes, past the limit of {}",
+                                header.unpacked_size, largest_image));
+  image.packing = (header.flags & zstd) != 0 ? Image::Packing::zstd : Image::Packing::lz4;
+  image.stored = image.stored.slice(0, header.packed_size, "a fatbin entry's packed code");
+  image.size = header.unpacked_size;
+  return image;
+}
+
+}  // namespace
+
+Bytes Image::unpack() const {
+  if (packing == Packing::none) return stored;
+  std::string_view packed = stored.view();
+  // A false size is refused before any memory is taken for it. LZ4 shrinks nothing more than 255 times.
+  uint64_t stated = packing == Packing::zstd ? ZSTD_getFrameContentSize(packed.data(), packed.size()) : size;
+  bool is_plausible = packing == Packing::zstd
+                          ? (stated == size || stated == ZSTD_CONTENTSIZE_UNKNOWN) && size / 32768 <= packed.size()
+                          : size / 256 <= packed.size() && packed.size() <= largest_image;
+  std::string content(is_plausible ? size : 0, '\0');
+  bool is_whole =
+      is_plausible &&
+      (packing == Packing::zstd ? ZSTD_decompress(content.data(), size, packed.data(), packed.size()) == size
+                                : LZ4_decompress_safe(packed.data(), content.data(), static_cast<int>(packed.size()),
+                                                      static_cast<int>(size)) == static_cast<int>(size));
+  if (!is_whole) stored.fail(0, "a fatbin entry is corrupt: it does not unpack to its stated size");
+  return {stored.place() + ", unpacked,", std::move(content)};
+}
+
+bool is_fatbin(std::string_view bytes) { return bytes.starts_with(signature.substr(0, 4)); }
+
+uint64_t read_fatbin(const Bytes& bytes, uint64_t offset, std::vector<Image>& images) {
+  Bytes header = bytes.slice(offset, header_bytes, "a fatbin header");
+  if (!header.view().starts_with(signature)) header.fail(0, "expected a fatbin of version 1");
+  Bytes entries = bytes.slice(offset + header_bytes, header.read<uint64_t>(8), "a fatbin");
+  std::vector<Image> found;
+  for (Cursor cursor(entries); !cursor.at_end();) found.push_back(read_entry(cursor, entries));
+  bool has_cubin = std::ranges::count(found, Image::Kind::cubin, &Image::kind) > 0;
+  for (Image& image : found) {
+    image.has_cubin_beside = has_cubin;
+    images.push_back(std::move(image));
+  }
+  return header_bytes + entries.size();
+}
+
+void read_fatbins(const Bytes& bytes, std::vector<Image>& images) {
+  // The linker pads between them.
+  for (size_t offset = bytes.view().find_first_not_of('\0'); offset < bytes.size();
+       offset = bytes.view().find_first_not_of('\0', offset))
+    offset += read_fatbin(bytes, offset, images);
+}
+
+void search_for_fatbins(const Bytes& bytes, std::vector<Image>& images) {
+  std::string_view all = bytes.view();
+  for (size_t offset = 0; offset < all.size();) {
+    const void* hit = ::memmem(all.substr(offset).data(), all.size() - offset, signature.data(), signature.size());
+    if (!hit) return;
+    offset = static_cast<size_t>(static_cast<const char*>(hit) - all.data());
+    // Code that handles fatbins holds the signature too, but no entry after it.
+    bool has_entry = bytes.holds(offset, header_bytes + sizeof(EntryHeader)) &&
+                     bytes.read<uint16_t>(offset + header_bytes + 2) == 0x0101;
+    offset += has_entry ? read_fatbin(bytes, offset, images) : signature.size();
+  }
+}
+
+}  // namespace ptxlab::binary

@@ -1,0 +1,125 @@
+#include "command/git_sides.hpp"
+
+#include <set>
+
+#include "command/workspace.hpp"
+#include "support/error.hpp"
+#include "support/process.hpp"
+#include "toolchain/compile_database.hpp"
+#include "toolchain/flags.hpp"
+
+namespace ptxlab::command {
+
+std::string GitSides::git(Strings arguments, const std::string& repository, const std::string& index) const {
+  arguments.insert(arguments.begin(), "git");
+  if (!index.empty()) arguments.insert(arguments.begin(), {"env", "GIT_INDEX_FILE=" + scratch_ / index});
+  ProcessResult result = run_process(arguments, repository);
+  if (result.status != 0) throw Error("--git: {}", trim(result.errors.substr(0, result.errors.find('\n'))));
+  return result.output.substr(0, result.output.find_last_not_of('\n') + 1);
+}
+
+std::string GitSides::resolve(const std::string& revision) const {
+  try {
+    return git({"rev-parse", "--verify", "--end-of-options", (revision.empty() ? "HEAD" : revision) + "^{commit}"},
+               root_);
+  } catch (const Error&) {
+    throw Error("--git: there is no commit '{}'; a shallow clone may need to fetch it", revision);
+  }
+}
+
+// Through an index of our own, since `git archive` leaves out what .gitattributes tells it to.
+void GitSides::copy_out(const std::string& repository, const std::string& commit, const std::string& target) {
+  std::string index = "index-" + digest_of(target).hex();
+  git({"-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "read-tree", commit}, repository, index);
+  git({"checkout-index", "--all", "--prefix=" + target + "/"}, repository, index);
+  for (const auto& entry : split(git({"ls-tree", "-r", "-z", commit}, repository), '\0')) {
+    if (!entry.starts_with("160000 commit ")) continue;
+    std::string path = entry.substr(entry.find('\t') + 1);
+    std::string module = repository + "/" + path;
+    if (is_file(module + "/.git") || is_folder(module + "/.git"))
+      copy_out(module, entry.substr(14, entry.find('\t') - 14), target + "/" + path);
+  }
+}
+
+Strings GitSides::default_files(const std::array<std::string, 2>& commits) const {
+  std::set<std::string> files;
+  for (const auto& commit : commits) {
+    Strings listing = commit.empty() ? Strings{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}
+                                     : Strings{"ls-tree", "-r", "-z", "--name-only", commit};
+    for (const auto& path : split(git(listing, root_), '\0'))
+      if (extension_of(path) == ".cu") files.insert(root_ + "/" + path);
+  }
+  return {files.begin(), files.end()};
+}
+
+// Paths into the repository now lead into the copy. The originals stay behind them, for headers that a build generated.
+load::Input GitSides::moved_to(const std::string& tree, load::Input input) const {
+  auto cleaned = toolchain::clean_flags(input.flags, input.folder);
+  auto moved = [&](const std::string& path) {
+    std::string real = real_path(absolute_path(path, input.folder));
+    return real == root_ || real.starts_with(root_ + "/") ? tree + real.substr(root_.size()) : real;
+  };
+  // The host compiler searches these after every other folder.
+  Strings fallbacks = {folder_of(input.path)};
+  input.flags = toolchain::with_paths_changed(cleaned.flags, [&](const std::string& option, const std::string& path) {
+    std::string target = moved(path);
+    if (option != "-include") fallbacks.push_back(absolute_path(path, input.folder));
+    return option != "-include" || is_file(target) ? target : absolute_path(path, input.folder);
+  });
+  for (const auto& folder : fallbacks)
+    if (tree != root_ && moved(folder) != real_path(folder))
+      input.flags.insert(input.flags.end(),
+                         {"-Xcompiler", toolchain::quoted_for_host("-idirafter" + real_path(folder))});
+  // assert() keeps __FILE__, which must read the same on both sides.
+  for (const auto& prefix : {root_, tree})
+    input.flags.insert(input.flags.end(),
+                       {"-Xcompiler", toolchain::quoted_for_host("-fmacro-prefix-map=" + prefix + "=.")});
+  for (auto arch : cleaned.archs) input.flags.push_back("-arch=" + arch.name());
+  input.path = moved(input.path);
+  return input;
+}
+
+GitSides::GitSides(const Settings& settings, Strings& notes) {
+  root_ = real_path(git({"rev-parse", "--show-toplevel"}, "."));
+  const std::string& range = settings.git_range;
+  size_t dots = range.find("..");
+  bool from_merge_base = contains(range, "...");
+  labels = {range.substr(0, dots),
+            dots == std::string::npos ? "the working tree" : range.substr(dots + (from_merge_base ? 3 : 2))};
+  std::array<std::string, 2> commits = {resolve(labels[0]), dots == std::string::npos ? "" : resolve(labels[1])};
+  if (from_merge_base) commits[0] = git({"merge-base", commits[0], commits[1]}, root_);
+  for (auto& label : labels) label = label.empty() ? "HEAD" : label;
+
+  std::optional<toolchain::CompileDatabase> database;
+  if (!settings.build_folder.empty()) database.emplace(settings.build_folder);
+  std::array<std::string, 2> trees = {scratch_ / "old", scratch_ / "new"};
+  copy_out(root_, commits[0], trees[0]);
+  if (commits[1].empty())
+    trees[1] = root_;
+  else
+    copy_out(root_, commits[1], trees[1]);
+
+  Strings files = settings.files.empty() ? default_files(commits) : settings.files;
+  if (database && settings.files.empty())
+    for (const auto& entry : database->entries())
+      if (entry.file.starts_with(root_ + "/")) add_once(files, entry.file);
+  for (const auto& file : files) {
+    std::string path = real_path(file);
+    if (!path.starts_with(root_ + "/")) throw Error("{} is outside the repository", file);
+    std::array<bool, 2> exists = {is_file(trees[0] + path.substr(root_.size())),
+                                  is_file(trees[1] + path.substr(root_.size()))};
+    if (!exists[0] && !exists[1] && !settings.files.empty())
+      throw Error("{} is in neither {} nor {}", file, labels[0], labels[1]);
+    // A file that the build does not compile is left out, unless that is because it is new or gone.
+    if (database && settings.files.empty() && exists[0] == exists[1] && database->entries_for(path)[0].file != path)
+      continue;
+    for (const auto& input :
+         with_build_flags({.path = path, .flags = settings.flags}, database ? &*database : nullptr, notes))
+      for (size_t side : {0, 1})
+        if (exists.at(side)) inputs.at(side).push_back(moved_to(trees.at(side), input));
+  }
+  if (inputs[0].empty() && inputs[1].empty())
+    throw Error("--git: neither {} nor {} has a .cu file", labels[0], labels[1]);
+}
+
+}  // namespace ptxlab::command

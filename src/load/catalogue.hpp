@@ -1,0 +1,33 @@
+#pragma once
+
+#include "binary/fatbin.hpp"
+#include "load/kernel.hpp"
+
+namespace ptxlab::load {
+
+// A module that may still be packed in its file.
+struct Unit {
+  std::string file;
+  binary::Image image;
+  std::shared_ptr<Module> compiled;  // instead of the image, for one that was built from source
+
+  binary::Arch arch() const { return compiled ? compiled->cubin.arch() : image.arch; }
+  bool is(binary::Image::Kind kind) const { return (compiled ? binary::Image::Kind::cubin : image.kind) == kind; }
+  // Of a cubin. Each call unpacks it anew.
+  std::shared_ptr<Module> open() const { return compiled ? compiled : std::make_shared<Module>(image.unpack()); }
+};
+
+struct Catalogue {
+  std::vector<Unit> units;
+  Strings sources;  // of a folder that holds nothing built
+  bool skipped_ptx = false;
+};
+
+// The device code in a built file, or in all the files of a folder. PTX counts only where there is no machine code
+// beside it, or where `archs` asks for it as compute_NN. Throws if one of `archs` is missing.
+Catalogue read_catalogue(const std::string& path, const std::vector<binary::Arch>& archs);
+
+// sm_90 takes in sm_90a; sm_90a only itself.
+bool is_wanted(binary::Arch arch, const std::vector<binary::Arch>& archs);
+
+}  // namespace ptxlab::load
