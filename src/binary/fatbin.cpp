@@ -89,9 +89,11 @@ uint64_t read_fatbin(const Bytes& bytes, uint64_t offset, std::vector<Image>& im
   Bytes entries = bytes.slice(offset + header_bytes, header.read<uint64_t>(8), "a fatbin");
   std::vector<Image> found;
   for (Cursor cursor(entries); !cursor.at_end();) found.push_back(read_entry(cursor, entries));
-  bool has_cubin = std::ranges::count(found, Image::Kind::cubin, &Image::kind) > 0;
+  int newest_cubin = 0;
+  for (const Image& image : found)
+    if (image.kind == Image::Kind::cubin) newest_cubin = std::max(newest_cubin, image.arch.number);
   for (Image& image : found) {
-    image.has_cubin_beside = has_cubin;
+    image.has_cubin_beside = newest_cubin >= image.arch.number;
     images.push_back(std::move(image));
   }
   return header_bytes + entries.size();

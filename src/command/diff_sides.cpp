@@ -67,9 +67,15 @@ void DiffSides::compile(const toolchain::Toolchain& tools) {
   for (const auto& record : baseline.value_or(diff::Records{})) follow(record.arch);
   if (options.archs.empty()) options.default_arch = GpuAccess(settings_, false).default_arch();
   auto modules = load_inputs(tools, inputs, options);
-  for (size_t index = 0; index < inputs.size(); ++index)
-    for (const auto& module : modules[index])
-      units.at(index < sources_[0].size() ? 0 : 1).push_back({.file = inputs[index].path, .compiled = module});
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    size_t side = index < sources_[0].size() ? 0 : 1;
+    const std::string& path = inputs[index].path;
+    std::string place = git_ ? git_->place_of(path) : load::place_in(labels.at(side), path);
+    for (const auto& module : modules[index]) {
+      if (git_) git_->check_files_read(side, module->files_read, report_.notes);
+      units.at(side).push_back({.file = path, .compiled = module, .place = place});
+    }
+  }
   report_.toolchain.push_back({"nvcc", toolchain::Toolchain::find("nvcc"), tools.version("nvcc")});
 }
 

@@ -31,7 +31,9 @@ bool has_finding(const report::Report& report, const Strings& findings) {
   for (const auto& comparison : report.comparisons)
     for (const auto& finding : findings_of(report, comparison)) add_once(found, finding);
   for (const auto& kernel : report.kernels)
-    if (kernel.resources.spill_bytes() > 0) add_once(found, "spills");
+    if (kernel.resources.spill_bytes() > 0 ||
+        (kernel.findings && std::ranges::count(*kernel.findings, "spills", &explain::Finding::kind) > 0))
+      add_once(found, "spills");
   return std::ranges::find_first_of(found, findings) != found.end();
 }
 

@@ -1,11 +1,8 @@
 #include "command/git_sides.hpp"
 
-#include <set>
-
 #include "command/workspace.hpp"
 #include "support/error.hpp"
 #include "support/process.hpp"
-#include "toolchain/compile_database.hpp"
 #include "toolchain/flags.hpp"
 
 namespace ptxlab::command {
@@ -41,15 +38,31 @@ void GitSides::copy_out(const std::string& repository, const std::string& commit
   }
 }
 
-Strings GitSides::default_files(const std::array<std::string, 2>& commits) const {
-  std::set<std::string> files;
+void GitSides::list_tracked_files(const std::array<std::string, 2>& commits) {
   for (const auto& commit : commits) {
-    Strings listing = commit.empty() ? Strings{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}
-                                     : Strings{"ls-tree", "-r", "-z", "--name-only", commit};
-    for (const auto& path : split(git(listing, root_), '\0'))
-      if (extension_of(path) == ".cu") files.insert(root_ + "/" + path);
+    Strings listing =
+        commit.empty() ? Strings{"ls-files", "-z", "--cached"} : Strings{"ls-tree", "-r", "-z", "--name-only", commit};
+    for (const auto& path : split(git(listing, root_), '\0')) tracked_.insert(root_ + "/" + path);
   }
-  return {files.begin(), files.end()};
+}
+
+std::string GitSides::place_of(const std::string& path) const {
+  for (const auto& tree : trees_)
+    if (path.starts_with(tree + "/")) return path.substr(tree.size() + 1);
+  return path.starts_with(root_ + "/") ? path.substr(root_.size() + 1) : path;
+}
+
+void GitSides::check_files_read(size_t side, const Strings& files, Strings& notes) const {
+  for (const auto& file : files) {
+    std::string path = real_path(file);
+    if (trees_.at(side) == root_ || !path.starts_with(root_ + "/") || is_system_header(file)) continue;
+    std::string own = trees_.at(side) + path.substr(root_.size());
+    if (is_file(own) ? read_file(own) != read_file(path) : tracked_.contains(path))
+      throw Error("--git: building {} read the checkout's {} in place of its own; compare two real builds",
+                  labels.at(side), place_of(path));
+    if (!is_file(own))
+      add_once(notes, sformat("both sides were built with today's {}, which git does not track", place_of(path)));
+  }
 }
 
 // Paths into the repository now lead into the copy. The originals stay behind them, for headers that a build generated.
@@ -75,7 +88,8 @@ load::Input GitSides::moved_to(const std::string& tree, load::Input input) const
     input.flags.insert(input.flags.end(),
                        {"-Xcompiler", toolchain::quoted_for_host("-fmacro-prefix-map=" + prefix + "=.")});
   for (auto arch : cleaned.archs) input.flags.push_back("-arch=" + arch.name());
-  input.path = moved(input.path);
+  // A generated file stays where it is.
+  if (is_file(moved(input.path))) input.path = moved(input.path);
   return input;
 }
 
@@ -92,34 +106,42 @@ GitSides::GitSides(const Settings& settings, Strings& notes) {
 
   std::optional<toolchain::CompileDatabase> database;
   if (!settings.build_folder.empty()) database.emplace(settings.build_folder);
-  std::array<std::string, 2> trees = {scratch_ / "old", scratch_ / "new"};
-  copy_out(root_, commits[0], trees[0]);
-  if (commits[1].empty())
-    trees[1] = root_;
-  else
-    copy_out(root_, commits[1], trees[1]);
+  trees_ = {real_path(scratch_ / "old"), commits[1].empty() ? root_ : real_path(scratch_ / "new")};
+  for (size_t side : {0, 1})
+    if (!commits.at(side).empty()) copy_out(root_, commits.at(side), trees_.at(side));
+  list_tracked_files(commits);
 
-  Strings files = settings.files.empty() ? default_files(commits) : settings.files;
-  if (database && settings.files.empty())
-    for (const auto& entry : database->entries())
-      if (entry.file.starts_with(root_ + "/")) add_once(files, entry.file);
-  for (const auto& file : files) {
-    std::string path = real_path(file);
-    if (!path.starts_with(root_ + "/")) throw Error("{} is outside the repository", file);
-    std::array<bool, 2> exists = {is_file(trees[0] + path.substr(root_.size())),
-                                  is_file(trees[1] + path.substr(root_.size()))};
-    if (!exists[0] && !exists[1] && !settings.files.empty())
-      throw Error("{} is in neither {} nor {}", file, labels[0], labels[1]);
-    // A file that the build does not compile is left out, unless that is because it is new or gone.
-    if (database && settings.files.empty() && exists[0] == exists[1] && database->entries_for(path)[0].file != path)
-      continue;
-    for (const auto& input :
-         with_build_flags({.path = path, .flags = settings.flags}, database ? &*database : nullptr, notes))
-      for (size_t side : {0, 1})
-        if (exists.at(side)) inputs.at(side).push_back(moved_to(trees.at(side), input));
+  Strings files = settings.files;
+  if (files.empty()) {
+    std::ranges::copy_if(tracked_, std::back_inserter(files),
+                         [](const std::string& path) { return extension_of(path) == ".cu"; });
+    if (database)
+      for (const auto& entry : database->entries()) add_once(files, entry.file);
+    else if (commits[1].empty())
+      for (const auto& path : split(git({"ls-files", "-z", "--others", "--exclude-standard", "*.cu"}, root_), '\0'))
+        if (!path.empty() && !contains(path, "CMakeFiles/"))
+          files.push_back(*tracked_.insert(root_ + "/" + path).first);
   }
+  for (const auto& file : files) add_file(file, settings, database ? &*database : nullptr, notes);
   if (inputs[0].empty() && inputs[1].empty())
     throw Error("--git: neither {} nor {} has a .cu file", labels[0], labels[1]);
+}
+
+void GitSides::add_file(const std::string& file, const Settings& settings, const toolchain::CompileDatabase* database,
+                        Strings& notes) {
+  std::string path = real_path(file);
+  std::array<bool, 2> exists{};
+  for (size_t side : {0, 1})
+    exists.at(side) = path.starts_with(root_ + "/") && is_file(trees_.at(side) + path.substr(root_.size()));
+  bool is_built = database && database->entries_for(path)[0].file == path;
+  if (is_built && !tracked_.contains(path) && !exists[0]) exists.fill(is_file(path));
+  if (!exists[0] && !exists[1] && !settings.files.empty())
+    throw Error("{} is in neither {} nor {}", file, labels[0], labels[1]);
+  // A file that the build does not compile is left out, unless that is because it is new or gone.
+  if (database && !is_built && settings.files.empty() && exists[0] == exists[1]) return;
+  for (const auto& input : with_build_flags({.path = path, .flags = settings.flags}, database, notes))
+    for (size_t side : {0, 1})
+      if (exists.at(side)) inputs.at(side).push_back(moved_to(trees_.at(side), input));
 }
 
 }  // namespace ptxlab::command

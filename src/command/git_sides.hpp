@@ -1,8 +1,11 @@
 #pragma once
 
+#include <set>
+
 #include "command/settings.hpp"
 #include "load/inputs.hpp"
 #include "support/files.hpp"
+#include "toolchain/compile_database.hpp"
 
 namespace ptxlab::command {
 
@@ -12,6 +15,12 @@ class GitSides {
  public:
   GitSides(const Settings& settings, Strings& notes);
 
+  // A link, an absolute path or a generated file can lead the compiler out of a copy and back into the checkout. Throws
+  // if it read there what that side's commit does not have.
+  void check_files_read(size_t side, const Strings& files, Strings& notes) const;
+  // The same on both sides.
+  std::string place_of(const std::string& path) const;
+
   std::array<std::string, 2> labels;
   std::array<std::vector<load::Input>, 2> inputs;
 
@@ -19,11 +28,15 @@ class GitSides {
   std::string git(Strings arguments, const std::string& repository, const std::string& index = {}) const;
   std::string resolve(const std::string& revision) const;
   void copy_out(const std::string& repository, const std::string& commit, const std::string& target);
-  Strings default_files(const std::array<std::string, 2>& commits) const;
+  void list_tracked_files(const std::array<std::string, 2>& commits);
+  void add_file(const std::string& file, const Settings& settings, const toolchain::CompileDatabase* database,
+                Strings& notes);
   load::Input moved_to(const std::string& tree, load::Input input) const;
 
   TemporaryFolder scratch_;
   std::string root_;
+  std::array<std::string, 2> trees_;
+  std::set<std::string> tracked_;  // in either side, as paths in the checkout
 };
 
 }  // namespace ptxlab::command

@@ -40,12 +40,18 @@ class Matcher {
     auto code = [](Hasher key, const Candidate& candidate) {
       return key.add(candidate.record->digest).add(candidate.record->linked);
     };
-    pair_by([&](const Candidate& candidate) { return code(named(candidate), candidate); });
-    sharpen_lookalikes(named);
-    pair_by([&](const Candidate& candidate) { return code(named(candidate), candidate); });
-    pair_by(
-        [&](const Candidate& candidate) { return named(candidate).add(candidate.record->outline.value_or(Digest{})); });
-    pair_by(named);
+    auto pair_namesakes = [&](const auto& key) {
+      pair_by([&](const Candidate& candidate) { return code(key(candidate), candidate); });
+      sharpen_lookalikes(key);
+      pair_by([&](const Candidate& candidate) { return code(key(candidate), candidate); });
+      pair_by(
+          [&](const Candidate& candidate) { return key(candidate).add(candidate.record->outline.value_or(Digest{})); });
+      pair_by(key);
+    };
+    pair_namesakes([&](const Candidate& candidate) {
+      return named(candidate).add(candidate.record->unit ? candidate.record->unit->place : "");
+    });
+    pair_namesakes(named);
     sharpen_lookalikes([](const Candidate&) { return Hasher(); });
     pair_by([&](const Candidate& candidate) { return code(Hasher().add(candidate.name), candidate); });
     // A kernel whose parameters changed keeps its name.

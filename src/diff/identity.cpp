@@ -42,7 +42,8 @@ std::vector<Word> words_in(const binary::Cubin& cubin, uint32_t section) {
 }
 
 bool may_use_shared_banks(const binary::Cubin& cubin, const std::vector<Word>& words) {
-  bool has_variables = bank_section(cubin, variable_bank) != 0;
+  // Until the linker has laid the bank out, a relocation names each variable that is read.
+  bool has_variables = bank_section(cubin, variable_bank) != 0 && !cubin.is_relocatable();
   bool has_addresses = bank_section(cubin, address_bank) != 0;
   if (!has_variables && !has_addresses) return false;
   return !has_known_encoding(cubin.arch()) || std::ranges::any_of(words, [&](Word word) {
@@ -93,7 +94,7 @@ class Builder {
     for (reach_.follow_pointers(); identity_.bodies.size() < reach_.functions().size(); reach_.follow_pointers())
       add_body(reach_.functions()[identity_.bodies.size()]);
     identity_.data.insert(reach_.data().begin(), reach_.data().end());
-    identity_.externs = reach_.externs();
+    std::ranges::copy(reach_.externs(), std::back_inserter(identity_.externs));
     return std::move(identity_);
   }
 
@@ -121,7 +122,10 @@ class Builder {
             own, sformat("the literals and jump tables ({}) of {}", name.substr(4, name.find('.', 4) - 4), owner));
     }
     add_other_banks(body.words);
-    if (std::ranges::any_of(body.words, &Word::is_indirect_call)) reach_.address_taken_functions();
+    if (std::ranges::any_of(body.words, &Word::is_indirect_call)) {
+      reach_.address_taken_functions();
+      if (cubin_.is_relocatable()) add_once(identity_.externs, any_function);
+    }
     if (may_use_shared_banks(cubin_, body.words)) add_bank_reads(body);
     identity_.bodies.push_back(std::move(body));
   }

@@ -30,6 +30,9 @@ struct Identity {
   Digest outline() const;
 };
 
+// Stands among the externs of unlinked code that calls through a pointer.
+constexpr const char* any_function = "any function, through a pointer";
+
 // Identifies the kernels of one module, sharing the work that does not depend on the kernel.
 class Identifier {
  public:

@@ -13,7 +13,11 @@ Exports exports_of(const load::Module& module) {
   auto add = [&](std::string_view symbol, const Identity& identity) {
     exports.insert({{cubin.arch(), binary::stable_symbol(symbol)}, {identity.digest(), identity.externs}});
   };
-  for (const auto& [section, function] : cubin.functions()) add(function.name, identifier.identify(function));
+  for (const auto& [section, function] : cubin.functions()) {
+    Identity identity = identifier.identify(function);
+    add(function.name, identity);
+    if (!function.is_kernel) add(any_function, identity);
+  }
   for (const char* name : {".nv.global", ".nv.global.init", ".nv.constant3"})
     for (uint32_t symbol : cubin.variables(cubin.elf().find(name)))
       if (!binary::is_unnamed_data(cubin.symbols()[symbol].name))

@@ -86,6 +86,10 @@ class FormBuilder {
     for (const auto& label : instruction.labels)
       if (used_names_.contains(label)) hasher_.add(local_name(label) + ":");
     if (instruction.opcode == ".end") return;
+    // A call through a pointer may reach any function.
+    if (instruction.opcode.starts_with(".callprototype"))
+      for (const auto& function : module_.functions)
+        if (!function.is_kernel && function.has_body) module_name(function.name);
     hasher_.add(print(instruction, rename));
     form_.instructions += instruction.is_directive() ? 0 : 1;
     Line line{print(instruction),

@@ -87,6 +87,7 @@ void pair_equal_units(std::vector<Job>& jobs) {
                              .add((unit.compiled ? unit.compiled->cubin.elf().image() : unit.image.stored).view())
                              .add(unit.arch().name())
                              .add(unit.image.size)
+                             .add(unit.place)
                              .add(unit.image.is_linker_input ? 1 : 0)
                              .digest();
   });

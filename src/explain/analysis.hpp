@@ -25,7 +25,8 @@ Strings stack_causes(const std::vector<StackPart>& before, const std::vector<Sta
 // "h (array)", "spills"
 std::string part_name(const StackPart& part);
 
-// The parameter whose bytes an instruction's constant operand names, if any.
-std::optional<size_t> parameter_read_by(const binary::Function& function, const sass::Instruction& instruction);
+// The parameter whose bytes an instruction's constant operand names, or that lies this many bytes on, if any.
+std::optional<size_t> parameter_read_by(const binary::Function& function, const sass::Instruction& instruction,
+                                        int64_t bytes_on = 0);
 
 }  // namespace ptxlab::explain

@@ -25,8 +25,9 @@ Finding division(bool is_wide, const SourceLine& source) {
 }
 
 void add_once(Findings& findings, Finding finding) {
-  if (std::ranges::none_of(
-          findings, [&](const Finding& known) { return known.kind == finding.kind && known.source == finding.source; }))
+  if (std::ranges::none_of(findings, [&](const Finding& known) {
+        return known.message == finding.message && known.source == finding.source;
+      }))
     findings.push_back(std::move(finding));
 }
 
@@ -38,7 +39,13 @@ bool holds_double(const launch::Layout& type) {
 
 // A double among the parameters or variables shows that its author meant it.
 bool means_double(const load::Kernel& kernel) {
-  return std::ranges::any_of(parameters_of(kernel), holds_double, &launch::Parameter::type) ||
+  auto moves_double = [](const ptx::Instruction& instruction) {
+    return one_of(instruction.opcode, {"ld", "st", "atom", "red"}) && instruction.has_modifier("f64") &&
+           !instruction.has_modifier("param") && !instruction.has_modifier("local") &&
+           !instruction.has_modifier("nc") && !instruction.has_modifier("const");
+  };
+  return (kernel.ptx() && std::ranges::any_of(kernel.ptx()->body, moves_double)) ||
+         std::ranges::any_of(parameters_of(kernel), holds_double, &launch::Parameter::type) ||
          (kernel.debug() && std::ranges::any_of(kernel.debug()->locals, holds_double, &load::DebugVariable::type));
 }
 
@@ -84,9 +91,11 @@ void find_in_sass(const load::Kernel& kernel, bool looks_for_double, Findings& f
   bool has_arithmetic = std::ranges::any_of(listing, [](const sass::Instruction& instruction) {
     return one_of(instruction.opcode, {"DADD", "DMUL", "DFMA"});
   });
+  bool has_reciprocal = std::ranges::any_of(
+      listing, [](const sass::Instruction& instruction) { return instruction.mnemonic() == "MUFU.RCP"; });
   for (const auto& instruction : listing) {
     SourceLine source = kernel.module->source_of(kernel.function->section, instruction.offset);
-    if (instruction.opcode == "I2F" && instruction.has_modifier("RP"))
+    if (has_reciprocal && instruction.opcode == "I2F" && instruction.has_modifier("RP"))
       add_once(findings, division(instruction.access_bytes() == 8, source));
     if (looks_for_double && has_arithmetic && instruction.mnemonic().starts_with("F2F.F64.F32"))
       add_once(findings, fp64(source));
@@ -104,6 +113,16 @@ void find_in_stack(const load::Kernel& kernel, const std::vector<StackPart>& sta
                                                     "keep fewer values live; --sweep-registers shows the trade"
                                                   : "keep fewer values live: use smaller tiles or unroll less",
                         spill == stack.end() ? SourceLine{} : spill->source});
+  }
+  auto store = std::ranges::find(*kernel.listing(), "STL", &sass::Instruction::opcode);
+  if (resources.stack_bytes == 0 && store != kernel.listing()->end()) {
+    SourceLine source = kernel.module->source_of(kernel.function->section, store->offset);
+    findings.push_back({"dynamic-stack",
+                        "the kernel uses a stack whose size is known only at run time, through recursion or alloca",
+                        "use a loop, or an array of a fixed size", source});
+    if (!kernel.function->spill_offsets.empty())
+      findings.push_back(
+          {"spills", "registers spill to memory around a call", "inline the callee, or remove the recursion", source});
   }
   for (const auto& part : stack) {
     if (part.cause == StackCause::array)

@@ -66,9 +66,10 @@ void add_reads_by_address(const load::Kernel& kernel, Reads& reads) {
 
 }  // namespace
 
-std::optional<size_t> parameter_read_by(const binary::Function& function, const sass::Instruction& instruction) {
+std::optional<size_t> parameter_read_by(const binary::Function& function, const sass::Instruction& instruction,
+                                        int64_t bytes_on) {
   auto constant = instruction.constant();
-  return constant && constant->bank == 0 ? parameter_at(function, constant->offset) : std::nullopt;
+  return constant && constant->bank == 0 ? parameter_at(function, constant->offset + bytes_on) : std::nullopt;
 }
 
 Reads parameter_reads(const load::Kernel& kernel) {

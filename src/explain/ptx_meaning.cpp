@@ -69,6 +69,8 @@ std::string memory_pattern(const ptx::Instruction& instruction) {
     return one_of(word, {"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"});
   });
   if (operation == instruction.modifiers.end()) return {};
+  if (*operation == "cas")
+    return sformat("if {} at $1 holds $2, store $3 there, atomically; $0 = what was there", memory_words(instruction));
   return opcode == "red"
              ? sformat("atomic {} of $1 into {} at $0", *operation, memory_words(instruction))
              : sformat("atomic {} of $2 into {} at $1; $0 = what was there", *operation, memory_words(instruction));
@@ -141,6 +143,8 @@ std::string pattern_for(const ptx::Instruction& instruction) {
     return sformat("$0 = $1 converted from {} to {}", type_words(type),
                    type_words(instruction.modifiers[instruction.modifiers.size() - 2]));
   if (opcode == "setp") return comparison_pattern(instruction);
+  if (instruction.has_modifier("red") && opcode.starts_with("bar"))
+    return "wait for the other threads at the barrier; $0 = their predicates, combined";
   if (opcode == "bar" || opcode == "barrier")
     return instruction.has_modifier("arrive") ? "tell barrier $0 that this thread is here"
            : instruction.has_modifier("warp") ? "wait for the other threads of the warp"
@@ -168,7 +172,17 @@ std::string meaning_of(const ptx::Instruction& instruction, const Glossary& name
   Strings operands;
   for (const auto& operand : instruction.operands) operands.push_back(operand_text(operand, names));
   std::string meaning = fill_in(pattern_for(instruction), operands);
-  if (meaning.empty() || instruction.guard.empty()) return meaning;
+  if (meaning.empty()) return meaning;
+  for (const auto& modifier : instruction.modifiers) {
+    if (modifier.ends_with("x2") && !contains(meaning, "halves")) meaning += ", on each of two halves";
+    if (modifier == "sat")
+      meaning += instruction.modifiers.back().starts_with('f') && !instruction.has_modifier("rzi")
+                     ? ", clamped to [0, 1]"
+                     : ", clamped to the type's range";
+    if (modifier == "relu") meaning += ", and at least 0";
+    if (one_of(modifier, {"rni", "rzi", "rmi", "rpi"})) meaning += ", rounded to a whole number";
+  }
+  if (instruction.guard.empty()) return meaning;
   return sformat("{} {}: {}", instruction.guard_negated ? "unless" : "if",
                  operand_text({.text = instruction.guard}, names), meaning);
 }

@@ -70,7 +70,8 @@ class Namer {
     if (maker-- == 0) return {};
     const sass::Instruction& instruction = listing_[maker];
     if (instruction.opcode == "CALL") return {"room for a call", lines_[maker]};
-    auto parameter = parameter_read_by(*kernel_.function, instruction);
+    auto parameter = parameter_read_by(*kernel_.function, instruction,
+                                       int64_t{4} * (number % std::max(instruction.access_bytes() / 4, 1)));
     if (parameter && (one_of(instruction.opcode, {"LDC", "MOV"}) || instruction.has_modifier("MOV")))
       return {parameters_[*parameter].name, lines_[maker]};
     if (instruction.opcode == "S2R" && instruction.operands.size() == 2)

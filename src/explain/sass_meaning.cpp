@@ -210,7 +210,15 @@ std::string meaning_of(const Instruction& instruction, const Glossary& constants
   std::string pattern =
       pattern_for(instruction, instruction.opcode.substr(instruction.opcode.starts_with('U') ? 1 : 0), values);
   std::string meaning = replace_all(fill_in(pattern, values), "+ -", "- ");
-  if (meaning.empty() || instruction.guard.empty()) return meaning;
+  if (meaning.empty() || (instruction.opcode.ends_with("FLO") && instruction.has_modifier("SH"))) return {};
+  for (const auto& modifier : instruction.modifiers) {
+    if (modifier == "SAT") meaning += ", clamped";
+    if (modifier == "RELU") meaning += ", and at least 0";
+    if (modifier.ends_with("16x2")) meaning += ", on each of two halves";
+    if (instruction.opcode == "FMUL" && one_of(modifier, {"D2", "D4", "D8", "M2", "M4", "M8"}))
+      meaning += (modifier[0] == 'D' ? ", divided by " : ", times ") + modifier.substr(1);
+  }
+  if (instruction.guard.empty()) return meaning;
   return (instruction.guard.starts_with('!') ? "unless " + instruction.guard.substr(1) : "if " + instruction.guard) +
          ": " + meaning;
 }

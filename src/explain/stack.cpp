@@ -120,21 +120,37 @@ class StackAccount {
     return best;
   }
 
+  // The maths library reduces a huge angle in a small array, on the line where it reads its table of 2/pi.
+  bool is_angle_table(const FrameObject& object) const {
+    constexpr int64_t largest = 48;
+    const auto& body = kernel_.ptx()->body;
+    for (size_t index = 0; index < body.size() && object.bytes <= largest; ++index) {
+      if (body[index].operands.size() != 2 || !body[index].operands[1].text.starts_with("__cudart_i2opi")) continue;
+      // The table's address may be taken early, so its first use decides.
+      auto use =
+          std::find_if(body.begin() + static_cast<ptrdiff_t>(index), body.end(), [](const ptx::Instruction& next) {
+            return next.opcode == "ld" && next.has_modifier("global") && next.has_modifier("nc");
+          });
+      if (kernel_.module->ptx->source_of(use == body.end() ? body[index] : *use) == object.source ||
+          kernel_.module->ptx->source_of(body[index]) == object.source)
+        return true;
+    }
+    return false;
+  }
+
   StackPart part_for(const FrameObject& object) {
-    if (object.parameter)
+    if (object.passed_to == "vprintf") return {StackCause::callee, object.bytes, "printf", object.source};
+    if (is_angle_table(object))
+      return {StackCause::callee, object.bytes, "the slow path of sin, cos or tan", object.source};
+    const load::DebugVariable* variable = variable_for(object);
+    bool is_own_array = variable && variable->is_array && std::cmp_equal(variable->type.size, object.bytes);
+    if (object.parameter && !is_own_array)
       return {StackCause::parameter, object.bytes, parameters_of(kernel_).at(*object.parameter).name, object.source,
               object.is_written};
-    if (object.passed_to == "vprintf") return {StackCause::callee, object.bytes, "printf", object.source};
-    constexpr int64_t largest_reduction_table = 40;
-    bool reduces_angles =
-        std::ranges::any_of(load::ptx_variables_used(*kernel_.module->ptx, *kernel_.ptx()),
-                            [](const std::string& name) { return name.starts_with("__cudart_i2opi"); });
-    const load::DebugVariable* variable = variable_for(object);
-    if (reduces_angles && object.bytes <= largest_reduction_table &&
-        !(variable && std::cmp_equal(variable->type.size, object.bytes)))
-      return {StackCause::callee, object.bytes, "the slow path of sin, cos or tan", object.source};
     if (!object.passed_to.empty() && !(variable && variable->is_array))
-      return {StackCause::callee, object.bytes, function_name(object.passed_to), object.source};
+      return {StackCause::callee, object.bytes,
+              function_name(object.passed_to) + (variable ? ", which is given the address of " + variable->name : ""),
+              object.source};
     return {StackCause::array, object.bytes, variable ? variable->name : "", object.source};
   }
 

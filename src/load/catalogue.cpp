@@ -63,6 +63,10 @@ void add_folder(const std::string& folder, Catalogue& catalogue) {
 
 }  // namespace
 
+std::string place_in(const std::string& input, const std::string& file) {
+  return is_folder(input) ? std::filesystem::path(real_path(file)).lexically_relative(real_path(input)).string() : "";
+}
+
 bool is_wanted(binary::Arch arch, const std::vector<binary::Arch>& archs) {
   return archs.empty() || std::ranges::any_of(archs, [&](binary::Arch wanted) {
            return wanted.number == arch.number && wanted.is_ptx == arch.is_ptx &&
@@ -79,6 +83,11 @@ Catalogue read_catalogue(const std::string& path, const std::vector<binary::Arch
   if (!catalogue.sources.empty()) return catalogue;
   std::set<binary::Arch> held;
   for (const Unit& unit : catalogue.units) held.insert(unit.arch());
+  for (size_t index = 0; index < catalogue.units.size(); ++index) {
+    Unit& unit = catalogue.units[index];
+    unit.place = index > 0 && unit.file == catalogue.units[index - 1].file ? catalogue.units[index - 1].place
+                                                                           : place_in(path, unit.file);
+  }
   if (held.empty()) throw Error("{} holds no GPU code", path);
   for (auto arch : archs) {
     if (std::ranges::any_of(held, [&](binary::Arch other) { return is_wanted(other, {arch}); })) continue;

@@ -10,6 +10,7 @@ struct Unit {
   std::string file;
   binary::Image image;
   std::shared_ptr<Module> compiled;  // instead of the image, for one that was built from source
+  std::string place;                 // of its file, within the folder or repository that was given
 
   binary::Arch arch() const { return compiled ? compiled->cubin.arch() : image.arch; }
   bool is(binary::Image::Kind kind) const { return (compiled ? binary::Image::Kind::cubin : image.kind) == kind; }
@@ -23,9 +24,12 @@ struct Catalogue {
   bool skipped_ptx = false;
 };
 
-// The device code in a built file, or in all the files of a folder. PTX counts only where there is no machine code
+// The device code in a built file, or in all the files of a folder. PTX counts only where no machine code as new lies
 // beside it, or where `archs` asks for it as compute_NN. Throws if one of `archs` is missing.
 Catalogue read_catalogue(const std::string& path, const std::vector<binary::Arch>& archs);
+
+// The path of a file from the folder that holds it; empty if `input` is that file itself.
+std::string place_in(const std::string& input, const std::string& file);
 
 // sm_90 takes in sm_90a; sm_90a only itself.
 bool is_wanted(binary::Arch arch, const std::vector<binary::Arch>& archs);

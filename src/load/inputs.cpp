@@ -24,6 +24,7 @@ std::shared_ptr<Module> module_from(toolchain::Build build, const CompileJob& jo
   module->ptx = parsed ? std::move(parsed) : ptx::parse(build.ptx, "the PTX of " + job.path);
   module->ptx_text = std::move(build.ptx);
   module->assembler_log = std::move(build.log);
+  module->files_read = std::move(build.files_read);
   return module;
 }
 

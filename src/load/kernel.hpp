@@ -21,6 +21,7 @@ struct Module {
   std::string ptx_text;
   std::optional<ptx::Module> ptx;
   std::string assembler_log;
+  Strings files_read;
   std::shared_ptr<const DebugInfo> debug;
   std::map<uint32_t, toolchain::Disassembly> decoded;  // by code section; see decode()
 

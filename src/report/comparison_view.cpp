@@ -158,7 +158,7 @@ std::vector<Text> results_lines(const prove::Results& results) {
     Text& line = lines.emplace_back(
         sformat("{} of {} values differ in a run at n = {}", found->count, found->compared, short_count(found->n)));
     if (found->max_absolute > 0)
-      line += sformat("; largest error {}, {:.2g} relative",
+      line += sformat("; largest error {} (relative: {:.2g})",
                       found->max_ulp ? sformat("{} ULP", *found->max_ulp) : sformat("{:g}", found->max_absolute),
                       found->max_relative);
     if (found->max_ulp && found->max_relative < 1e-3)

@@ -121,10 +121,10 @@ void add_registers(Document& document, const Report& report, const KernelEntry& 
 }
 
 void add_stack(Document& document, const Report& report, const KernelEntry& kernel) {
-  document.emplace_back(
-      Heading{{{"Stack", Style::strong},
-               kernel.stack->empty() ? ": none." : sformat(": {} bytes a thread.", kernel.resources.stack_bytes)},
-              2});
+  document.emplace_back(Heading{{{"Stack", Style::strong},
+                                 kernel.stack->empty() ? ": none of a fixed size."
+                                                       : sformat(": {} bytes a thread.", kernel.resources.stack_bytes)},
+                                2});
   Table table{.align = "rll"};
   for (const auto& part : *kernel.stack)
     table.rows.push_back(
@@ -138,7 +138,7 @@ void add_occupancy(Document& document, const explain::Occupancy& occupancy) {
                                          occupancy.warps, occupancy.most_warps)},
                                 2});
   Facts facts{{{"blocks",
-                {{sformat("{} of {} threads", occupancy.blocks, occupancy.block),
+                {{sformat("{} at once, of {} threads each", occupancy.blocks, occupancy.block),
                   {sformat("  ({}; --block, --shared)", occupancy.block_reason), Style::dim}}}}}};
   if (!occupancy.limits.empty()) facts.items.push_back({"limit", {listed(occupancy.limits)}});
   Strings savings;

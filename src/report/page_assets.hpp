@@ -30,7 +30,7 @@ details { margin: .8rem 0; } summary { cursor: pointer; }
 .columns { display: grid; grid-template-columns: repeat(auto-fit, minmax(18rem, 1fr)); gap: .6rem; }
 .columns > div { min-width: 0; } .lines { height: 24rem; position: relative; }
 .lines div { white-space: pre; padding: 0 .5rem; min-width: max-content; } .lines .lit { background: var(--lit); }
-.lines i { display: inline-block; min-width: 2.6em; font-style: normal; color: var(--faint); user-select: none; }
+.lines i { display: inline-block; min-width: 3.2em; font-style: normal; color: var(--faint); user-select: none; }
 .lines i:empty { min-width: 0; } .hint { min-height: 1.5em; margin: .3rem 0; color: var(--faint); }
 )css";
 

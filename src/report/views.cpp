@@ -33,7 +33,7 @@ void add_compare(Document& document, const Report& report, const ViewOptions& op
   }
   for (const auto& comparison : report.comparisons) {
     bool has_details = comparison.code.verdict != diff::CodeVerdict::identical || !comparison.launch.empty();
-    if (has_details || report.comparisons.size() == 1 || options.is_full || options.is_page)
+    if (has_details || report.comparisons.size() == 1 || options.is_full)
       add_comparison(document, report, comparison, options);
   }
 }

@@ -8,6 +8,7 @@
 #include "ptx/parser.hpp"
 #include "support/error.hpp"
 #include "support/process.hpp"
+#include "support/version.hpp"
 #include "toolchain/dependencies.hpp"
 #include "toolchain/flags.hpp"
 
@@ -52,7 +53,7 @@ std::string safe_input(const CompileJob& job, const TemporaryFolder& scratch) {
 
 Hasher job_key(const std::string& purpose, const CompileJob& job, const std::string& program) {
   Hasher key;
-  key.add(purpose).add(program_identity(program)).add(job.arch.name());
+  key.add(version()).add(purpose).add(program_identity(program)).add(job.arch.name());
   for (const auto& flag : job.flags) key.add(flag);
   return key;
 }
@@ -130,9 +131,10 @@ Build compile_source(const Toolchain& tools, const CompileJob& job) {
   if (!asks_for_debug(job.flags)) mode.emplace_back("-lineinfo");
   Strings parts =
       run_nvcc(tools, job, mode, [](const TemporaryFolder& scratch, const std::string& kept, const std::string& log) {
-        return Strings{read_file(kept + ".ptx"), read_file(scratch / "output"), log};
+        return Strings{read_file(kept + ".ptx"), read_file(scratch / "output"), log,
+                       read_file(scratch / "dependencies")};
       });
-  return {parts.at(0), parts.at(1), parts.at(2)};
+  return {parts.at(0), parts.at(1), parts.at(2), parse_dependencies(parts.at(3), job.folder)};
 }
 
 std::string compile_debug_types(const Toolchain& tools, const CompileJob& job) {

@@ -16,6 +16,7 @@ struct Build {
   std::string ptx;
   std::string cubin;
   std::string log;  // of `ptxas -v`
+  Strings files_read;
 };
 
 Build compile_source(const Toolchain& tools, const CompileJob& job);

@@ -81,6 +81,11 @@ Strings with_paths_changed(const Strings& flags,
                            const std::function<std::string(const std::string&, const std::string&)>& change) {
   Strings result;
   for (size_t index = 0; index < flags.size(); ++index) {
+    if (index > 0 && (flags[index - 1].starts_with("-X") || flags[index - 1].ends_with("-options")) &&
+        !contains(flags[index - 1], "=")) {
+      result.push_back(flags[index]);
+      continue;
+    }
     auto take = [&](const std::string& option, std::string_view long_name) {
       auto paths = take_value(flags, index, {option, long_name});
       for (const auto& path : paths ? split(*paths, ',') : Strings{})

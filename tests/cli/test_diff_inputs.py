@@ -83,6 +83,34 @@ def test_a_callee_in_another_object(ptxlab):
     assert changes(report) == [("caller", "caller", "different")] and report["summary"]["identical"] == 1
 
 
+def test_the_target_of_a_call_through_a_pointer(ptxlab):
+    caller = "__global__ void k(int (*f)(int), int* p) { *p = f(*p); }\n"
+    for side, factor in (("old", 3), ("new", 5)):
+        callee = f"__device__ int op(int x) {{ return x * {factor}; }}\n__device__ int (*pointer)(int) = op;\n"
+        for name, source in (("k", caller), ("op", callee)):
+            ptxlab.nvcc(
+                "-cubin", "-rdc=true", SM_90, ptxlab.write(f"{side}/{name}.cu", source), "-o", f"{side}/{name}.cubin"
+            )
+        ptxlab.nvcc("-fatbin", "-arch=compute_90", ptxlab.write("both.cu", caller + callee), "-o", f"{side}.fatbin")
+    ptxlab.run("diff", "old", "new", status=1)
+    ptxlab.run("diff", "old.fatbin", "new.fatbin", status=1)
+
+
+def test_namesakes_that_swap_files_and_ptx_for_a_newer_gpu(ptxlab):
+    for side, values in (("old", (1, 2)), ("new", (2, 1))):
+        for name, value in zip("ab", values, strict=True):
+            ptxlab.write(
+                f"{side}/{name}.cu", f"static __global__ void k(int* p) {{ *p = {value}; }} void* {name} = (void*)k;"
+            )
+        source = ptxlab.write("k.cu", f"__global__ void k(int* p) {{ *p = __CUDA_ARCH__ >= 900 ? {values[0]} : 0; }}")
+        targets = ("-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=compute_90")
+        ptxlab.nvcc("-fatbin", *targets, source, "-o", f"{side}.fatbin")
+    assert ptxlab.json("diff", "old", "new", status=1)["summary"]["different"] == 2
+    assert [c["arch"] for c in ptxlab.json("diff", "old.fatbin", "new.fatbin", status=1)["comparisons"]] == [
+        "compute_90"
+    ]
+
+
 def test_lto_and_ptx_only_code_is_never_passed_unseen(ptxlab):
     for side, factor in (("old", 3), ("new", 5)):
         ptxlab.write("k.cu", two_kernels(factor))
@@ -159,6 +187,8 @@ def test_git_builds_both_sides_with_their_real_flags(ptxlab):
     ptxlab.write("include/by.h", "#define BY 7")
     ptxlab.run("diff", "--git", "HEAD", "-p", "build", status=1)
     assert ptxlab.json("explain", "src/k.cu", "-p", "build", "-k", "copy")["kernels"][0]["arch"] == "sm_80"
+    ptxlab.write("build/generated.h", f'#include "{ptxlab.folder}/include/by.h"\n#define GENERATED 1')
+    assert "read the checkout's include/by.h" in ptxlab.error("diff", "--git", "HEAD~..HEAD", "-p", "build")
     assert "no commit 'nowhere'" in ptxlab.error("diff", "--git", "nowhere")
 
 

@@ -41,6 +41,14 @@ TRAPS = {
         "",
         False,
     ),
+    "indexed_constant_rdc": (TABLE(4) + K("*p = c[*p];"), TABLE(5) + K("*p = c[*p];"), "-rdc=true", True),
+    "generic_pointer_rdc": (TABLE(4) + GENERIC, TABLE(5) + GENERIC, "-rdc=true", True),
+    "unrelated_constant_rdc": (
+        TABLE(4) + PAD + K("*p = pad[*p];"),
+        TABLE(5) + PAD + K("*p = pad[*p];"),
+        "-rdc=true",
+        False,
+    ),
     "static_rdc": (STATIC, STATIC, "-rdc=true", False),
     "unrelated_constant_beside_an_indexed_one": (
         TABLE(4) + K("*p = c[threadIdx.x];"),

@@ -56,6 +56,19 @@ SUSPECTS = {
         ["local-array"],
         ["array"],
     ),
+    "copies": (
+        "int* out, int n, Table t",
+        "int own[16]; for (int j = 0; j < 16; ++j) own[j] = t.v[j]; own[n]++; out[i] = own[i];",
+        ["local-array"],
+        ["array"],
+    ),
+    "allocates": (
+        "int* out, int n",
+        "int* p = (int*)alloca(4 * n); p[i] = 1; out[i] = p[n / 2];",
+        ["dynamic-stack"],
+        [],
+    ),
+    "casts": ("void* out, int n", "((double*)out)[i] /= n;", [], []),
     "passes": ("int* out, int n, const Table t", "out[i] = pick(t, i);", ["grid-constant"], ["parameter"]),
 }
 
