@@ -4,7 +4,7 @@
 import os
 import tempfile
 
-from common import PTXLAB, ROOT, Targets, measure, median_seconds, tool
+from common import PTXLAB, ROOT, Targets, median_seconds, tool, wall_seconds
 
 
 def main() -> None:
@@ -16,7 +16,7 @@ def main() -> None:
         tools = median_seconds([tool("nvcc"), "-cubin", "-arch=sm_90", source, "-o", f"{folder}/k.cubin"])
         tools += median_seconds([tool("nvdisasm"), "-c", f"{folder}/k.cubin"])
         first = median_seconds([*compare, "--no-cache"])
-        measure(compare)
+        wall_seconds(compare)
         repeat = median_seconds(compare)
     print(f"nvcc -cubin plus nvdisasm: {tools:.2f} s")
     targets.report(f"first run: {first:.2f} s, {first / tools:.2f} times that", "1.5 times", first <= 1.5 * tools)

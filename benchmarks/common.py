@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,18 +25,24 @@ def tool(name: str) -> str:
     return found.get(name) or str(Path(found["nvdisasm"]).with_name(name))
 
 
-def measure(command: Sequence[object]) -> tuple[float, float]:
-    """Wall seconds, and the peak resident megabytes of the largest process."""
+def wall_seconds(command: Sequence[object]) -> float:
     start = time.perf_counter()
-    child = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
+    if subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL, check=False).returncode not in (0, 1):
         raise SystemExit(f"{command[0]} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start
+
+
+def peak_megabytes(command: Sequence[object]) -> float:
+    """Resident, of the largest process. A child starts with its parent's peak, so a fresh, small parent runs it."""
+    parent = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", parent, *map(str, command)])) / 1024
 
 
 def median_seconds(command: Sequence[object], runs: int = 5) -> float:
-    return sorted(measure(command)[0] for _ in range(runs))[runs // 2]
+    return sorted(wall_seconds(command) for _ in range(runs))[runs // 2]
 
 
 class Targets:

@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from common import PTXLAB, Targets, measure, median_seconds, ptxlab, tool
+from common import PTXLAB, Targets, median_seconds, ptxlab, tool, wall_seconds
 
 LIBRARIES = Path(tool("nvcc")).resolve().parents[1] / "lib64"
 
@@ -105,7 +105,7 @@ def scale(targets: Targets, folder: Path) -> None:
         tree.mkdir()
         for number in range(copies):
             shutil.copy(LIBRARIES / "libcublas.so", tree / f"{number}.so")
-        seconds.append(min(measure([PTXLAB, "diff", tree, tree, "--no-cache"])[0] for _ in range(2)))
+        seconds.append(min(wall_seconds([PTXLAB, "diff", tree, tree, "--no-cache"]) for _ in range(2)))
     figure = f"ten times the kernels: {seconds[0]:.2f} s and {seconds[1]:.2f} s, {seconds[1] / seconds[0]:.1f} times"
     targets.report(figure, "about 10", seconds[1] / seconds[0] < 13)
 
@@ -120,8 +120,8 @@ def agreement(targets: Targets) -> None:
         report = ptxlab("diff", library, library, "--all")
         kernels = [report["kernels"][comparison["candidate_index"]] for comparison in report["comparisons"]]
         ours = Counter((kernel["symbol"], kernel["registers"], kernel["stack_bytes"]) for kernel in kernels)
-        figure = f"lib{name}: {(theirs & ours).total()} of cuobjdump's {theirs.total()} kernels agree; ptxlab sees {ours.total()}"
-        targets.report(figure, "all", not theirs - ours)
+        figure = f"lib{name}: {(theirs & ours).total()} of cuobjdump's {theirs.total()} kernels agree"
+        targets.report(f"{figure}; ptxlab sees {ours.total()}", "all", not theirs - ours)
 
 
 def main() -> None:

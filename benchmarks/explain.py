@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from common import PTXLAB, ROOT, Targets, measure, ptxlab, tool
+from common import PTXLAB, ROOT, Targets, peak_megabytes, ptxlab, tool, wall_seconds
 
 PTXAS_REPORT = re.compile(
     r"Compiling entry function '(\S+)'.*?(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads"
@@ -48,12 +48,12 @@ def main() -> None:
         targets.report(figure, "all, of at least 100", not wrong and len(expected) >= 100)
 
         chosen = sorted(kernels, key=lambda kernel: kernel["instructions"])[len(kernels) * 3 // 4]
-        print(
-            f"one kernel of {chosen['instructions']} in {sum(kernel['instructions'] for kernel in kernels)} instructions"
-        )
-        ours = measure([PTXLAB, "explain", cubin, "-k", chosen["symbol"], "--no-cache"])
-        theirs = measure([tool("nvdisasm"), "-c", "-plr", cubin])
-        for unit, own, other in zip(("s", "MB"), ours, theirs, strict=True):
+        total = sum(kernel["instructions"] for kernel in kernels)
+        print(f"one kernel of {chosen['instructions']} in {total} instructions")
+        ours = [PTXLAB, "explain", cubin, "-k", chosen["symbol"], "--no-cache"]
+        theirs = [tool("nvdisasm"), "-c", "-plr", cubin]
+        for unit, measure in (("s", wall_seconds), ("MB", peak_megabytes)):
+            own, other = measure(ours), measure(theirs)
             targets.report(f"{own:.1f} {unit} against {other:.1f} for nvdisasm -plr", "a quarter", own <= other / 4)
     targets.finish()
 

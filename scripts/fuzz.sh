@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 seconds=${1:-600}
-build=build-fuzz
+build="build-fuzz"
 work=$build/corpus
 
 scripts/setup.sh fuzz

@@ -1,5 +1,6 @@
 // Real kernels in bulk: CUB's and Thrust's algorithms over several types.
 #include <thrust/device_vector.h>
+#include <thrust/execution_policy.h>
 #include <thrust/merge.h>
 #include <thrust/transform.h>
 #include <thrust/unique.h>

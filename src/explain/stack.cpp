@@ -96,9 +96,13 @@ class StackAccount {
     }
   }
 
-  // The debug build knows each local's size. The kernel's own come first, then those of functions it may have inlined.
+  // The debug build knows each local's size. It is the kernel's own, or that of the function around the line, which was
+  // inlined.
   const load::DebugVariable* variable_for(const FrameObject& object) {
     if (!kernel_.debug()) return nullptr;
+    int enclosing = 0;
+    for (const auto& [symbol, function] : kernel_.module->debug->functions)
+      if (function.line <= object.source.line) enclosing = std::max(enclosing, function.line);
     const load::DebugVariable* best = nullptr;
     auto rank = [&](const load::DebugVariable* variable) {
       return std::tuple(std::cmp_equal(variable->type.size, object.bytes), variable->is_array,
@@ -109,8 +113,8 @@ class StackAccount {
         auto padding = object.bytes - static_cast<int64_t>(variable.type.size);
         bool may_be_indexed =
             variable.is_array || variable.type.fields.size() > 1 || variable.type.size > 8 || !object.passed_to.empty();
-        bool is_near = &function == kernel_.debug() || (function.line <= object.source.line &&
-                                                        variable.line <= object.source.line && function.line > 0);
+        bool is_near =
+            &function == kernel_.debug() || (function.line == enclosing && variable.line <= object.source.line);
         if (padding >= 0 && padding < frame_alignment && may_be_indexed && is_near && !named_.contains(&variable) &&
             (!best || rank(&variable) > rank(best)))
           best = &variable;

@@ -69,8 +69,14 @@ def holds_all_of(new, old):
     return new == old
 
 
-def test_a_saved_result_of_format_1_opens_whole(ptxlab):
-    assert holds_all_of(ptxlab.json("report", SAVED), json.loads(SAVED.read_text()))
+@pytest.mark.parametrize("name", ["result", "explain", "diff"])
+def test_a_saved_result_of_format_1_opens_whole(ptxlab, name):
+    saved = DATA / f"{name}_format_1.json"
+    others = ("--md", "r.md", "--csv", "r.csv", "--html", "r.html")
+    assert holds_all_of(ptxlab.json("report", saved, *others), json.loads(saved.read_text()))
+
+
+def test_each_format(ptxlab):
     text = ptxlab.run("report", SAVED).stdout
     assert "in[0] = -1 gives out[0] = 0 and -1" in text and "Time of a launch" in text and "\033" not in text
     rows = list(csv.DictReader(io.StringIO(ptxlab.run("report", SAVED, "--csv", "-").stdout)))

@@ -39,7 +39,8 @@ KERNELS = {
         """__shared__ float tile[32][33]; int x = threadIdx.x, y = threadIdx.y;
         for (int j = 0; j < 32; j += 8) tile[y + j][x] = in[(blockIdx.y * 32 + y + j) * width + blockIdx.x * 32 + x];
         __syncthreads();
-        for (int j = 0; j < 32; j += 8) out[(blockIdx.x * 32 + y + j) * width + blockIdx.y * 32 + x] = tile[x][y + j] * K;""",
+        for (int j = 0; j < 32; j += 8)
+          out[(blockIdx.x * 32 + y + j) * width + blockIdx.y * 32 + x] = tile[x][y + j] * K;""",
         {"grid": "ceil(n/32),ceil(n/32)", "block": "32,8", "in": "float[n*n]:random"},
     ),
     "diagonal_order": (

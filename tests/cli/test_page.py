@@ -38,13 +38,15 @@ def test_pointing_lights_up_code_and_source_stays_text(ptxlab):
     found = evaluate(
         ptxlab,
         page,
-        """const point = (words) => [...document.querySelectorAll('.lines div')].find((row) => row.textContent.includes(words))
-             .dispatchEvent(new MouseEvent('mouseover', {bubbles: true}));
+        """const point = (words) => [...document.querySelectorAll('.lines div')]
+             .find((row) => row.textContent.includes(words)).dispatchEvent(
+               new MouseEvent('mouseover', {bubbles: true}));
            point('in[i] / 2');
            const lit = [...document.querySelectorAll('.lit')].map((row) => row.textContent).join('|');
            point('LEA.HI');
            return {lit, hint: document.querySelector('.hint').textContent, title: document.title,
-                   foreign: document.querySelectorAll('img, b').length, charts: document.querySelectorAll('svg').length};""",
+                   foreign: document.querySelectorAll('img, b').length,
+                   charts: document.querySelectorAll('svg').length};""",
     )
     assert all(words in found["lit"] for words in (hostile, "shr.s32", "LEA.HI")) and "S2R" not in found["lit"]
     assert "the sign bit" in found["hint"]
