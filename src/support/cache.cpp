@@ -1,10 +1,23 @@
 #include "support/cache.hpp"
 
+#include <map>
+#include <mutex>
+
 #include "support/bytes.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
 namespace ptxlab {
+
+struct Cache::Memory {
+  static constexpr size_t most_bytes = 16 << 20;
+
+  std::mutex mutex;
+  std::map<Digest, Strings> entries;
+  size_t bytes = 0;
+};
+
+Cache::Cache(std::string folder) : folder_(std::move(folder)), memory_(std::make_shared<Memory>()) {}
 
 std::string Cache::default_folder() {
   if (auto folder = environment("PTXLAB_CACHE_DIR"); !folder.empty()) return folder;
@@ -14,8 +27,13 @@ std::string Cache::default_folder() {
 }
 
 std::optional<Strings> Cache::find(const Digest& key) const {
+  if (folder_.empty()) {
+    std::scoped_lock lock(memory_->mutex);
+    auto found = memory_->entries.find(key);
+    return found == memory_->entries.end() ? std::nullopt : std::optional(found->second);
+  }
   std::string path = folder_ + "/" + key.hex();
-  if (folder_.empty() || !is_file(path)) return std::nullopt;
+  if (!is_file(path)) return std::nullopt;
   try {
     Bytes entry(path, read_file(path));
     Cursor cursor(entry);
@@ -30,7 +48,12 @@ std::optional<Strings> Cache::find(const Digest& key) const {
 }
 
 void Cache::store(const Digest& key, const Strings& parts) const {
-  if (folder_.empty()) return;
+  if (folder_.empty()) {
+    std::scoped_lock lock(memory_->mutex);
+    for (const auto& part : parts) memory_->bytes += part.size();
+    if (memory_->bytes <= Memory::most_bytes) memory_->entries[key] = parts;
+    return;
+  }
   std::string body;
   for (const auto& part : parts) {
     append_raw(body, uint64_t{part.size()});

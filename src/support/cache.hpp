@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "support/hash.hpp"
@@ -11,8 +12,8 @@ namespace ptxlab {
 // written counts as absent.
 class Cache {
  public:
-  // With an empty folder nothing is kept.
-  explicit Cache(std::string folder = {}) : folder_(std::move(folder)) {}
+  // With an empty folder, only a little is kept, in memory, so that one command does not repeat its own work.
+  explicit Cache(std::string folder = {});
   static std::string default_folder();
 
   const std::string& folder() const { return folder_; }
@@ -20,7 +21,10 @@ class Cache {
   void store(const Digest& key, const Strings& parts) const;
 
  private:
+  struct Memory;
+
   std::string folder_;
+  std::shared_ptr<Memory> memory_;
 };
 
 }  // namespace ptxlab
