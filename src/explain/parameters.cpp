@@ -21,7 +21,7 @@ std::optional<size_t> parameter_at(const binary::Function& function, int64_t off
   offset -= function.parameter_base;
   for (size_t index = 0; index < function.parameters.size(); ++index)
     if (const auto& slot = function.parameters[index];
-        offset >= slot.offset && offset < int64_t{slot.offset} + slot.size)
+        std::cmp_greater_equal(offset, slot.offset) && offset < int64_t{slot.offset} + slot.size)
       return index;
   return std::nullopt;
 }

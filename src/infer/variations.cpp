@@ -12,7 +12,7 @@ using launch::Fill;
 
 Strings other_scalars(const Draft& draft) {
   Strings settings;
-  int count = 0;
+  int64_t count = 0;
   for (size_t index = 0; index < draft.notes.size(); ++index) {
     const Argument& argument = draft.plan.arguments[index];
     const ArgumentNotes& notes = draft.notes[index];

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "bench/speed.hpp"
 #include "check.hpp"
@@ -37,7 +38,7 @@ struct Recording {
 
 TEST(Ratio, MatchesAWorkedInterval) {
   // Logs 0 to 4: the trimmed mean is 2, the winsorised squares sum to 4, and t(2 degrees of freedom) is 4.3027.
-  Ratio ratio = estimate_ratio({1, 1, 1, 1, 1}, {1, std::exp(1), std::exp(2), std::exp(3), std::exp(4)}, 0.05);
+  Ratio ratio = estimate_ratio({1, 1, 1, 1, 1}, {1, std::numbers::e, std::exp(2), std::exp(3), std::exp(4)}, 0.05);
   EXPECT_NEAR(std::log(ratio.estimate), 2, 1e-9);
   EXPECT_NEAR(std::log(ratio.high), 2 + 4.3027 * std::sqrt(4.0 / 6), 1e-3);
 }

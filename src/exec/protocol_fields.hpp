@@ -1,0 +1,98 @@
+// The keys of the worker's messages, for support/json.hpp.
+#pragma once
+
+#include "exec/protocol.hpp"
+#include "gpu/device_fields.hpp"
+
+namespace ptxlab::launch {
+
+void fields(auto& v, Buffer& x) {
+  v("name", x.name);
+  v("size", x.size);
+  v.blob("pattern", x.pattern);
+  v("is_variable", x.is_variable);
+  v("is_updated", x.is_updated);
+  v("margin", x.margin);
+}
+void fields(auto& v, BufferUse& x) {
+  v("buffer", x.buffer);
+  v("parameter_offset", x.parameter_offset);
+  v("variable", x.variable);
+}
+void fields(auto& v, Launch& x) {
+  v("module", x.module);
+  v("symbol", x.symbol);
+  v("grid", x.grid);
+  v("block", x.block);
+  v("shared_bytes", x.shared_bytes);
+  v.blob("parameters", x.parameters);
+  v("uses", x.uses);
+}
+void fields(auto& v, Workload& x) {
+  v("buffers", x.buffers);
+  v("launches", x.launches);
+}
+
+}  // namespace ptxlab::launch
+
+namespace ptxlab::gpu {
+
+void fields(auto& v, Failure& x) {
+  v("kind", x.kind);
+  v("message", x.message);
+  v("buffer", x.buffer);
+}
+void fields(auto& v, RunRequest& x) {
+  v("workload", x.workload);
+  v("guard", x.guard);
+  v("wants_contents", x.wants_contents);
+}
+void fields(auto& v, BufferResult& x) {
+  v("changed", x.changed);
+  v.blob("content", x.content);
+}
+void fields(auto& v, RunResult& x) {
+  v("buffers", x.buffers);
+  v.blob("printed", x.printed);
+  v("seconds", x.seconds);
+}
+void fields(auto& v, TimingRequest& x) {
+  v("workload", x.workload);
+  v("method", x.method);
+  v("rounds", x.rounds);
+  v("fewest_rounds", x.fewest_rounds);
+  v("time_limit", x.time_limit);
+  v("batch", x.batch);
+  v("seed", x.seed);
+  v("copy_bytes", x.copy_bytes);
+}
+void fields(auto& v, TimingResult& x) {
+  v("baseline", x.baseline);
+  v("candidate", x.candidate);
+  v("batch", x.batch);
+  v("empty_seconds", x.empty_seconds);
+  v("copy_seconds", x.copy_seconds);
+  v("warnings", x.warnings);
+}
+
+}  // namespace ptxlab::gpu
+
+namespace ptxlab::exec {
+
+void fields(auto& v, ModuleImage& x) {
+  v("id", x.id);
+  v.blob("image", x.image);
+}
+void fields(auto& v, Request& x) {
+  v("modules", x.modules);
+  v("run", x.run);
+  v("time", x.time);
+}
+void fields(auto& v, Reply& x) {
+  v("devices", x.devices);
+  v("failure", x.failure);
+  v("run", x.run);
+  v("time", x.time);
+}
+
+}  // namespace ptxlab::exec
