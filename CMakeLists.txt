@@ -43,6 +43,10 @@ set_source_files_properties(src/toolchain/toolchain.cpp PROPERTIES
   COMPILE_DEFINITIONS PTXLAB_LOCAL_TOOLKIT="${PTXLAB_LOCAL_TOOLKIT}")
 set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIONS PTXLAB_VERSION="${PROJECT_VERSION}")
 
+# The interpreter's inner loops, which index only by lane.
+set_source_files_properties(src/term/evaluate.cpp src/cpu/warp.cpp src/cpu/access.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-math-errno;-fno-trapping-math;-U_GLIBCXX_ASSERTIONS")
+
 add_executable(ptxlab ${cli_sources})
 target_link_libraries(ptxlab PRIVATE ptxlab_core)
 target_link_options(ptxlab PRIVATE -static-libstdc++ -static-libgcc)

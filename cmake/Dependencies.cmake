@@ -2,7 +2,7 @@
 add_library(ptxlab_dependencies INTERFACE)
 set(install_hint "scripts/setup.sh installs everything that ptxlab needs.")
 
-foreach(name dw elf z zstd lz4 xxhash utf8proc)
+foreach(name dw elf z zstd lz4 xxhash utf8proc mpfr gmp)
   find_library(PTXLAB_LIB_${name} lib${name}.a)
   if(NOT PTXLAB_LIB_${name})
     message(FATAL_ERROR "lib${name}.a was not found. ${install_hint}")

@@ -7,8 +7,9 @@ from pathlib import Path
 
 LAYERS = [
     ["support"],
-    ["binary", "ptx", "sass", "stats", "launch"],
-    ["toolchain", "infer", "gpu"],
+    ["binary", "ptx", "sass", "stats", "launch", "term"],
+    ["toolchain", "semantics", "smt", "gpu"],
+    ["infer", "cpu", "symbolic"],
     ["load", "exec"],
     ["diff", "prove", "bench", "explain"],
     ["report"],

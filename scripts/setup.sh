@@ -50,7 +50,10 @@ add_wheels() {
 }
 
 apt_install g++ make cmake ninja-build libcli11-dev libtomlplusplus-dev libfmt-dev nlohmann-json3-dev libdtl-dev \
-  libboost-math-dev libutf8proc-dev libdw-dev libelf-dev zlib1g-dev libzstd-dev liblz4-dev libxxhash-dev
+  libboost-math-dev libutf8proc-dev libdw-dev libelf-dev zlib1g-dev libzstd-dev liblz4-dev libxxhash-dev libmpfr-dev
+
+command -v cvc5 >/dev/null || apt_install cvc5
+command -v z3 >/dev/null || apt_install z3
 
 has_cuda_tool nvcc || add_wheels 'nvidia-cuda-nvcc==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-cuda-crt==13.0.*' \
   'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-cccl==13.0.*'

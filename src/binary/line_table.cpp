@@ -130,8 +130,8 @@ class LineProgram {
 
 }  // namespace
 
-LineTable::LineTable(const Cubin& cubin) {
-  uint32_t section = cubin.elf().find(".debug_line");
+LineTable::LineTable(const Cubin& cubin, Of lines) {
+  uint32_t section = cubin.elf().find(lines == Of::source ? ".debug_line" : ".nv_debug_line_sass");
   for (Cursor cursor(cubin.section(section).data); !cursor.at_end();) {
     auto length = cursor.read<uint32_t>();
     uint64_t offset = cursor.offset();

@@ -11,7 +11,8 @@ namespace ptxlab::binary {
 // Which line each instruction came from, as `-lineinfo` records it.
 class LineTable {
  public:
-  explicit LineTable(const Cubin& cubin);
+  enum class Of { source, ptx };
+  explicit LineTable(const Cubin& cubin, Of lines = Of::source);
 
   // For inlined code, the innermost line that is not in a system header.
   SourceLine find(uint32_t code_section, uint64_t offset) const;

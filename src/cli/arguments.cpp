@@ -41,7 +41,21 @@ class Parser {
     files("a .cu, .ptx or built file; with two, kernels of the same name are compared", 1, 2);
     build_options();
     list("--pair", "A:B", "compare just these two kernels or variants; repeatable", settings_.pairs);
-    run_options();
+    launch_options();
+    comparison_options();
+    output_options();
+
+    start("run", "One launch, on the GPU or the CPU, printing or saving its buffers",
+          "ptxlab run kernels.cu -k halve --arg in='i32[]:-3,4,5'");
+    files("a .cu, .ptx or built file", 1, 1);
+    build_options();
+    launch_options();
+    list("--save", "NAME=FILE.npy|DIR", "save one buffer, or all into a folder; repeatable", settings_.saves);
+    current_
+        ->add_flag_callback(
+            "--no-checks", [this] { settings_.runs_checks = false; },
+            "on the CPU, use all cores and look for no races or uninitialised values")
+        ->group(group_);
     output_options();
 
     start("explain", "Where the parameters, registers and stack went, and what to do about it",
@@ -146,7 +160,7 @@ class Parser {
   void build_options() {
     group_ = "Kernels (compiler flags go last, after --)";
     list("-k,--kernel", "NAME", "kernels by name, or a glob on the demangled name; repeatable", settings_.kernels);
-    if (current_->get_name() != "diff")
+    if (!one_of(current_->get_name(), {"diff", "run"}))
       list("--variant", "NAME=FLAGS", "build the kernels in this way too; repeatable", settings_.variants);
     option("--arch", "LIST", "such as sm_80,sm_90; default: the GPU's, else sm_90", [this](const std::string& value) {
       for (const auto& name : split(value, ','))
@@ -155,7 +169,7 @@ class Parser {
     });
     text("-p,--build", "DIR", "take each file's flags from DIR/compile_commands.json", settings_.build_folder);
     text("--keep", "DIR", "keep the PTX, cubins and listings", settings_.keep_folder);
-    option("--device", "auto|cpu|N", "the GPU to use; cpu uses none", [this](const std::string& value) {
+    option("--device", "auto|cpu|N", "the GPU to use, or the interpreter", [this](const std::string& value) {
       settings_.gpu_is_required = value != "auto" && value != "cpu";
       if (settings_.gpu_is_required && !(parse_integer(value) >= 0 && parse_integer(value) < 1024))
         throw Error("it should be auto, cpu or a GPU's number");
@@ -168,7 +182,7 @@ class Parser {
     text("--config", "FILE|none", "instead of the nearest ptxlab.toml", config_);
   }
 
-  void run_options() {
+  void launch_options() {
     group_ = "Launch (each overrides a guess)";
     auto& launch = settings_.launch;
     option("--size", "LIST", "values of n, such as 256,4K,1M", [&launch](const std::string& value) {
@@ -183,6 +197,13 @@ class Parser {
     option("--timeout", "SECONDS", "for one launch (10)",
            [this](const std::string& value) { settings_.timeout_seconds = number_from(value, 0.01, 1e6); });
 
+    option("--max-steps", "N", "for one block on the CPU (2^28)",
+           [this](const std::string& value) { settings_.most_steps = count_from(value); });
+    option("--seed", "N", "of the inputs (1)",
+           [this](const std::string& value) { settings_.timing.seed = count_from(value); });
+  }
+
+  void comparison_options() {
     group_ = "Results and speed";
     option("--only", "LIST", "which of code,results,speed to answer", [this](const std::string& value) {
       if (!std::exchange(has_questions_, true)) settings_.questions.clear();
@@ -190,13 +211,16 @@ class Parser {
         add_once(settings_.questions, choice_from(question, {"code", "results", "speed"}));
     });
     option("--ulp", "N", "floats this many values apart are equal",
-           [this](const std::string& value) { settings_.tolerance.ulp = count_from(value); });
+           [this](const std::string& value) { settings_.results.tolerance.ulp = count_from(value); });
     option("--rtol", "X", "relative tolerance for floats",
-           [this](const std::string& value) { settings_.tolerance.relative = number_from(value, 0, 1e30); });
+           [this](const std::string& value) { settings_.results.tolerance.relative = number_from(value, 0, 1e30); });
     option("--atol", "X", "absolute tolerance for floats",
-           [this](const std::string& value) { settings_.tolerance.absolute = number_from(value, 0, 1e30); });
-    option("--seed", "N", "of the inputs (1)",
-           [this](const std::string& value) { settings_.timing.seed = count_from(value); });
+           [this](const std::string& value) { settings_.results.tolerance.absolute = number_from(value, 0, 1e30); });
+    list("--assume", "CONDITION", "of the inputs, as in 'in[i] >= 0' or 'n % 4 == 0'; repeatable",
+         settings_.results.assumed);
+    option("--proof-time", "SECONDS", "for the proof of one pair; 0 only tests (10)",
+           [this](const std::string& value) { settings_.results.proof_seconds = number_from(value, 0, 1e6); });
+    text("--reproducer", "FILE.cu", "write a program that shows the difference", settings_.reproducer_path);
     option("--timing", "graph|cold|loop", "replayed graphs; single launches with L2 flushed; or 10,000 plain launches",
            [this](const std::string& value) {
              settings_.timing.method =
@@ -279,6 +303,7 @@ Invocation parse_arguments(Strings arguments) {
   for (auto [finding, question] : {std::pair{"results", "results"}, {"slower", "speed"}})
     if (has(invocation.fail_on, finding) && !has(invocation.settings.questions, question))
       throw Error("--fail-on {} could never fail, since --only leaves out {}", finding, question);
+  invocation.settings.lists_all_values = invocation.view.is_full;
   invocation.view.shows_whole_diffs = invocation.command == "diff" && !invocation.settings.kernels.empty();
   auto to_standard_output =
       std::ranges::count_if(invocation.outputs, [](const auto& output) { return output.second == "-"; });

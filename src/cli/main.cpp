@@ -21,6 +21,7 @@ report::Report make_report(const Invocation& invocation) {
   if (invocation.command == "explain") return command::explain_kernels(settings);
   if (invocation.command == "show") return command::show(settings);
   if (invocation.command == "diff") return command::diff_builds(settings);
+  if (invocation.command == "run") return command::run_kernel(settings);
   if (invocation.command == "doctor") return command::doctor(settings);
   return report::from_json(read_file(settings.files.at(0)), settings.files[0]);
 }
@@ -38,6 +39,9 @@ int run(const Strings& arguments) {
   write_outputs(invocation, report);
   bool is_saved = invocation.command == "report";
   if (!is_saved && !report.unreadable.empty()) return could_not_answer;
+  if (!is_saved && report.run && report.run->outcome != report::RunOutcome::finished &&
+      (!report.run->hazard || !invocation.settings.saves.empty()))
+    return could_not_answer;
   bool has_changes =
       invocation.command == "diff" && std::ranges::any_of(report.comparisons, &report::Comparison::is_change);
   return has_changes || (!is_saved && !report.breaches.empty()) || command::has_finding(report, invocation.fail_on)

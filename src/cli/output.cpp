@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "diff/baseline.hpp"
+#include "prove/reproducer.hpp"
 #include "report/csv.hpp"
 #include "report/html.hpp"
 #include "report/json.hpp"
@@ -54,6 +55,9 @@ void check_outputs(const Invocation& invocation) {
   const std::string& baseline = invocation.settings.baseline_to_save;
   if (is_file(baseline) && !Bytes::map_file(baseline).empty() && !diff::is_baseline(Bytes::map_file(baseline).view()))
     throw Error("will not write over {}, which is not a baseline", baseline);
+  const std::string& reproducer = invocation.settings.reproducer_path;
+  if (is_file(reproducer) && !prove::is_reproducer(read_file(reproducer)))
+    throw Error("will not write over {}, which is not a reproducer", reproducer);
   for (const auto& [format, path] : invocation.outputs) {
     if (path == "-") continue;
     if (path.empty() || is_folder(path) || !is_folder(folder_of(absolute_path(path))))

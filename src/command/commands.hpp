@@ -9,6 +9,7 @@ report::Report compare(const Settings& settings);
 report::Report explain_kernels(const Settings& settings);
 report::Report show(const Settings& settings);
 report::Report diff_builds(const Settings& settings);
+report::Report run_kernel(const Settings& settings);
 report::Report doctor(const Settings& settings);
 
 // Whether the report holds any of these --fail-on findings.

@@ -3,9 +3,11 @@
 #include "command/pairing.hpp"
 #include "explain/analysis.hpp"
 #include "infer/planner.hpp"
+#include "load/meaning.hpp"
 #include "load/signature.hpp"
-#include "prove/testing.hpp"
+#include "prove/reproducer.hpp"
 #include "report/views.hpp"
+#include "support/files.hpp"
 #include "support/format.hpp"
 #include "support/parallel.hpp"
 
@@ -99,9 +101,12 @@ void run(const Settings& settings, GpuAccess& gpu, const Experiment& experiment,
                          experiment.kernels[1].module->cubin.elf().image().view()});
   if (experiment.needs_results) {
     settings.progress(title + ": comparing results");
-    comparison.results = device
-                             ? prove::test_results(*device, experiment.plan, settings.tolerance, settings.timing.seed)
-                             : prove::Results{.reason = obstacle};
+    comparison.results =
+        experiment.plan.obstacle.empty()
+            ? prove::compare_results(experiment.plan,
+                                     {experiment.subjects[0].program.get(), experiment.subjects[1].program.get()},
+                                     device, settings.results, settings.timing.seed, settings.limits())
+            : prove::Results{.reason = obstacle};
     if (device) obstacle = comparison.results->timing_obstacle;
   }
   if (!experiment.needs_speed) return;
@@ -113,6 +118,27 @@ void run(const Settings& settings, GpuAccess& gpu, const Experiment& experiment,
     comparison.speed->verdict = SpeedVerdict::not_measured;
     comparison.speed->reason = obstacle;
   }
+}
+
+// For the first pair that differs.
+void write_reproducer(const std::string& path, const std::vector<Experiment>& experiments, report::Report& report) {
+  auto differing = std::ranges::find_if(
+      report.comparisons, [](const Comparison& comparison) { return comparison.results->example.has_value(); });
+  if (differing == report.comparisons.end()) {
+    report.notes.push_back(sformat("{} was not written: no pair has a witness in a buffer.", path));
+    return;
+  }
+  const Experiment& experiment = experiments[differing - report.comparisons.begin()];
+  std::array<prove::CompiledKernel, 2> kernels;
+  for (size_t side : {0, 1}) {
+    const load::Kernel& kernel = experiment.kernels.at(side);
+    kernels.at(side) = {experiment.subjects[side].label, kernel.module->cubin.elf().image().view(),
+                        kernel.module->ptx_text};
+    for (const auto& parameter : kernel.function->parameters)
+      kernels.at(side).parameter_offsets.push_back(parameter.offset);
+  }
+  write_file(path, prove::reproducer(*differing->results, kernels));
+  report.notes.push_back(sformat("{} shows the difference of {}.", path, title_of(report, *differing)));
 }
 
 }  // namespace
@@ -147,14 +173,16 @@ report::Report compare(const Settings& settings) {
   settings.progress("working out the launches");
   parallel_for(experiments.size(), [&](size_t index) {
     Experiment& experiment = experiments[index];
-    if (experiment.needs_results || experiment.needs_speed)
-      experiment.plan = make_plan(experiment.subjects, settings.launch);
+    if (!experiment.needs_results && !experiment.needs_speed) return;
+    for (size_t side : {0, 1}) experiment.subjects[side].program = program_of(experiment.kernels.at(side));
+    experiment.plan = make_plan(experiment.subjects, settings.launch);
   });
   for (size_t index = 0; index < experiments.size(); ++index) {
     if (!experiments[index].needs_results && !experiments[index].needs_speed) continue;
     run(settings, gpu, experiments[index], title_of(report, report.comparisons[index]), report.comparisons[index]);
     if (gpu.info()) report.device = *gpu.info();
   }
+  if (!settings.reproducer_path.empty()) write_reproducer(settings.reproducer_path, experiments, report);
   return workspace.finish();
 }
 

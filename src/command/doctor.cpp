@@ -1,6 +1,7 @@
 #include "command/commands.hpp"
 #include "command/workspace.hpp"
 #include "exec/worker_device.hpp"
+#include "support/format.hpp"
 #include "support/parallel.hpp"
 #include "support/version.hpp"
 
@@ -19,11 +20,20 @@ report::Report doctor(const Settings& settings) {
   report.toolchain.push_back({"g++", host,
                               host.empty() ? "" : std::string(trim(run_process({host, "-dumpfullversion"}).output)),
                               host.empty() ? "nvcc needs a host compiler: install the package g++" : ""});
+  for (const char* name : {"cvc5", "z3"}) {
+    std::string path = Toolchain::find(name);
+    Strings words = path.empty() ? Strings{} : split_words(run_process({path, "--version"}).output);
+    auto number =
+        std::ranges::find_if(words, [](const std::string& word) { return !word.empty() && is_digit(word[0]); });
+    report.toolchain.push_back(
+        {name, path, number == words.end() ? "" : *number,
+         path.empty() ? sformat("proofs need cvc5 or z3, and go best with both: install the package {}", name) : ""});
+  }
   const auto& gpus = worker.devices();
   report.devices = gpus.value;
   if (report.devices.empty())
     report.notes.push_back("no GPU: " + (gpus.failure ? gpus.failure->message : "the driver lists none") +
-                           ". Code can still be compared and explained.");
+                           ". Kernels run on the CPU instead, and are not timed.");
   return report;
 }
 

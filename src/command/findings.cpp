@@ -30,6 +30,7 @@ bool has_finding(const report::Report& report, const Strings& findings) {
   Strings found;
   for (const auto& comparison : report.comparisons)
     for (const auto& finding : findings_of(report, comparison)) add_once(found, finding);
+  if (report.run && report.run->hazard) add_once(found, "results");
   for (const auto& kernel : report.kernels)
     if (kernel.resources.spill_bytes() > 0 ||
         (kernel.findings && std::ranges::count(*kernel.findings, "spills", &explain::Finding::kind) > 0))

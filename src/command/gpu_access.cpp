@@ -20,7 +20,7 @@ const gpu::DeviceInfo* GpuAccess::info() {
 
 exec::Device* GpuAccess::device_for(binary::Arch arch, std::string& why) {
   if (!worker_)
-    why = "--device cpu rules out the GPU, and ptxlab runs kernels only on a GPU";
+    why = "--device cpu rules out the GPU";
   else if (!info())
     why = "no GPU: " + (worker_->devices().failure ? worker_->devices().failure->message : "the driver lists none");
   else if (!arch.runs_on(info()->capability))

@@ -6,7 +6,7 @@
 #include "binary/arch.hpp"
 #include "explain/budget.hpp"
 #include "launch/options.hpp"
-#include "prove/results.hpp"
+#include "prove/equivalence.hpp"
 
 namespace ptxlab::command {
 
@@ -28,13 +28,20 @@ struct Settings {
 
   Strings questions = {"code", "results", "speed"};
   launch::Options launch;
-  prove::Tolerance tolerance;
+  prove::Options results;
+  std::string reproducer_path;
+  Strings saves;  // NAME=FILE.npy
+  bool runs_checks = true;
+  bool lists_all_values = false;
+  uint64_t most_steps = cpu::Limits().steps;
   bench::Options timing;
   bool time_identical = false;
   bool sweeps_registers = false;
   std::optional<int> gpu = 0;  // empty to use none
   bool gpu_is_required = false;
   double timeout_seconds = 10;
+
+  cpu::Limits limits() const { return {timeout_seconds, most_steps}; }
 
   // Told what is going on during long work.
   std::function<void(const std::string&)> progress = [](const std::string&) {};

@@ -47,6 +47,17 @@ std::string safe_file_name(std::string name) {
   return name;
 }
 
+report::KernelEntry entry_for(const load::Kernel& kernel) {
+  report::KernelEntry entry{kernel.name.name, kernel.name.symbol, kernel.module->origin, kernel.arch().name(),
+                            resources_of(kernel)};
+  for (const auto& parameter : parameters_of(kernel))
+    entry.parameters.push_back({.name = parameter.name,
+                                .type = parameter.type.name,
+                                .offset = kernel.function->parameter_base + parameter.offset,
+                                .size = static_cast<int64_t>(parameter.type.size)});
+  return entry;
+}
+
 }  // namespace
 
 Workspace::Workspace(const Settings& settings, const std::string& command)
@@ -122,17 +133,6 @@ const diff::Identity& Workspace::identity(const load::Kernel& kernel) {
   if (known == identities_.end())
     known = identities_.emplace(kernel.function, diff::Identifier(*kernel.module).identify(*kernel.function)).first;
   return known->second;
-}
-
-report::KernelEntry entry_for(const load::Kernel& kernel) {
-  report::KernelEntry entry{kernel.name.name, kernel.name.symbol, kernel.module->origin, kernel.arch().name(),
-                            resources_of(kernel)};
-  for (const auto& parameter : parameters_of(kernel))
-    entry.parameters.push_back({.name = parameter.name,
-                                .type = parameter.type.name,
-                                .offset = kernel.function->parameter_base + parameter.offset,
-                                .size = static_cast<int64_t>(parameter.type.size)});
-  return entry;
 }
 
 size_t Workspace::add_kernel(const load::Kernel& kernel) {

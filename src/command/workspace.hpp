@@ -46,7 +46,6 @@ class Workspace {
   SourceFiles sources_;
 };
 
-report::KernelEntry entry_for(const load::Kernel& kernel);
 // The input once for each way in which the build compiles it, with those flags first; as it is if there is no database.
 std::vector<load::Input> with_build_flags(const load::Input& input, const toolchain::CompileDatabase* database,
                                           Strings& notes);

@@ -20,6 +20,7 @@ class Device {
   virtual ~Device() = default;
 
   virtual const gpu::DeviceInfo& info() const = 0;
+  virtual bool is_interpreter() const { return false; }
   // The cubins that a launch's `module` counts among. They must outlive the requests.
   virtual void use_modules(const std::vector<std::string_view>& images) = 0;
   virtual Outcome<gpu::RunResult> run(gpu::RunRequest request) = 0;

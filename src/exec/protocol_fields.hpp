@@ -6,6 +6,11 @@
 
 namespace ptxlab::launch {
 
+void fields(auto& v, Patch& x) {
+  v("offset", x.offset);
+  v.blob("bytes", x.bytes);
+}
+
 void fields(auto& v, Buffer& x) {
   v("name", x.name);
   v("size", x.size);
@@ -13,6 +18,9 @@ void fields(auto& v, Buffer& x) {
   v("is_variable", x.is_variable);
   v("is_updated", x.is_updated);
   v("margin", x.margin);
+  v("element_size", x.element_size);
+  v("is_only_read", x.is_only_read);
+  v("patches", x.patches);
 }
 void fields(auto& v, BufferUse& x) {
   v("buffer", x.buffer);
@@ -37,12 +45,14 @@ void fields(auto& v, Workload& x) {
 
 namespace ptxlab::gpu {
 
-void fields(auto& v, Failure& x) {
-  v("kind", x.kind);
-  v("message", x.message);
+void fields(auto& v, Window& x) {
   v("buffer", x.buffer);
+  v("offset", x.offset);
+  v("size", x.size);
 }
+
 void fields(auto& v, RunRequest& x) {
+  v("window", x.window);
   v("workload", x.workload);
   v("guard", x.guard);
   v("wants_contents", x.wants_contents);

@@ -53,12 +53,55 @@ gpu::RunRequest request_for(const launch::Workload& workload, size_t kernel, gpu
   return {{workload.buffers, {workload.launches.at(kernel)}}, guard};
 }
 
+bool is_hazard(const gpu::Failure& failure) {
+  return !failure.sites.empty() && (failure.kind == Kind::misaligned ||
+                                    (failure.kind >= Kind::out_of_bounds && failure.kind < Kind::unsupported));
+}
+
+bool is_inexact(const gpu::BufferResult& result, uint64_t offset, launch::Scalar type) {
+  auto allowed = static_cast<char>(is_float(type) ? gpu::Doubt::which_nan : gpu::Doubt::none);
+  return !result.doubts.empty() &&
+         std::ranges::any_of(result.doubts.substr(offset, size_of(type)), [&](char doubt) { return doubt > allowed; });
+}
+
+bool fit_buffers(Device& interpreter, launch::Plan& plan, const launch::Inputs& inputs) {
+  constexpr uint64_t most_growth = 64 << 20;
+  launch::Workload workload = make_workload(plan, inputs);
+  bool has_grown = false;
+  for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel) {
+    gpu::RunRequest request = request_for(workload, kernel);
+    request.checks = false;
+    request.measures_reach = true;
+    auto outcome = interpreter.run(request);
+    for (size_t index = 0; index < outcome.value.buffers.size(); ++index) {
+      Argument& argument = plan.arguments[index];
+      uint64_t reach = outcome.value.buffers[index].reach;
+      uint64_t size = workload.buffers[index].size;
+      if (argument.count_is_given || reach <= size || reach - size > most_growth) continue;
+      argument.least_bytes[inputs.n] = std::max(argument.least_bytes[inputs.n], reach);
+      has_grown = true;
+    }
+  }
+  return has_grown;
+}
+
 Trouble explain_failure(Device& device, const launch::Plan& plan, int64_t n, const gpu::RunRequest& request,
                         const gpu::Failure& failure) {
   const launch::Launch& launch = request.workload.launches[0];
   const auto& buffers = request.workload.buffers;
   std::string who = sformat("at n = {}, {}", short_count(n), plan.kernels[launch.module].name);
+  if (is_hazard(failure)) {
+    auto argument = std::ranges::find(plan.arguments, failure.buffer, &Argument::name);
+    bool is_guessed = argument != plan.arguments.end() && !argument->count_is_given;
+    return {sformat("{}: {}{}", who, failure.message,
+                    is_guessed ? sformat(" (a guess); set its size with --arg {}='{}[COUNT]'", argument->name,
+                                         argument->element.name)
+                               : ""),
+            argument != plan.arguments.end() && !is_guessed};
+  }
   switch (failure.kind) {
+    case Kind::unsupported:
+      return {sformat("{} cannot be run without a GPU: {}", plan.kernels[launch.module].name, failure.message)};
     case Kind::overrun: {
       auto index =
           static_cast<size_t>(std::ranges::find(buffers, failure.buffer, &launch::Buffer::name) - buffers.begin());
@@ -83,7 +126,7 @@ Trouble explain_failure(Device& device, const launch::Plan& plan, int64_t n, con
       return {sformat("{} cannot be launched with --grid {} --block {} --shared {}: {}", who, shape_text(launch.grid),
                       shape_text(launch.block), launch.shared_bytes, failure.message)};
     case Kind::out_of_memory: return {sformat("{} needs more memory than the GPU has free; use a smaller --size", who)};
-    case Kind::other: break;
+    default: break;
   }
   return {sformat("{} failed: {}; check --block, --shared and --arg", who, failure.message)};
 }

@@ -2,9 +2,30 @@
 
 #include "gpu/requests.hpp"
 
+// For support/json.hpp; both the worker's messages and saved results hold these.
+namespace ptxlab {
+
+void fields(auto& v, SourceLine& x) {
+  v.unless_empty("file", x.file);
+  v("line", x.line);
+}
+
+}  // namespace ptxlab
+
 namespace ptxlab::gpu {
 
-// For support/json.hpp; both the worker's messages and saved results hold this.
+void fields(auto& v, Site& x) {
+  v("block", x.block);
+  v("thread", x.thread);
+  fields(v, x.source);
+}
+
+void fields(auto& v, Failure& x) {
+  v("kind", x.kind);
+  v("message", x.message);
+  v.unless_empty("buffer", x.buffer);
+  v("threads", x.sites);
+}
 void fields(auto& v, DeviceInfo& x) {
   v("index", x.index);
   v("name", x.name);

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "launch/launch.hpp"
+#include "support/location.hpp"
 #include "support/text.hpp"
 
 namespace ptxlab::gpu {
@@ -17,37 +18,80 @@ struct DeviceInfo {
   std::string driver;  // the CUDA version that it supports
 };
 
+// One thread at one instruction.
+struct Site {
+  launch::Shape block{};
+  launch::Shape thread{};
+  SourceLine source;
+};
+
 // Why a request did not finish.
 struct Failure {
-  enum class Kind { bad_address, misaligned, assertion, rejected, out_of_memory, timed_out, overrun, other };
+  enum class Kind {
+    bad_address,
+    misaligned,
+    assertion,
+    rejected,
+    out_of_memory,
+    timed_out,
+    overrun,
+    other,
+    // Only the interpreter finds these.
+    out_of_bounds,
+    race,
+    uninitialised,
+    divergent_barrier,
+    unsupported
+  };
 
   Kind kind = Kind::other;
   std::string message;
-  std::string buffer;  // for `overrun`
+  std::string buffer;  // for `overrun`, and for `out_of_bounds` past the end of a buffer
+  std::vector<Site> sites;
 };
 constexpr const char* enum_names(Failure::Kind /*tag*/) {
-  return "bad-address misaligned assertion rejected out-of-memory timed-out overrun other";
+  return "bad-address misaligned assertion rejected out-of-memory timed-out overrun other out-of-bounds race "
+         "uninitialised divergent-barrier unsupported";
 }
 
 // Pages are far larger than most buffers, so only one end of a buffer can touch an unmapped page at a time.
 enum class Guard { after, before };
 constexpr const char* enum_names(Guard /*tag*/) { return "after before"; }
 
+// A few bytes of one buffer.
+struct Window {
+  size_t buffer = 0;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+};
+
 struct RunRequest {
   launch::Workload workload;  // with one launch
   Guard guard = Guard::after;
   bool wants_contents = true;
+  std::optional<Window> window;  // all that is wanted of the contents
+  // The rest is for the interpreter.
+  bool checks = true;           // for races, uninitialised values and inexact results
+  bool measures_reach = false;  // buffers have no end, and the result says how far each was used
+  std::optional<launch::Shape> only_block;
 };
+
+// How far the interpreter vouches for a byte.
+enum class Doubt : uint8_t { none, which_nan, inexact };
 
 struct BufferResult {
   bool changed = false;
   std::string content;  // left out for a buffer that did not change
+  std::string doubts;   // one a byte; empty if there are none
+  uint64_t reach = 0;
 };
 
 struct RunResult {
   std::vector<BufferResult> buffers;
   std::string printed;
   double seconds = 0;
+  std::string inexact;          // what some results depend on that the interpreter cannot know
+  bool is_all_inexact = false;  // since that decided a branch or an address
 };
 
 enum class TimingMethod { graph, cold, loop };

@@ -28,6 +28,8 @@ Placement place(Context& context, const launch::Buffer& buffer, Guard guard) {
   }
   context.fill(placement.address - placement.before, placement.before + buffer.size + placement.after, {fence_byte});
   context.fill(placement.address, buffer.size, buffer.pattern);
+  for (const auto& patch : buffer.patches)
+    context.fill(placement.address + patch.offset, patch.bytes.size(), patch.bytes);
   return placement;
 }
 
@@ -70,7 +72,11 @@ RunResult run_once(Context& context, const RunRequest& request) {
   for (const auto& use : launch.uses) {
     const launch::Buffer& buffer = buffers[use.buffer];
     if (use.variable.empty()) {
-      result.buffers[use.buffer] = collect(context, buffer, placements[use.buffer], request.wants_contents);
+      result.buffers[use.buffer] =
+          collect(context, buffer, placements[use.buffer], request.wants_contents && !request.window);
+      if (request.window && request.window->buffer == use.buffer)
+        result.buffers[use.buffer] = {
+            true, context.download(addresses[use.buffer] + request.window->offset, request.window->size)};
     } else if (request.wants_contents) {
       const auto& variable = context.variable(launch.module, use.variable);
       std::string content = context.download(variable.address, variable.initial.size());

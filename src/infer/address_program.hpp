@@ -1,71 +1,20 @@
 #pragma once
 
-#include "infer/subject.hpp"
+#include "semantics/program.hpp"
+#include "term/evaluate.hpp"
 
 namespace ptxlab::infer {
 
-// The integer arithmetic of a kernel that decides its addresses and branches, with all else left out.
+// The part of a kernel that decides its addresses and branches.
 struct AddressProgram {
-  enum class Code {
-    move,
-    add,
-    subtract,
-    multiply,
-    multiply_high,
-    multiply_wide,
-    divide,
-    remainder,
-    minimum,
-    maximum,
-    shift_left,
-    shift_right,
-    bit_and,
-    bit_or,
-    bit_xor,
-    extract,
-    insert,
-    convert,
-    less,
-    equal,
-    select,
-    forget,     // the result is not known
-    parameter,  // reads the parameters at a + offset
-    access,     // touches memory at a + offset
-    branch,
-    stop,
-  };
+  const semantics::Program* program = nullptr;  // null for a bare cubin
+  std::vector<uint32_t> next_needed;            // by step: the first from there on that belongs to that part
+  std::vector<term::ScalarFunction> functions;  // by step; null for a result that we do not work out
 
-  struct Step {
-    Code code = Code::forget;
-    uint32_t result = 0;
-    std::array<uint32_t, 4> inputs{};
-    uint32_t guard = 0;  // 0 for none
-    bool guard_negated = false;
-    int bits = 64;
-    bool is_signed = false;
-    int64_t offset = 0;  // or a branch's target
-    int bytes = 0;
-    bool is_read = false;
-    bool is_written = false;
-  };
-
-  struct Value {
-    uint64_t bits = 0;
-    bool is_known = false;
-  };
-
-  // Registers 1 to 12 are the x, y and z of %tid, %ntid, %ctaid and %nctaid; then comes %laneid.
-  static constexpr uint32_t first_special = 1;
-  static constexpr uint32_t lane = 13;
-  // Shared variable i is given the address (i + 1) << shared_shift.
-  static constexpr int shared_shift = 24;
-
-  std::vector<Step> steps;
-  std::vector<Value> initial;         // registers and constants
-  std::vector<int64_t> shared_sizes;  // 0 for dynamic shared memory
-  bool reads_block_size = false;
-
-  explicit AddressProgram(const Subject& subject);
+  explicit AddressProgram(const semantics::Program* whole);
+  // 0 for dynamic shared memory.
+  int64_t shared_size(size_t object) const { return static_cast<int64_t>(program->objects[object].size); }
+  bool has_dynamic_shared() const;
 };
 
 }  // namespace ptxlab::infer

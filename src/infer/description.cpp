@@ -50,8 +50,10 @@ void describe_arguments(Draft& draft) {
   auto& plan = draft.plan;
   plan.choices = merged_geometry(plan);
   for (size_t index = 0; index < plan.arguments.size(); ++index) {
-    const Argument& argument = plan.arguments[index];
+    Argument& argument = plan.arguments[index];
     const ArgumentNotes& notes = draft.notes[index];
+    argument.is_size = notes.is_size;
+    argument.is_given = notes.fill_is_given;
     Choice choice{argument.name, argument.value, notes.reason, "--arg " + argument.name + "=", !notes.is_given};
     if (argument.kind == Argument::Kind::scalar) {
       if (choice.value == "n") choice.value = "the size n";

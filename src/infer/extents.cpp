@@ -33,7 +33,7 @@ Reach reach_at(const Draft& draft, int64_t n) {
         for (int64_t z : {int64_t{0}, grid[2] - 1}) corners.insert({x, y, z});
     for (const auto& block : corners) {
       tracer.run_block(block, budget, [&](int64_t, const Access& access) {
-        if (access.is_shared && draft.programs[kernel].shared_sizes[access.object] != 0) return true;
+        if (access.is_shared && draft.programs[kernel].shared_size(access.object) != 0) return true;
         int64_t& end = access.is_shared ? reach.shared_bytes[kernel] : own_bytes[access.object];
         end = std::max(end, access.offset + access.bytes);
         return true;
@@ -56,7 +56,7 @@ Formula fit(const Draft& draft, const std::vector<Reach>& samples, Read read) {
 void guess_shared(Draft& draft, const std::vector<Reach>& samples) {
   for (size_t kernel = 0; kernel < draft.subjects.size(); ++kernel) {
     std::string given = option_for(draft.subjects[kernel], draft.options.shared);
-    bool is_dynamic = std::ranges::count(draft.programs[kernel].shared_sizes, 0) > 0;
+    bool is_dynamic = draft.programs[kernel].has_dynamic_shared();
     std::string guess = fit(draft, samples, [&](const Reach& reach) { return reach.shared_bytes[kernel]; }).text;
     if (is_dynamic && guess == "0") guess = "16K";
     draft.plan.kernels[kernel].shared = given.empty() ? guess : given;

@@ -12,6 +12,7 @@ using launch::Shape;
 struct Guess {
   Strings value;
   std::string reason;
+  bool is_doubtful = false;
 };
 
 Strings shape_text(const Shape& shape) {
@@ -63,7 +64,7 @@ Guess guess_block(const Draft& draft, size_t kernel) {
     }
     if (adapts && (fitness == 1 || (fitness > 0 && (draft.is_matrix || tiling.tile(0) <= 1)))) break;
   }
-  if (best_fitness == 0 && subject.body) return {shape_text(best), "no usual block fits the kernel's indexing"};
+  if (best_fitness == 0 && subject.body) return {shape_text(best), "no usual block fits the kernel's indexing", true};
   return {shape_text(best), best == candidates[0] ? "" : "it fits the kernel's tile"};
 }
 
@@ -101,6 +102,10 @@ void settle(Draft& draft, size_t kernel, const std::string& subject, Guess guess
   while (guess.value.size() > 1 && guess.value.back() == "1") guess.value.pop_back();
   launch::KernelPlan& plan = draft.plan.kernels[kernel];
   (subject == "grid" ? plan.grid : plan.block) = guess.value;
+  if (subject == "block") {
+    plan.block_is_guess = is_guess;
+    plan.block_is_doubtful = guess.is_doubtful;
+  }
   draft.plan.choices.push_back({subject, join(guess.value, ","), guess.reason, "--" + subject, is_guess});
 }
 

@@ -48,7 +48,7 @@ void count_in_vectors(Draft& draft) {
 
 Draft work_out(const std::vector<Subject>& subjects, const launch::Options& options) {
   Draft draft{subjects, options};
-  for (const auto& subject : subjects) draft.programs.emplace_back(subject);
+  for (const auto& subject : subjects) draft.programs.emplace_back(subject.program.get());
   bind_arguments(draft);
   if (!draft.plan.obstacle.empty()) return draft;
   guess_arguments(draft);

@@ -3,7 +3,7 @@
 #include "binary/cubin.hpp"
 #include "binary/names.hpp"
 #include "launch/layout.hpp"
-#include "ptx/module.hpp"
+#include "semantics/program.hpp"
 
 namespace ptxlab::infer {
 
@@ -25,7 +25,8 @@ struct Subject {
   std::vector<launch::Parameter> parameters;
   const ptx::Module* ptx = nullptr;  // null for a bare cubin
   const ptx::Function* body = nullptr;
-  std::array<bool, 3> reads_thread{};  // by axis, from the machine code
+  std::shared_ptr<const semantics::Program> program;  // needed only for a plan
+  std::array<bool, 3> reads_thread{};                 // by axis, from the machine code
   std::array<bool, 3> reads_block{};
   std::vector<ModuleVariable> variables;  // all of its module's
   Strings used_variables;                 // the symbols of those that it may touch

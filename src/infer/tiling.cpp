@@ -77,11 +77,10 @@ std::map<size_t, int64_t> Tiling::first_elements(const launch::Shape& block) con
 }
 
 double Tiling::fitness() const {
-  const auto& shared_sizes = draft_.programs[kernel_].shared_sizes;
   Footprint seen;
   bool is_whole = tracer().run_block({0, 0, 0}, full_block_budget, [&](int64_t thread, const Access& access) {
     if (access.is_shared) {
-      int64_t size = shared_sizes[access.object];
+      int64_t size = draft_.programs[kernel_].shared_size(access.object);
       seen.is_broken |= access.offset < 0 || (size > 0 && access.offset + access.bytes > size);
       Footprint::cover((access.is_written ? seen.shared_written : seen.shared_read)[access.object], access.offset,
                        access.bytes, 1 << 18);

@@ -1,146 +1,124 @@
 #include "infer/tracer.hpp"
 
-#include "support/bytes.hpp"
+#include "launch/scalar.hpp"
 
 namespace ptxlab::infer {
-namespace {
 
-using Code = AddressProgram::Code;
-using Step = AddressProgram::Step;
-using Value = AddressProgram::Value;
-__extension__ using Wide = __int128;
+using semantics::Slot;
+using semantics::Space;
+using semantics::Step;
+namespace slots = semantics::slots;
 
-// Buffer i is given the address (i + 1) << buffer_shift.
-constexpr int buffer_shift = 48;
-
-int input_count(Code code) {
-  switch (code) {
-    case Code::move:
-    case Code::convert:
-    case Code::parameter: return 1;
-    case Code::extract:
-    case Code::select: return 3;
-    case Code::insert: return 4;
-    default: return 2;
-  }
-}
-
-uint64_t arithmetic(const Step& step, const std::array<uint64_t, 4>& in) {
-  auto widen = [&](uint64_t bits) {
-    return step.is_signed ? Wide{sign_extend(bits, step.bits)} : Wide{bits & low_bits(step.bits)};
-  };
-  Wide a = widen(in[0]);
-  Wide b = widen(in[1]);
-  auto count = [](uint64_t bits) { return static_cast<int>(std::min<uint64_t>(bits & UINT32_MAX, 64)); };
-  switch (step.code) {
-    case Code::add: return in[0] + in[1];
-    case Code::subtract: return in[0] - in[1];
-    case Code::multiply: return in[0] * in[1];
-    case Code::multiply_wide: return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
-    case Code::multiply_high:
-      return static_cast<uint64_t>((static_cast<__uint128_t>(a) * static_cast<__uint128_t>(b)) >> step.bits);
-    case Code::divide: return static_cast<uint64_t>(b == 0 ? 0 : a / b);
-    case Code::remainder: return static_cast<uint64_t>(b == 0 ? 0 : a % b);
-    case Code::minimum: return static_cast<uint64_t>(std::min(a, b));
-    case Code::maximum: return static_cast<uint64_t>(std::max(a, b));
-    case Code::shift_left: return static_cast<uint64_t>(static_cast<__uint128_t>(in[0]) << count(in[1]));
-    case Code::shift_right: return static_cast<uint64_t>(a >> count(in[1]));
-    case Code::bit_and: return in[0] & in[1];
-    case Code::bit_or: return in[0] | in[1];
-    case Code::bit_xor: return in[0] ^ in[1];
-    case Code::extract: {
-      uint64_t field = static_cast<uint64_t>(a >> count(in[1])) & low_bits(count(in[2]));
-      return step.is_signed && count(in[2]) > 0 ? static_cast<uint64_t>(sign_extend(field, count(in[2]))) : field;
-    }
-    case Code::insert: {
-      uint64_t mask = low_bits(count(in[3])) << (in[2] & 63);
-      return (in[1] & ~mask) | ((in[0] << (in[2] & 63)) & mask);
-    }
-    case Code::less: return a < b ? 1 : 0;
-    case Code::equal: return a == b ? 1 : 0;
-    case Code::select: return (in[2] & 1) != 0 ? in[0] : in[1];
-    default: return static_cast<uint64_t>(a);
-  }
-}
-
-}  // namespace
-
-Tracer::Tracer(const AddressProgram& program, launch::Launch launch)
-    : program_(program), launch_(std::move(launch)), values_(program.initial) {
+Tracer::Tracer(const AddressProgram& program, launch::Launch launch) : program_(program), launch_(std::move(launch)) {
+  if (!program.program) return;
+  const semantics::Program& whole = *program.program;
+  values_.resize(whole.slot_bits.size());
   for (const auto& use : launch_.uses)
     if (use.variable.empty())
-      store(launch_.parameters, use.parameter_offset, launch::Scalar::u64, uint64_t{use.buffer + 1} << buffer_shift);
+      store(launch_.parameters, use.parameter_offset, launch::Scalar::u64,
+            address_of(Space::global, whole.objects.size() + use.buffer));
+  values_[slots::none] = {0, true};
+  for (auto [slot, value] : whole.constants) values_[slot] = {value, true};
+  for (auto [slot, offset] : whole.parameters) values_[slot] = parameter(offset, whole.slot_bits[slot] / 8);
+  for (size_t index = 0; index < whole.objects.size(); ++index)
+    values_[whole.objects[index].address] = {address_of(whole.objects[index].space, index), true};
 }
 
-Value Tracer::result_of(const Step& step) const {
-  if (step.code == Code::forget) return {};
-  std::array<uint64_t, 4> in{};
-  for (int i = input_count(step.code); i-- > 0;) {
-    const Value& value = values_[step.inputs.at(i)];
-    if (!value.is_known) return {};
-    in.at(i) = value.bits;
-  }
-  if (step.code == Code::parameter) {
-    uint64_t offset = in[0] + static_cast<uint64_t>(step.offset);
-    if (offset >= launch_.parameters.size()) return {};
-    in[0] = load(launch_.parameters, offset, launch::Scalar::u64);
-  }
-  return {arithmetic(step, in), true};
+Tracer::Value Tracer::parameter(uint64_t offset, int bytes) const {
+  if (offset >= launch_.parameters.size() || offset + bytes > launch_.parameters.size()) return {};
+  return {load(launch_.parameters, offset, launch::integer_type(bytes, false)), true};
 }
 
-bool Tracer::touch(const Step& step, const Visitor& visit) const {
-  const Value& base = values_[step.inputs[0]];
-  if (!base.is_known) return true;
-  uint64_t address = base.bits + static_cast<uint64_t>(step.offset);
-  // The nearest object, so that an access just before one is still put down to it.
-  auto nearest = [&](int shift) { return (address + (uint64_t{1} << (shift - 1))) >> shift; };
-  bool is_shared = nearest(buffer_shift) == 0;
-  if (is_shared) address &= UINT32_MAX;
-  int shift = is_shared ? AddressProgram::shared_shift : buffer_shift;
-  uint64_t object = nearest(shift) - 1;
-  bool exists = is_shared ? object < program_.shared_sizes.size()
-                          : std::ranges::any_of(launch_.uses, [&](const auto& use) { return use.buffer == object; });
-  return !exists || visit({is_shared, object, static_cast<int64_t>(address - ((object + 1) << shift)), step.bytes,
-                           step.is_read, step.is_written});
+bool Tracer::touch(Value address, Access access, const Visitor& visit) {
+  met_unknowns_ |= !address.is_known;
+  const auto& objects = program_.program->objects;
+  size_t index = semantics::index_at(address.bits);
+  access.is_shared = index < objects.size() && objects[index].space == Space::shared;
+  access.object = access.is_shared ? index : index - objects.size();
+  access.offset =
+      static_cast<int64_t>(address.bits - address_of(access.is_shared ? Space::shared : Space::global, index));
+  bool is_buffer = address.bits >> 32 != 0 &&
+                   std::ranges::any_of(launch_.uses, [&](const auto& use) { return use.buffer == access.object; });
+  return !address.is_known || !(access.is_shared || is_buffer) || visit(access);
+}
+
+bool Tracer::access(const Step& step, const Visitor& visit) {
+  Value address = values_[step.operands[0]];
+  address.bits += static_cast<uint64_t>(step.offset);
+  if (step.kind == Step::Kind::async_copy) {
+    Value wanted = values_[step.operands[2]];
+    return touch(address, {.bytes = step.bytes, .is_written = true}, visit) &&
+           (wanted.bits == 0 || touch(values_[step.operands[1]], {.bytes = step.bytes, .is_read = true}, visit));
+  }
+  bool is_store = step.kind == Step::Kind::store;
+  if (is_store && step.order == semantics::Order::atomic) return true;
+  if (!is_store) values_[step.result] = {};
+  if (address.is_known && step.space == Space::generic && step.origin->has_modifier("param")) {
+    if (is_store)
+      arguments_[address.bits] = values_[step.operands[1]];
+    else
+      values_[step.result] = semantics::index_at(address.bits) == 0
+                                 ? parameter(address.bits - address_of(Space::constant, 0), step.bytes)
+                                 : arguments_[address.bits];
+  }
+  // The first element of a vector stands for them all.
+  if (step.alignment < step.bytes) return true;
+  return touch(address, {.bytes = step.alignment, .is_read = !is_store, .is_written = step.kind != Step::Kind::load},
+               visit);
+}
+
+void Tracer::move(const std::vector<semantics::Move>& moves) {
+  for (auto [to, from] : moves) values_[to] = values_[from];
 }
 
 int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
-  const auto& steps = program_.steps;
-  unknown_visits_.assign(steps.size(), 0);
+  const semantics::Program& program = *program_.program;
+  unknown_visits_.assign(program.steps.size(), 0);
+  std::vector<uint32_t> callers;
   int64_t taken = 0;
-  for (size_t next = 0; next < steps.size() && ++taken < step_limit;) {
-    size_t index = next++;
-    const Step& step = steps[index];
-    bool is_sure = step.guard == 0 || values_[step.guard].is_known;
-    if (step.guard != 0 && is_sure && ((values_[step.guard].bits & 1) != 0) == step.guard_negated) continue;
-    met_unknowns_ |=
-        (step.code == Code::branch && !is_sure) || (step.code == Code::access && !values_[step.inputs[0]].is_known);
-    if (step.code < Code::access) {
-      values_[step.result] = is_sure ? result_of(step) : Value{};
-    } else if (step.code == Code::access) {
-      if (!touch(step, visit)) break;
-    } else if (step.code == Code::stop) {
-      if (is_sure) break;
-    } else {
+  for (uint32_t next = 0; ++taken < step_limit;) {
+    uint32_t index = program_.next_needed[next];
+    const Step& step = program.steps[index];
+    const auto& [a, b, c] = std::tie(values_[step.operands[0]], values_[step.operands[1]], values_[step.operands[2]]);
+    next = index + 1;
+    if (step.kind == Step::Kind::compute) {
+      values_[step.result] = {program_.functions[index](step.primitive, a.bits, b.bits, c.bits),
+                              a.is_known && b.is_known && c.is_known};
+    } else if (step.kind == Step::Kind::branch) {
+      met_unknown_branch_ |= !a.is_known;
       // Alternating lets a loop that data ends come to an end.
-      met_unknown_branch_ |= !is_sure;
-      if (is_sure || (unknown_visits_[index]++ % 2 == 0) == take_unknown_branches)
-        next = static_cast<size_t>(step.offset);
+      bool is_taken = a.is_known ? a.bits != 0 || step.operands[0] == slots::none
+                                 : (unknown_visits_[index]++ % 2 == 0) == take_unknown_branches;
+      if (is_taken) next = step.target;
+    } else if (step.bytes > 0) {
+      if (!access(step, visit)) break;
+    } else if (step.kind == Step::Kind::call && !program.routines[program.calls[step.target].routine].is_recursive) {
+      move(program.calls[step.target].arguments);
+      callers.push_back(index);
+      next = program.routines[program.calls[step.target].routine].entry;
+    } else if (step.kind == Step::Kind::leave) {
+      move(program.calls[program.steps[callers.back()].target].results);
+      next = callers.back() + 1;
+      callers.pop_back();
+    } else if (step.kind == Step::Kind::exit) {
+      break;
+    } else if (step.result != slots::none) {
+      values_[step.result] = {};
     }
   }
+  met_unknowns_ |= met_unknown_branch_;
   hit_step_limit_ |= taken >= step_limit;
   return taken;
 }
 
 int64_t Tracer::run(const launch::Shape& block, int64_t thread, const Visitor& visit) {
-  if (program_.steps.empty()) return 0;
-  const auto& size = launch_.block;
-  uint32_t special = AddressProgram::first_special;
-  for (const auto& shape : {launch::Shape{thread % size[0], thread / size[0] % size[1], thread / (size[0] * size[1])},
-                            size, block, launch_.grid})
+  if (!program_.program) return 0;
+  Slot special = slots::thread;
+  for (const auto& shape : {launch::position_in(launch_.block, thread), launch_.block, block, launch_.grid})
     for (int64_t value : shape) values_[special++] = {static_cast<uint64_t>(value), true};
-  values_[AddressProgram::lane] = {static_cast<uint64_t>(thread % 32), true};
+  values_[slots::lane] = {static_cast<uint64_t>(thread % 32), true};
   met_unknown_branch_ = false;
+  arguments_.clear();
   int64_t steps = walk(false, visit);
   return steps + (met_unknown_branch_ ? walk(true, visit) : 0);
 }

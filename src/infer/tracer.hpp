@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "infer/address_program.hpp"
 #include "launch/launch.hpp"
@@ -37,13 +38,20 @@ class Tracer {
   bool met_unknowns() const { return met_unknowns_; }
 
  private:
+  struct Value {
+    uint64_t bits = 0;
+    bool is_known = false;
+  };
   int64_t walk(bool take_unknown_branches, const Visitor& visit);
-  bool touch(const AddressProgram::Step& step, const Visitor& visit) const;
-  AddressProgram::Value result_of(const AddressProgram::Step& step) const;
+  Value parameter(uint64_t offset, int bytes) const;
+  bool touch(Value address, Access access, const Visitor& visit);
+  bool access(const semantics::Step& step, const Visitor& visit);
+  void move(const std::vector<semantics::Move>& moves);
 
   const AddressProgram& program_;
   launch::Launch launch_;
-  std::vector<AddressProgram::Value> values_;
+  std::vector<Value> values_;
+  std::map<uint64_t, Value> arguments_;  // of calls, by address
   std::vector<int> unknown_visits_;
   bool met_unknown_branch_ = false;
   bool met_unknowns_ = false;

@@ -19,6 +19,21 @@ std::string header_value(const Bytes& header, std::string_view key) {
 
 }  // namespace
 
+std::string npy_of(const Layout& element, std::string_view content) {
+  Scalar type = element.fields.at(0).type;
+  if (std::ranges::any_of(element.fields, [&](const Field& field) { return field.type != type; })) type = Scalar::u8;
+  if (type == Scalar::bf16) type = Scalar::u16;
+  uint64_t width = element.size / size_of(type);
+  char kind = type == Scalar::boolean ? 'b' : is_float(type) ? 'f' : is_signed(type) ? 'i' : 'u';
+  std::string header =
+      sformat("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({},{}), }}", size_of(type) == 1 ? '|' : '<', kind,
+              size_of(type), content.size() / element.size, width > 1 ? sformat(" {}", width) : "");
+  std::string file("\x93NUMPY\1\0", 8);
+  header.resize(round_up(file.size() + 2 + header.size() + 1, 64) - file.size() - 3, ' ');
+  append_raw(file, static_cast<uint16_t>(header.size() + 1));
+  return file.append(header).append("\n").append(content);
+}
+
 NpyArray read_npy(const Bytes& file) {
   if (!file.view().starts_with("\x93NUMPY")) file.fail(0, "not a .npy file");
   Cursor cursor(file);

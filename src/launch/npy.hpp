@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/scalar.hpp"
+#include "launch/layout.hpp"
 #include "support/bytes.hpp"
 
 namespace ptxlab::launch {
@@ -11,5 +11,8 @@ struct NpyArray {
 };
 
 NpyArray read_npy(const Bytes& file);
+
+// A file of these elements. NumPy has no bfloat16, so those are saved as their bits, and a mixed struct as its bytes.
+std::string npy_of(const Layout& element, std::string_view content);
 
 }  // namespace ptxlab::launch

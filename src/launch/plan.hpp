@@ -31,7 +31,9 @@ struct Argument {
   Layout element;
   std::string value;     // of a scalar
   bool is_free = false;  // a scalar that steers no address or loop, so that tests may vary it
-  std::string count;     // of elements
+  bool is_size = false;
+  bool is_given = false;  // the user chose the value, or the fill
+  std::string count;      // of elements
   bool count_is_given = false;
   Fill fill = Fill::data;
   Strings values;
@@ -60,6 +62,8 @@ struct KernelPlan {
   Strings block;
   std::string shared = "0";
   Shape cluster{1, 1, 1};
+  bool block_is_guess = true;
+  bool block_is_doubtful = false;  // no usual shape fitted the kernel
 };
 
 // One line of the launch as the user reads it.

@@ -176,6 +176,8 @@ Workload make_workload(const Plan& plan, const Inputs& inputs) {
     if (argument.kind != Kind::buffer && argument.kind != Kind::variable) continue;
     buffer = {argument.name, bytes_of(argument, variables), inputs.contents[index], argument.kind == Kind::variable,
               argument.is_read && argument.is_written};
+    buffer.element_size = argument.element.size;
+    buffer.is_only_read = argument.is_read && !argument.is_written;
   }
   for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel)
     workload.launches.push_back(make_launch(plan, kernel, inputs, variables));

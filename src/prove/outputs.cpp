@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "launch/workload.hpp"
+#include "exec/trouble.hpp"
 #include "support/format.hpp"
 
 namespace ptxlab::prove {
@@ -22,16 +22,19 @@ void note_error(Mismatches& mismatches, Scalar type, uint64_t a, uint64_t b) {
     mismatches.max_ulp = std::max(mismatches.max_ulp.value_or(0), distance(type, a, b));
 }
 
-void compare_buffer(const launch::Argument& argument, const launch::Buffer& buffer,
-                    std::array<const gpu::BufferResult*, 2> results, const Tolerance& tolerance,
-                    Difference& difference) {
+bool is_doubtful(const gpu::RunResult& run, size_t buffer, uint64_t offset, Scalar type) {
+  return run.is_all_inexact || exec::is_inexact(run.buffers[buffer], offset, type);
+}
+
+void compare_buffer(const launch::Argument& argument, const launch::Buffer& buffer, size_t index,
+                    std::array<const gpu::RunResult*, 2> runs, const Tolerance& tolerance, Difference& difference) {
   std::string original;
   auto content = [&](const gpu::BufferResult* result) -> const std::string& {
     if (result->changed || buffer.is_variable) return result->content;
     return original = launch::repeat_to(buffer.pattern, buffer.size);
   };
-  const std::string& first = content(results[0]);
-  const std::string& second = content(results[1]);
+  const std::string& first = content(&runs[0]->buffers[index]);
+  const std::string& second = content(&runs[1]->buffers[index]);
   uint64_t size = std::min(first.size(), second.size());
   for (const auto& field : argument.element.fields)
     difference.mismatches.compared += static_cast<int64_t>(size / argument.element.size * field.count);
@@ -48,10 +51,19 @@ void compare_buffer(const launch::Argument& argument, const launch::Buffer& buff
     // Poison looks like a tiny float, which no tolerance should take for a computed zero.
     bool is_unwritten =
         size_of(field.type) > 1 && (is_poison(first, offset, field.type) || is_poison(second, offset, field.type));
-    if (!is_unwritten && is_close(field.type, a, b, tolerance)) return;
+    if (!is_unwritten && is_close(field.type, a, b, tolerance)) {
+      difference.needed_tolerance |= !is_close(field.type, a, b, {});
+      return;
+    }
+    if (is_doubtful(*runs[0], index, offset, field.type) || is_doubtful(*runs[1], index, offset, field.type)) {
+      if (difference.doubtful++ == 0 && !difference.exists())
+        difference.output = argument.name + argument.element.path_at(offset);
+      return;
+    }
     if (!is_unwritten) note_error(difference.mismatches, field.type, a, b);
     if (difference.mismatches.count++ > 0) return;
     difference.output = argument.name + argument.element.path_at(offset);
+    difference.place = {index, offset, static_cast<uint64_t>(size_of(field.type))};
     difference.baseline = named_value(difference.output, field.type, a);
     difference.candidate = named_value(difference.output, field.type, b);
     if (is_unwritten)
@@ -60,7 +72,8 @@ void compare_buffer(const launch::Argument& argument, const launch::Buffer& buff
 }
 
 // Threads print in any order, and the driver drops lines once its buffer is full.
-void compare_printed(const std::string& baseline, const std::string& candidate, Difference& difference) {
+void compare_printed(const std::string& baseline, const std::string& candidate, bool is_inexact,
+                     Difference& difference) {
   constexpr size_t most_lines = 2048;
   auto first = lines_of(baseline);
   auto second = lines_of(candidate);
@@ -72,7 +85,8 @@ void compare_printed(const std::string& baseline, const std::string& candidate, 
   std::ranges::sort(second);
   auto [a, b] = std::ranges::mismatch(first, second);
   difference.mismatches.compared += std::ssize(first);
-  if ((a == first.end() && b == second.end()) || difference.mismatches.count++ > 0) return;
+  if ((a == first.end() && b == second.end()) || difference.exists()) return;
+  ++(is_inexact ? difference.doubtful : difference.mismatches.count);
   difference.output = "a printed line";
   difference.baseline = {difference.output, a == first.end() ? "nothing" : sformat("\"{}\"", a->substr(0, 100))};
   difference.candidate = {difference.output, b == second.end() ? "nothing" : sformat("\"{}\"", b->substr(0, 100))};
@@ -96,7 +110,7 @@ NamedValue named_value(std::string name, Scalar type, uint64_t bits) {
 
 Difference compare_outputs(const launch::Plan& plan, const launch::Workload& workload, const gpu::RunResult& baseline,
                            const gpu::RunResult& candidate, const Tolerance& tolerance) {
-  Difference difference;
+  Difference difference{.inexact = {baseline.inexact, candidate.inexact}};
   for (size_t index = 0; index < plan.arguments.size(); ++index) {
     const auto& first = baseline.buffers.at(index);
     const auto& second = candidate.buffers.at(index);
@@ -105,9 +119,10 @@ Difference compare_outputs(const launch::Plan& plan, const launch::Workload& wor
                       (first.content.size() != second.content.size() || plan.arguments[index].is_private);
     if ((!first.changed && !second.changed) || is_private) continue;
     difference.wrote_anything = true;
-    compare_buffer(plan.arguments[index], workload.buffers[index], {&first, &second}, tolerance, difference);
+    compare_buffer(plan.arguments[index], workload.buffers[index], index, {&baseline, &candidate}, tolerance,
+                   difference);
   }
-  compare_printed(baseline.printed, candidate.printed, difference);
+  compare_printed(baseline.printed, candidate.printed, baseline.is_all_inexact || candidate.is_all_inexact, difference);
   return difference;
 }
 

@@ -10,7 +10,12 @@ namespace ptxlab::prove {
 struct Difference {
   Mismatches mismatches;
   bool wrote_anything = false;
+  bool needed_tolerance = false;
+  // Values that differ in the interpreter, but rest on something that it cannot know; and by kernel, on what.
+  int64_t doubtful = 0;
+  std::array<std::string, 2> inexact;
   // The first value that differs.
+  std::optional<gpu::Window> place;
   std::string output;
   NamedValue baseline;
   NamedValue candidate;

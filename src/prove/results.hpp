@@ -4,6 +4,8 @@
 
 #include "support/text.hpp"
 
+#include "gpu/requests.hpp"
+
 namespace ptxlab::prove {
 
 enum class ResultsVerdict { identical, proved, bounded, tested, differ, unsafe, unknown };
@@ -43,6 +45,12 @@ struct Assumption {
   std::string text;
 };
 
+// All that it takes to run a witness again.
+struct Example {
+  launch::Workload workload;
+  gpu::Window place;  // of the difference
+};
+
 struct Results {
   ResultsVerdict verdict = ResultsVerdict::unknown;
   std::string reason;
@@ -51,6 +59,12 @@ struct Results {
   std::vector<Assumption> assumptions;
   int64_t runs = 0;
   std::vector<int64_t> sizes;
+  std::string device;  // where the kernels ran: "gpu" or "cpu"
+  std::optional<gpu::Failure> hazard;
+  bool is_reordered = false;  // they would agree if float sums were exact
+  // The rest is not saved.
+  bool needed_tolerance = false;
+  std::optional<Example> example;
   std::string timing_obstacle;  // why a time would mean nothing either, if so
 };
 

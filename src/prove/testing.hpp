@@ -1,12 +1,10 @@
 #pragma once
 
-#include "exec/device.hpp"
-#include "launch/plan.hpp"
-#include "prove/results.hpp"
+#include "prove/setup.hpp"
 
 namespace ptxlab::prove {
 
 // Runs the plan's two kernels on the same seeded inputs, at several sizes, until they differ.
-Results test_results(exec::Device& device, const launch::Plan& plan, const Tolerance& tolerance, uint64_t seed);
+Results test_results(const Setup& setup, const launch::Plan& plan);
 
 }  // namespace ptxlab::prove

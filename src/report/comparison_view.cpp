@@ -13,14 +13,18 @@ using prove::ResultsVerdict;
 
 constexpr size_t short_diff = 30;
 
-Span results_phrase(ResultsVerdict verdict) {
-  switch (verdict) {
+Span results_phrase(const prove::Results& results) {
+  if (results.is_reordered && results.verdict != ResultsVerdict::tested)
+    return {"The same sums, rounded differently", Style::caution};
+  switch (results.verdict) {
     case ResultsVerdict::identical:
-    case ResultsVerdict::proved: return {"Same results", Style::good};
-    case ResultsVerdict::bounded: return {"Same results at this launch", Style::good};
+    case ResultsVerdict::proved: return {"Same results, proved", Style::good};
+    case ResultsVerdict::bounded: return {"Same results, proved within bounds", Style::good};
     case ResultsVerdict::tested: return {"Same results in every test", Style::good};
     case ResultsVerdict::differ: return {"Not the same function", Style::bad};
-    case ResultsVerdict::unsafe: return {"Unsafe memory access", Style::bad};
+    case ResultsVerdict::unsafe:
+      return {results.hazard && results.hazard->kind == gpu::Failure::Kind::race ? "Unsafe: a race" : "Unsafe",
+              Style::bad};
     case ResultsVerdict::unknown: break;
   }
   return {};
@@ -78,6 +82,16 @@ void add_witness(std::vector<Text>& lines, const prove::Witness& witness) {
   if (!circumstances.empty()) lines.emplace_back(join(circumstances, "; "));
 }
 
+std::vector<Text> ptx_lines(const diff::PtxComparison& ptx) {
+  auto count = [&](Change change) { return std::ranges::count(ptx.rows, change, &diff::Row::change); };
+  if (ptx.verdict == diff::PtxVerdict::unknown) return {"unknown: " + ptx.reason};
+  if (ptx.verdict == diff::PtxVerdict::same) return {"same"};
+  if (count(Change::removed) + count(Change::added) == 0) return {"different: the same instructions in another order"};
+  return {sformat("different: {} removed, {} added", counted(count(Change::removed), "line"), count(Change::added))};
+}
+
+}  // namespace
+
 std::vector<Text> launch_lines(const std::vector<launch::Choice>& choices) {
   std::vector<Text> lines;
   for (const auto& choice : choices) {
@@ -89,23 +103,13 @@ std::vector<Text> launch_lines(const std::vector<launch::Choice>& choices) {
   return lines;
 }
 
-std::vector<Text> ptx_lines(const diff::PtxComparison& ptx) {
-  auto count = [&](Change change) { return std::ranges::count(ptx.rows, change, &diff::Row::change); };
-  if (ptx.verdict == diff::PtxVerdict::unknown) return {"unknown: " + ptx.reason};
-  if (ptx.verdict == diff::PtxVerdict::same) return {"same"};
-  if (count(Change::removed) + count(Change::added) == 0) return {"different: the same instructions in another order"};
-  return {sformat("different: {} removed, {} added", counted(count(Change::removed), "line"), count(Change::added))};
-}
-
-}  // namespace
-
 Text headline(const Report& report, const Comparison& comparison) {
   bool was_run = !comparison.launch.empty();
   if (comparison.code.verdict == CodeVerdict::identical && !was_run)
     return {{"Identical machine code.", Style::good},
             report.command == "compare" ? " Write whichever reads better." : ""};
   Span results = comparison.results && comparison.results->verdict != ResultsVerdict::identical
-                     ? results_phrase(comparison.results->verdict)
+                     ? results_phrase(*comparison.results)
                      : Span{};
   Span speed = comparison.speed ? speed_phrase(*comparison.speed, side_names(report, comparison)[1]) : Span{};
   Text text{results.text.empty() ? Span{code_phrase(comparison.code.verdict), Style::strong} : results};
@@ -146,14 +150,17 @@ std::vector<Text> results_lines(const prove::Results& results) {
   if (results.verdict == ResultsVerdict::tested && !results.sizes.empty()) {
     std::string sizes = short_count(results.sizes.front()) +
                         (results.sizes.size() > 1 ? " to " + short_count(results.sizes.back()) : "");
-    lines[0] += sformat(": no difference in {} at n = {}, edge values included; not a proof",
-                        counted(results.runs, "run"), sizes);
+    lines[0] += sformat(": no difference in {}{} at n = {}, edge values included; not a proof",
+                        counted(results.runs, "run"), results.device == "cpu" ? " on the CPU" : "", sizes);
   }
   if (results.witness) add_witness(lines, *results.witness);
   if (lines[0].spans.size() == 1 && !results.reason.empty())
     lines[0] += ": " + results.reason;
   else if (!results.reason.empty())
     lines.emplace_back(results.reason);
+  if (results.is_reordered)
+    lines.emplace_back(
+        "both add up the same terms, in another order or with other products fused: they differ only by rounding");
   if (const auto& found = results.mismatches) {
     Text& line = lines.emplace_back(
         sformat("{} of {} values differ in a run at n = {}", found->count, found->compared, short_count(found->n)));
@@ -164,8 +171,10 @@ std::vector<Text> results_lines(const prove::Results& results) {
     if (found->max_ulp && found->max_relative < 1e-3)
       line += {"  (--ulp, --rtol and --atol allow for rounding)", Style::dim};
   }
+  bool is_proof = results.verdict == ResultsVerdict::proved || results.verdict == ResultsVerdict::bounded;
   for (const auto& assumption : results.assumptions)
-    if (assumption.kind == "user") lines.emplace_back(assumption.text);
+    if (assumption.kind == "user" || is_proof)
+      lines.push_back({{"assuming: " + assumption.text, assumption.kind == "user" ? Style::plain : Style::dim}});
   return lines;
 }
 

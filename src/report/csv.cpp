@@ -93,6 +93,14 @@ std::string kernel_table(const Report& report) {
   return text;
 }
 
+std::string value_table(const Run& run) {
+  std::string text = "buffer,index,value\n";
+  for (const auto& buffer : run.buffers)
+    for (size_t index = 0; index < buffer.values.size(); ++index)
+      text += line({buffer.name, std::to_string(index), buffer.values[index]}, 3);
+  return text;
+}
+
 std::string tool_table(const Report& report) {
   std::string text = "name,version,path\n";
   for (const auto& tool : report.toolchain) text += line({tool.name, tool.version, tool.path}, 3);
@@ -103,6 +111,7 @@ std::string tool_table(const Report& report) {
 
 std::string to_csv(const Report& report) {
   if (report.command == "doctor") return tool_table(report);
+  if (report.run) return value_table(*report.run);
   return one_of(report.command, {"explain", "show"}) ? kernel_table(report) : comparison_table(report);
 }
 

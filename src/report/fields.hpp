@@ -6,11 +6,6 @@
 
 namespace ptxlab {
 
-void fields(auto& v, SourceLine& x) {
-  v.unless_empty("file", x.file);
-  v("line", x.line);
-}
-
 namespace launch {
 
 void fields(auto& v, Choice& x) {
@@ -94,6 +89,9 @@ void fields(auto& v, Results& x) {
   v("mismatches", x.mismatches);
   v("assumptions", x.assumptions);
   v("runs", x.runs);
+  v.unless_empty("device", x.device);
+  v("hazard", x.hazard);
+  v("reordered_sums", x.is_reordered);
   v.unless_empty("sizes", x.sizes);
 }
 
@@ -264,6 +262,29 @@ void fields(auto& v, Breach& x) {
   v("arch", x.arch);
   v("message", x.message);
 }
+void fields(auto& v, BufferEntry& x) {
+  v("name", x.name);
+  v("type", x.type);
+  v("count", x.count);
+  v("changed", x.is_changed);
+  v("values", x.values);
+  v.unless_empty("inexact", x.inexact);
+}
+
+void fields(auto& v, Run& x) {
+  v("outcome", x.outcome);
+  v("device", x.device);
+  v("n", x.n);
+  v("launch", x.launch);
+  v.unless_empty("reason", x.reason);
+  v("hazard", x.hazard);
+  v("buffers", x.buffers);
+  v("printed", x.printed);
+  v.unless_empty("inexact", x.inexact);
+  v("all_inexact", x.is_all_inexact);
+  v("seconds", x.seconds);
+}
+
 void fields(auto& v, Report& x) {
   v("format", x.format);
   v("command", x.command);
@@ -276,6 +297,7 @@ void fields(auto& v, Report& x) {
   v.unless_empty("questions", x.questions);
   v("kernels", x.kernels);
   v("comparisons", x.comparisons);
+  v("run", x.run);
   v.unless_empty("summary", x.summary);
   v.unless_empty("budget_breaches", x.breaches);
   v.unless_empty("unreadable", x.unreadable);

@@ -79,6 +79,32 @@ struct Breach {
   std::string message;
 };
 
+struct BufferEntry {
+  std::string name;
+  std::string type;
+  int64_t count = 0;
+  bool is_changed = false;
+  Strings values;                // the first ones, a field at a time
+  std::vector<int64_t> inexact;  // among those
+};
+
+enum class RunOutcome { finished, unsafe, unknown };
+constexpr const char* enum_names(RunOutcome /*tag*/) { return "finished unsafe unknown"; }
+
+struct Run {
+  RunOutcome outcome = RunOutcome::unknown;
+  std::string device;
+  int64_t n = 0;
+  std::vector<launch::Choice> launch;
+  std::string reason;
+  std::optional<gpu::Failure> hazard;
+  std::vector<BufferEntry> buffers;
+  std::string printed;
+  std::string inexact;
+  bool is_all_inexact = false;
+  double seconds = 0;
+};
+
 // All that a command found. Every output is made from this alone.
 struct Report {
   int format = current_format;
@@ -92,6 +118,7 @@ struct Report {
   Strings questions;
   std::vector<KernelEntry> kernels;
   std::vector<Comparison> comparisons;
+  std::optional<Run> run;
   std::map<std::string, int64_t> summary;  // kernels by code verdict
   std::vector<Breach> breaches;            // of budgets
   std::string unreadable;                  // why part of a diff has no answer, if so

@@ -85,6 +85,7 @@ Document view(const Report& report, const ViewOptions& options) {
   if (report.command == "explain") add_explanations(document, report, options);
   if (report.command == "explain") add_breaches(document, report, options);
   if (report.command == "diff") add_build_changes(document, report, options);
+  if (report.command == "run") add_run(document, report, options);
   if (report.command == "show") add_shown_kernels(document, report, options);
   for (const auto& note : report.notes) document.emplace_back(Paragraph{{{"Note: ", Style::caution}, note}});
   if (report.command != "doctor") add_footer(document, report);

@@ -20,6 +20,8 @@ Document view(const Report& report, const ViewOptions& options);
 void add_comparison(Document& document, const Report& report, const Comparison& comparison, const ViewOptions& options);
 void add_speed_details(Document& document, const Report& report, const Comparison& comparison);
 void add_build_changes(Document& document, const Report& report, const ViewOptions& options);
+void add_run(Document& document, const Report& report, const ViewOptions& options);
+std::vector<Text> launch_lines(const std::vector<launch::Choice>& choices);
 void add_breaches(Document& document, const Report& report, const ViewOptions& options);
 void add_explanations(Document& document, const Report& report, const ViewOptions& options);
 void add_shown_kernels(Document& document, const Report& report, const ViewOptions& options);

@@ -9,8 +9,10 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <deque>
 
 #include "support/error.hpp"
+#include "support/stopwatch.hpp"
 
 namespace ptxlab {
 namespace {
@@ -94,10 +96,38 @@ std::string find_on_path(const std::string& name) {
   return {};
 }
 
-ChildProcess::ChildProcess(const Strings& command) {
+std::optional<std::string> race_processes(const std::vector<Strings>& commands, double seconds,
+                                          bool (*is_answer)(std::string_view)) {
+  Stopwatch watch;
+  std::deque<ChildProcess> children;
+  std::vector<pollfd> streams;
+  streams.reserve(commands.size());
+  for (const auto& command : commands)
+    streams.push_back({children.emplace_back(command, true).from_child_.get(), POLLIN, 0});
+  Strings outputs(commands.size());
+  std::array<char, 65536> block;
+  for (size_t running = commands.size(); running > 0 && watch.seconds() < seconds;) {
+    if (::poll(streams.data(), streams.size(),
+               static_cast<int>(std::clamp((seconds - watch.seconds()) * 1000, 1.0, 1e9))) <= 0)
+      continue;
+    for (size_t index = 0; index < streams.size(); ++index) {
+      if (streams[index].revents == 0) continue;
+      ssize_t count = ::read(streams[index].fd, block.data(), block.size());
+      if (count > 0) outputs[index].append(block.data(), static_cast<size_t>(count));
+      if (count > 0 || (count < 0 && errno == EINTR)) continue;
+      if (is_answer(outputs[index])) return outputs[index];
+      streams[index].fd = -1;
+      --running;
+    }
+  }
+  return std::nullopt;
+}
+
+ChildProcess::ChildProcess(const Strings& command, bool hides_errors) {
+  Descriptor nothing(hides_errors ? ::open("/dev/null", O_WRONLY | O_CLOEXEC) : -1);
   Pipe input = make_pipe();
   Pipe output = make_pipe();
-  id_ = spawn(command, {}, {input.reading.get(), output.writing.get(), STDERR_FILENO});
+  id_ = spawn(command, {}, {input.reading.get(), output.writing.get(), hides_errors ? nothing.get() : STDERR_FILENO});
   to_child_ = std::move(input.writing);
   from_child_ = std::move(output.reading);
 }

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -47,6 +48,20 @@ def kernel(name, body, parameters="const int* in, int* out, int n"):
 
 def pair(first, second, parameters="const int* in, int* out, int n", prelude=""):
     return prelude + "\n" + kernel("a", first, parameters) + kernel("b", second, parameters)
+
+
+def npy(code, values):
+    """A .npy file of values of the type that this letter stands for in the struct module."""
+    kind = "f" if code in "efd" else "u" if code.isupper() else "i"
+    header = f"{{'descr': '<{kind}{struct.calcsize(code)}', 'fortran_order': False, 'shape': ({len(values)},)}}\n"
+    return b"\x93NUMPY\x01\x00" + struct.pack(
+        f"<H{len(header)}s{len(values)}{code}", len(header), header.encode(), *values
+    )
+
+
+def npy_values(path, code):
+    content = path.read_bytes()
+    return [value for (value,) in struct.iter_unpack(f"<{code}", content[content.index(b"\n", 10) + 1 :])]
 
 
 def launch_of(comparison):

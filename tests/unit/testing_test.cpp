@@ -46,7 +46,7 @@ Results compare(Map baseline, Map candidate) {
   for (const char* name : {"a", "b"})
     plan.kernels.push_back({.name = name, .parameter_bytes = 16, .bindings = {{0, 0}, {1, 8}}});
   MapDevice device(std::move(baseline), std::move(candidate));
-  return test_results(device, plan, {}, 1);
+  return test_results({device}, plan);
 }
 
 TEST(Testing, TheWitnessIsTheSmallest) {

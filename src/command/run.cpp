@@ -1,0 +1,152 @@
+#include "command/commands.hpp"
+#include "command/gpu_access.hpp"
+#include "command/workspace.hpp"
+#include "exec/cpu_device.hpp"
+#include "exec/trouble.hpp"
+#include "infer/planner.hpp"
+#include "launch/npy.hpp"
+#include "load/meaning.hpp"
+#include "load/signature.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace ptxlab::command {
+namespace {
+
+using launch::Argument;
+
+load::Kernel only_kernel(const Settings& settings, Workspace& workspace, GpuAccess& gpu) {
+  auto kernels =
+      select(workspace.load(settings.archs.empty() ? gpu.default_arch() : settings.archs[0]).at(0), settings.kernels);
+  // A built file holds a kernel once for each architecture.
+  auto runs_here = [&](const load::Kernel& kernel) {
+    return gpu.info() ? kernel.arch().runs_on(gpu.info()->capability) : kernel.ptx() != nullptr;
+  };
+  auto chosen = std::ranges::find_if(kernels.rbegin(), kernels.rend(), runs_here);
+  Strings names;
+  for (const auto& kernel : kernels) add_once(names, kernel.name.demangled);
+  if (names.size() > 1) throw Error("choose one kernel with -k: {}", listed(names, 12));
+  return chosen == kernels.rend() ? kernels.at(0) : *chosen;
+}
+
+bool is_memory(const Argument& argument) {
+  return argument.kind == Argument::Kind::buffer || argument.kind == Argument::Kind::variable;
+}
+
+// By argument. A folder takes every buffer.
+std::multimap<size_t, std::string> files_to_save(const Settings& settings, const launch::Plan& plan) {
+  std::multimap<size_t, std::string> files;
+  for (const auto& text : settings.saves) {
+    size_t equals = text.find('=');
+    size_t known = files.size();
+    if (equals == std::string::npos && extension_of(text) == ".npy")
+      throw Error("--save {}: write it as NAME=FILE.npy", text);
+    if (equals != std::string::npos && extension_of(text) != ".npy")
+      throw Error("--save {}: the file's name should end in .npy", text);
+    for (size_t index = 0; index < plan.arguments.size(); ++index) {
+      const std::string& name = plan.arguments[index].name;
+      if (!is_memory(plan.arguments[index]) || (equals != std::string::npos && name != text.substr(0, equals)))
+        continue;
+      files.emplace(index, equals == std::string::npos ? text + "/" + replace_all(name, "/", "_") + ".npy"
+                                                       : text.substr(equals + 1));
+    }
+    if (files.size() == known) throw Error("--save {}: the kernel has no such buffer", text);
+    if (equals == std::string::npos) make_folder(text);
+  }
+  return files;
+}
+
+report::BufferEntry buffer_entry(const Argument& argument, const launch::Buffer& buffer,
+                                 const gpu::BufferResult& result, size_t most_values) {
+  report::BufferEntry entry{argument.name, argument.element.name,
+                            static_cast<int64_t>(result.content.size() / argument.element.size), result.changed};
+  uint64_t shown = std::min<uint64_t>(entry.count, most_values) * argument.element.size;
+  argument.element.each_scalar(shown, [&](uint64_t offset, const launch::Field& field) {
+    int size = size_of(field.type);
+    if (exec::is_inexact(result, offset, field.type)) entry.inexact.push_back(std::ssize(entry.values));
+    bool is_unwritten = argument.fill == launch::Fill::poison && size > 1 &&
+                        result.content.compare(offset, size, std::string(size, buffer.pattern[0])) == 0;
+    entry.values.push_back(is_unwritten ? "unwritten"
+                                        : value_text(field.type, launch::load(result.content, offset, field.type)));
+  });
+  return entry;
+}
+
+void launch_once(const Settings& settings, exec::Device& device, exec::Device* interpreter, launch::Plan plan,
+                 report::Run& run) {
+  constexpr size_t usual_values = 1024;
+  auto files = files_to_save(settings, plan);
+  run.reason = exec::memory_shortfall(
+      plan, run.n, device.info().memory_bytes * (device.is_interpreter() && !settings.runs_checks ? 8 : 1) / 2);
+  if (!run.reason.empty()) return;
+  launch::Inputs inputs = make_inputs(plan, run.n, launch::Pattern::plain, settings.timing.seed);
+  gpu::RunRequest request;
+  auto attempt = [&] {
+    request = exec::request_for(make_workload(plan, inputs), 0);
+    request.checks = settings.runs_checks;
+    return device.run(request);
+  };
+  auto outcome = attempt();
+  if (outcome.failure && interpreter && exec::ran_over(*outcome.failure) &&
+      exec::fit_buffers(*interpreter, plan, inputs))
+    outcome = attempt();
+  if (outcome.failure) {
+    run.reason = exec::explain_failure(device, plan, run.n, request, *outcome.failure).message;
+    if (exec::is_hazard(*outcome.failure)) run.hazard = outcome.failure;
+    run.outcome = run.hazard ? report::RunOutcome::unsafe : report::RunOutcome::unknown;
+    return;
+  }
+  run.outcome = report::RunOutcome::finished;
+  run.printed = outcome.value.printed;
+  run.seconds = outcome.value.seconds;
+  run.inexact = outcome.value.inexact;
+  run.is_all_inexact = outcome.value.is_all_inexact;
+  for (size_t index = 0; index < plan.arguments.size(); ++index) {
+    if (!is_memory(plan.arguments[index])) continue;
+    const launch::Buffer& buffer = request.workload.buffers[index];
+    gpu::BufferResult& result = outcome.value.buffers[index];
+    if (result.content.empty()) result.content = launch::repeat_to(buffer.pattern, buffer.size);
+    run.buffers.push_back(
+        buffer_entry(plan.arguments[index], buffer, result, settings.lists_all_values ? SIZE_MAX : usual_values));
+    for (auto [file, last] = files.equal_range(index); file != last; ++file)
+      write_file(file->second, npy_of(plan.arguments[index].element, result.content));
+  }
+}
+
+}  // namespace
+
+report::Report run_kernel(const Settings& settings) {
+  if (settings.launch.sizes.size() > 1) throw Error("--size: run makes one launch, so give one size");
+  GpuAccess gpu(settings, true);
+  Workspace workspace(settings, "run");
+  load::Kernel kernel = only_kernel(settings, workspace, gpu);
+  workspace.decode({kernel});
+  workspace.keep_files({kernel});
+  workspace.add_kernel(kernel);
+  std::vector subjects = {subject_of(kernel, kernel.name.name)};
+  subjects[0].program = program_of(kernel);
+  check_options(subjects, settings.launch);
+  launch::Plan plan = make_plan(subjects, settings.launch);
+
+  report::Report& report = workspace.report();
+  report::Run& run = report.run.emplace(
+      report::Run{.n = sweep_sizes(plan, 0).front(), .launch = plan.choices, .reason = plan.obstacle});
+  std::string why_no_gpu;
+  exec::Device* device = gpu.device_for(kernel.arch(), why_no_gpu);
+  exec::CpuDevice interpreter({subjects[0].program.get()}, settings.limits());
+  run.device = device ? "gpu" : "cpu";
+  if (device) {
+    device->use_modules({kernel.module->cubin.elf().image().view()});
+    report.device = device->info();
+  } else if (settings.gpu_is_required || !subjects[0].program) {
+    throw Error("{} cannot be run: {}{}", kernel.name.name, why_no_gpu,
+                subjects[0].program ? "" : ", and the interpreter needs PTX");
+  }
+  if (run.reason.empty())
+    launch_once(settings, device ? *device : interpreter, subjects[0].program ? &interpreter : nullptr, plan, run);
+  if (run.outcome != report::RunOutcome::finished && !settings.saves.empty())
+    report.notes.emplace_back("nothing was saved.");
+  return workspace.finish();
+}
+
+}  // namespace ptxlab::command

@@ -1,0 +1,127 @@
+// Follows values that cannot be trusted. One that is undefined is a fault only once it decides something or is stored
+// where the host sees it, since correct kernels load padding and drop it. One that is inexact is no fault, but no
+// verdict may rest on it.
+#include "cpu/machine.hpp"
+#include "support/bytes.hpp"
+#include "support/format.hpp"
+
+namespace ptxlab::cpu {
+namespace {
+
+using term::Op;
+using Kind = Mark::Kind;
+
+Mark as_inexact(Mark mark) { return Mark::of(Kind::inexact, mark.step()); }
+
+Mark combined(const term::Primitive& primitive, const std::array<uint64_t, 3>& values, std::array<Mark, 3> marks) {
+  Op op = primitive.op;
+  if (op == Op::select && marks[0].bits == 0) return marks.at(2 - values[0]);
+  if (op == Op::bit_and || op == Op::bit_or || op == Op::multiply) {
+    uint64_t decisive = op == Op::bit_or ? low_bits(primitive.bits) : 0;
+    if ((marks[0].bits == 0 && values[0] == decisive) || (marks[1].bits == 0 && values[1] == decisive)) return {};
+  }
+  bool only_moves = op == Op::zero_extend || op == Op::extract || op == Op::concatenate;
+  for (Mark& mark : marks)
+    if (mark.kind() == Kind::which_nan && !only_moves) mark = primitive.takes_floats() ? Mark{} : as_inexact(mark);
+  Mark worst = std::ranges::max(marks);
+  // Bits that are defined may be picked out again later.
+  bool mixes = primitive.bits > 1 && (op == Op::concatenate || op == Op::bit_or) &&
+               std::min(marks[0], marks[1]).kind() != Kind::undefined;
+  return mixes && worst.kind() == Kind::undefined ? as_inexact(worst) : worst;
+}
+
+// Arithmetic below 64 bits always gives the usual NaN.
+bool leaves_nan_open(const term::Primitive& primitive) {
+  return primitive.gives_float() && (primitive.format == term::Format::f64 || primitive.op >= Op::float_sqrt);
+}
+
+}  // namespace
+
+void Machine::mark_result(Warp& warp, uint32_t lanes, const Step& step, const Lanes& result) {
+  const term::Primitive& primitive = step.primitive;
+  auto [a, b, c] = step.operands;
+  uint32_t marked = lanes & (warp.marked[a] | warp.marked[b] | warp.marked[c]);
+  uint32_t doubted = primitive.op == Op::approximate ? lanes : 0;
+  for (int lane : Members(leaves_nan_open(primitive) ? lanes : 0))
+    if (is_nan(primitive.result_format(), result[lane])) doubted |= 1U << lane;
+  Mark own = Mark::of(primitive.op == Op::approximate ? Kind::inexact : Kind::which_nan, index_of(step));
+  for (int lane : Members(marked | doubted)) {
+    Mark mark = combined(primitive, {warp.values[a][lane], warp.values[b][lane], warp.values[c][lane]},
+                         {warp.mark_of(a, lane), warp.mark_of(b, lane), warp.mark_of(c, lane)});
+    warp.set_mark(step.result, lane, has_lane(doubted, lane) && mark.kind() < Kind::undefined ? own : mark);
+  }
+  warp.marked[step.result] &= ~lanes | marked | doubted;
+}
+
+void Machine::require_known(const Warp& warp, uint32_t lanes, const Step& step, Slot slot, const char* use) {
+  for (int lane : Members(lanes & warp.marked[slot])) {
+    Mark mark = warp.marks[slot][lane];
+    if (mark.kind() == Kind::undefined) report_undefined(warp, lane, step, mark, sformat("makes {} from", use));
+    doubt(mark.step(), true);
+    // Atomics may well come in the order that they did here.
+    Step::Kind origin = program_.steps[mark.step()].kind;
+    is_path_guessed_ |= origin != Step::Kind::atomic && origin != Step::Kind::active_lanes;
+  }
+}
+
+Mark Machine::mark_in(const Cell& cell, const Step& step) const {
+  if (!cell.region->marks) return {};
+  auto [best, worst] = std::minmax_element(cell.region->marks + (cell.offset >> granule_shift_),
+                                           cell.region->marks + ((cell.offset + cell.bytes - 1) >> granule_shift_) + 1);
+  if (worst->kind() != Kind::undefined) return *worst;
+  return Mark::of(best->kind() == Kind::undefined ? Kind::undefined : Kind::inexact,
+                  worst->step() == 0 ? index_of(step) : worst->step());
+}
+
+void Machine::mark_cell(const Warp& warp, int lane, const Step& step, const Cell& cell, Mark mark) {
+  const Region& region = *cell.region;
+  if (region.space == semantics::Space::global && mark.kind() == Kind::undefined)
+    report_undefined(warp, lane, step, mark,
+                     sformat("stores to {}", place_in(region, static_cast<int64_t>(cell.offset))));
+  if (region.space == semantics::Space::global && mark.bits != 0 && (mark.kind() == Kind::inexact || !region.marks))
+    doubt(mark.step(), !region.marks);
+  if (region.marks) std::fill_n(region.marks + (cell.offset >> granule_shift_), cell.bytes >> granule_shift_, mark);
+}
+
+void Machine::mark_update(Warp& warp, int lane, const Step& step, const Cell& cell) {
+  Mark mark = std::max(mark_in(cell, step), warp.mark_of(step.operands[1], lane));
+  const History* history = cell.region->history;
+  const Step& earlier = program_.steps[history ? history[cell.offset >> granule_shift_].write.step : 0];
+  Op op = step.primitive.op;
+  bool adds_zero = warp.values[step.result][lane] == 0 || warp.values[step.operands[1]][lane] == 0;
+  bool commutes = earlier.primitive == step.primitive && op != Op::constant && (op != Op::float_add || adds_zero);
+  Mark unordered = Mark::of(Kind::inexact, index_of(step));
+  if (watch(warp, lane, step, cell, true, true) && !commutes && mark.kind() != Kind::undefined) mark = unordered;
+  mark_cell(warp, lane, step, cell, mark);
+  warp.set_mark(step.result, lane, unordered);
+}
+
+void Machine::doubt(size_t step, bool is_all) {
+  if (!doubted_step_ || (is_all && !is_all_doubted_)) doubted_step_ = step;
+  is_all_doubted_ |= is_all;
+}
+
+void Machine::report_doubts(gpu::RunResult& result) const {
+  if (!doubted_step_) return;
+  const Step& step = program_.steps[*doubted_step_];
+  bool is_arithmetic = step.kind == Step::Kind::compute;
+  bool may_fuse = is_arithmetic && one_of(step.origin->opcode, {"add", "sub", "mul"});
+  bool is_scheduled =
+      step.order != semantics::Order::plain || step.kind == Step::Kind::active_lanes || program_.has_fences;
+  const char* what = may_fuse        ? "whether ptxas fused"
+                     : is_arithmetic ? "the exact result of"
+                     : is_scheduled  ? "the order in which threads reach"
+                                     : "bits that are undefined in";
+  result.inexact = sformat("{} {}", what, program_.describe(step));
+  result.is_all_inexact = is_all_doubted_;
+}
+
+void Machine::report_undefined(const Warp& warp, int lane, const Step& step, Mark mark, const std::string& use) {
+  const Step& origin = program_.steps[mark.step()];
+  const char* what = origin.kind == Step::Kind::exchange     ? "a value from a lane that took no part in the shuffle"
+                     : origin.kind == Step::Kind::async_copy ? "a value read before the end of the copy"
+                                                             : "an uninitialised value, read";
+  fail(Fault::uninitialised, warp, lane, step, sformat("{} {} at {}", use, what, program_.place_of(origin)));
+}
+
+}  // namespace ptxlab::cpu

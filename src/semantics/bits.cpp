@@ -1,0 +1,110 @@
+// Moves, logic, shifts and bit fields.
+#include "semantics/emitter.hpp"
+
+namespace ptxlab::semantics {
+namespace {
+
+using term::Op;
+
+// A count of any size, as one of this width that shifts as far.
+Term count_for(Term count, int bits) { return resize(bits < 32 ? minimum(count, count.like(bits)) : count, bits); }
+
+Term ones(Term count, int bits) { return ~(count->graph->constant(bits, UINT64_MAX) << count_for(count, bits)); }
+
+Term shifted_right(Term a, Term count, bool is_signed) {
+  return make(is_signed ? Op::shift_right_signed : Op::shift_right, a, count_for(count, a.bits()));
+}
+
+// The low `length` bits, extended.
+Term low_field(Term a, Term length, bool is_signed) {
+  Term field = a & ones(length, a.bits());
+  if (!is_signed) return field;
+  Term sign = extract(shifted_right(a, length + UINT64_MAX, true), 0, 1) & ~equal(length, 0);
+  return select(sign, field | ~ones(length, a.bits()), field);
+}
+
+Term clamped_or_wrapped(Form& form, Term count) {
+  return form.take_any({"clamp", "wrap"}) == "clamp" ? minimum(count, count.like(32)) : count & 31;
+}
+
+Term funnel_shift(Form& form, Term low, Term high, Term count) {
+  Term places = resize(clamped_or_wrapped(form, count), 64);
+  Term both = concatenate(high, low);
+  return form.take_any({"l", "r"}) == "l" ? extract(both << places, 32, 32) : extract(both >> places, 0, 32);
+}
+
+Term permutation(Form& form, Term a, Term b, Term control) {
+  // Each mode is four generic selectors, of which the lowest two bits pick one.
+  static const std::map<std::string_view, uint64_t> modes = {{"f4e", 0x6543543243213210}, {"b4e", 0x0123701267015670},
+                                                             {"rc8", 0x3333222211110000}, {"ecl", 0x3333322232113210},
+                                                             {"ecr", 0x3210221011100000}, {"rc16", 0x3232101032321010}};
+  Term source = concatenate(b, a);
+  if (std::string_view mode = form.take_any({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"}); !mode.empty())
+    control = source.like(modes.at(mode)) >> (resize(control & 3, 64) << 4);
+  Term result;
+  for (int index = 0; index < 4; ++index) {
+    Term byte = extract(source >> (resize(extract(control, 4 * index, 3), 64) << 3), 0, 8);
+    byte = select(extract(control, 4 * index + 3, 1), resize(top_bit(byte), 8, true), byte);
+    result = result ? concatenate(byte, result) : byte;
+  }
+  return result;
+}
+
+Term table_logic(Term a, Term b, Term c, Term table) {
+  require(table.is_constant());
+  Term result = a.like(0);
+  for (int row = 0; row < 8; ++row)
+    if ((table->value >> row & 1) != 0)
+      result = result | (((row & 4) != 0 ? a : ~a) & ((row & 2) != 0 ? b : ~b) & ((row & 1) != 0 ? c : ~c));
+  return result;
+}
+
+Term highest_bit(Form& form, Term a) {
+  if (form.type().is_signed) a = select(top_bit(a), ~a, a);
+  Term zeros = resize(make(Op::leading_zeros, a), 32);
+  return select(equal(a, 0), zeros.like(UINT64_MAX), form.take("shiftamt") ? zeros : zeros.like(a.bits() - 1) - zeros);
+}
+
+Term result_of(Emitter& emitter, Form& form) {
+  const std::string& opcode = form.opcode();
+  int bits = form.type().bits;
+  bool is_signed = form.type().is_signed;
+  auto in = [&](size_t operand) { return emitter.read(form[operand], bits); };
+  auto word = [&](size_t operand) { return emitter.read(form[operand], 32); };
+  if (opcode == "mov") return in(1);
+  if (opcode == "and") return in(1) & in(2);
+  if (opcode == "or") return in(1) | in(2);
+  if (opcode == "xor") return in(1) ^ in(2);
+  if (opcode == "not") return ~in(1);
+  if (opcode == "cnot") return resize(equal(in(1), 0), bits);
+  if (opcode == "lop3") return table_logic(in(1), in(2), in(3), word(4));
+  if (opcode == "shl") return in(1) << count_for(word(2), bits);
+  if (opcode == "shr") return shifted_right(in(1), word(2), is_signed);
+  if (opcode == "shf") return funnel_shift(form, in(1), in(2), word(3));
+  if (opcode == "prmt") return permutation(form, in(1), in(2), word(3));
+  if (opcode == "popc") return resize(make(Op::count_ones, in(1)), 32);
+  if (opcode == "clz") return resize(make(Op::leading_zeros, in(1)), 32);
+  if (opcode == "brev") return make(Op::reverse_bits, in(1));
+  if (opcode == "bfind") return highest_bit(form, in(1));
+  if (opcode == "bfe") return low_field(shifted_right(in(1), word(2) & 0xff, is_signed), word(3) & 0xff, is_signed);
+  if (opcode == "szext") return low_field(in(1), clamped_or_wrapped(form, word(2)), is_signed);
+  if (opcode == "bmsk") {
+    bool clamps = form.take_any({"clamp", "wrap"}) == "clamp";
+    return clamps ? ones(word(2), 32) << word(1) : ones(word(2) & 31, 32) << (word(1) & 31);
+  }
+  Term position = count_for(word(3) & 0xff, bits);
+  Term mask = ones(word(4) & 0xff, bits) << position;
+  return (in(2) & ~mask) | ((in(1) << position) & mask);
+}
+
+}  // namespace
+
+bool lower_bits(Emitter& emitter, Form& form) {
+  if (!one_of(form.opcode(), {"mov", "and", "or", "xor", "not", "cnot", "lop3", "shl", "shr", "shf", "prmt", "popc",
+                              "clz", "brev", "bfind", "bfe", "bfi", "szext", "bmsk"}))
+    return false;
+  emitter.write(form[0], result_of(emitter, form));
+  return true;
+}
+
+}  // namespace ptxlab::semantics

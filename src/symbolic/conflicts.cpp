@@ -1,0 +1,144 @@
+// Two threads conflict if they can touch the same byte and one of them changes it. The second thread is a copy of the
+// first with every variable of its own renamed.
+#include <numeric>
+
+#include "support/bytes.hpp"
+#include "support/format.hpp"
+#include "symbolic/claim.hpp"
+#include "term/sum.hpp"
+
+namespace ptxlab::symbolic {
+namespace {
+
+// An offset in a grid-stride loop, without its multiples of the stride. Wherever the threads are in their loops, they
+// are apart if these residues are, provided that no index overflows.
+class Residues {
+ public:
+  Residues(Term blocks, const Terms& multiples) : blocks_(blocks), multiples_(multiples) {}
+
+  // The offsets are congruent to their residues modulo this many bytes; none if they hold no multiple.
+  Term modulus() const {
+    return has_multiple_ ? resize(blocks_.is_constant() ? blocks_.like(1) : blocks_, 64) * factor_ : Term();
+  }
+
+  Term of(Term offset, uint64_t scale = 1) {
+    bool is_multiple =
+        std::ranges::count(
+            multiples_, offset.is(Op::extract) && offset->value == 0 && offset.bits() == 32 ? offset[0] : offset) > 0;
+    if (is_multiple || (offset == blocks_ && !blocks_.is_constant())) {
+      has_multiple_ |= is_multiple;
+      factor_ = std::gcd(factor_, scale);
+      return offset.like(0);
+    }
+    if (offset.is(Op::add)) return of(offset[0], scale) + of(offset[1], scale);
+    if (offset.is(Op::multiply) && offset[1].is_constant() &&
+        std::abs(sign_extend(offset[1]->value, offset.bits())) < 1 << 28 && scale < 1 << 28)
+      return of(offset[0], scale * static_cast<uint64_t>(std::abs(sign_extend(offset[1]->value, offset.bits())))) *
+             offset[1];
+    if (offset.is(Op::select) && offset.bits() >= 32 && ++choices_ < 10'000)
+      return select(offset[0], of(offset[1], scale), of(offset[2], scale));
+    if ((offset.is(Op::zero_extend) || offset.is(Op::sign_extend)) && offset[0].bits() == 32)
+      return resize(of(offset[0], scale), 64, offset.is(Op::sign_extend));
+    return offset;
+  }
+
+ private:
+  Term blocks_;
+  const Terms& multiples_;
+  uint64_t factor_ = 0;
+  bool has_multiple_ = false;
+  int choices_ = 0;
+};
+
+Term is_small(Term factor) { return less(factor, uint64_t{1} << (factor.bits() / 2 - 1) | 1); }
+
+// Rows of the same length do not overlap.
+void add_product_lemmas(Term first, Term second, Terms& lemmas) {
+  for (size_t i : {0, 1}) {
+    for (size_t j : {0, 1}) {
+      if (first[i] != second[j]) continue;
+      Term length = first[i];
+      lemmas.push_back(~(is_small(length) & is_small(second[1 - j]) & less(first[1 - i], second[1 - j])) |
+                       ~less(second, first + length));
+      lemmas.push_back(~equal(first[1 - i], second[1 - j]) | equal(first, second));
+    }
+  }
+}
+
+}  // namespace
+
+Terms for_other_thread(const Identity& thread, const Terms& terms) {
+  return substitute(terms, [&](Term part, const term::Operands& operands) {
+    if (!part.is(Op::variable) && !part.is(Op::read)) return Term();
+    term::Graph& graph = *part->graph;
+    uint32_t generation = graph.generation_of(part);
+    if (generation == 0 && std::ranges::count(thread.thread, part) + std::ranges::count(thread.block, part) == 0)
+      return Term();
+    std::string name = graph.name_of(part) + "'";
+    return part.is(Op::read) ? graph.read(name, part.bits(), operands[0], generation)
+                             : graph.variable(name, part.bits(), part->range, generation);
+  });
+}
+
+Terms arithmetic_lemmas(const Terms& terms) {
+  constexpr size_t most_products = 12;
+  Terms products;
+  Terms lemmas;
+  for (Term part : parts_of(terms)) {
+    if (part.is(Op::divide) && !part[1].is_constant()) lemmas.push_back(~less(part[0], part[1]) | equal(part, 0));
+    if (part.is(Op::multiply) && !part[1].is_constant() && part.bits() >= 32) products.push_back(part);
+  }
+  if (products.size() > most_products) return lemmas;
+  for (Term first : products) {
+    lemmas.push_back(~(is_small(first[0]) & is_small(first[1])) | less(first, uint64_t{1} << (first.bits() - 2) | 1));
+    for (Term second : products)
+      if (first != second) add_product_lemmas(first, second, lemmas);
+  }
+  return lemmas;
+}
+
+void require_no_conflict(World& world, size_t kernel, const Identity& thread, const std::vector<Access>& accesses,
+                         const Terms& grid_multiples, Claim& claim) {
+  Term same_block = world.graph().truth(true);
+  Term same_thread = same_block;
+  Term other_exists = same_block;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    Terms other = for_other_thread(thread, {thread.thread.at(axis), thread.block.at(axis)});
+    same_thread = same_thread & equal(thread.thread.at(axis), other[0]);
+    same_block = same_block & equal(thread.block.at(axis), other[1]);
+    other_exists = other_exists & less(other[1], thread.grid.at(axis));
+  }
+  std::map<std::string, Obligation> by_array;
+  for (size_t index = 0; index < accesses.size(); ++index) {
+    const Access& first = accesses[index];
+    for (size_t later = index; later < accesses.size(); ++later) {
+      const Access& second = accesses[later];
+      if (first.array != second.array || !first.clashes_with(second)) continue;
+      world.count_steps(2000);
+      Residues residues(thread.grid[0], grid_multiples);
+      std::array offsets = {residues.of(first.offset), residues.of(second.offset)};
+      Term modulus = residues.modulus();
+      if (!modulus) offsets = {first.offset, second.offset};
+      claim.strides |= static_cast<bool>(modulus);
+      Terms other = for_other_thread(thread, {second.guard, offsets[1], second.value ? second.value : second.guard});
+      Term gap = offsets[0] - other[1];
+      uint64_t widest = std::max(first.step->bytes, second.step->bytes);
+      Term overlap = first.step->bytes == second.step->bytes && !modulus ? equal(offsets[0], other[1])
+                                                                         : less(gap + (widest - 1), 2 * widest - 1);
+      if (modulus) overlap = overlap | less(modulus - gap.like(widest), select(top_bit(gap), -gap, gap));
+      // Stores of one constant may come in any order.
+      bool is_harmless = first.value && first.value == other[2] && first.step->order != semantics::Order::atomic &&
+                         second.step->order != semantics::Order::atomic;
+      if (is_harmless) continue;
+      Term is_other =
+          first.array->space == semantics::Space::shared ? same_block & ~same_thread : ~(same_block & same_thread);
+      Obligation& conflict = by_array[first.array->name];
+      Term clash = first.guard & other[0] & overlap & is_other & other_exists;
+      conflict = {conflict.condition ? conflict.condition | clash : clash,
+                  sformat("two threads of {} may meet in {}", world.plan().kernels[kernel].name, first.array->label)};
+    }
+  }
+  for (auto& [name, conflict] : by_array) claim.conflicts.push_back(std::move(conflict));
+}
+
+}  // namespace ptxlab::symbolic

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <deque>
+#include <stdexcept>
+
+#include "semantics/program.hpp"
+#include "support/stopwatch.hpp"
+#include "symbolic/condition.hpp"
+#include "term/build.hpp"
+
+namespace ptxlab::symbolic {
+
+using semantics::Slot;
+using semantics::Step;
+using term::Op;
+using term::Term;
+using term::Terms;
+using Programs = std::array<const semantics::Program*, 2>;
+
+// This way of proving does not work for these kernels. The message says why, for the user.
+struct GiveUp : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Something was learnt that the run should have known from its start.
+struct Restart : std::exception {};
+
+// A buffer or a variable, as cells of one width, each named by its byte offset.
+struct Array {
+  std::string name;  // unique; the kernels share the arrays that the host can see
+  std::string label;
+  semantics::Space space = semantics::Space::global;
+  std::optional<uint64_t> size;
+  std::optional<size_t> argument;  // only if the kernels share it
+  bool is_parameters = false;
+  std::array<const std::string*, 2> initial{};  // by kernel; null if the host decides
+  Term base;
+  int cell_bytes = 8;  // the narrowest access so far
+};
+
+// The inputs of a pair of kernels, as terms.
+class World {
+ public:
+  // With a size, every scalar that steers an address or a loop has its value in the plan. Without, only those given.
+  World(const launch::Plan& plan, Programs programs, const std::vector<Condition>& conditions, std::optional<int64_t> n,
+        double seconds, term::Graph::Form form = term::Graph::Form::normal);
+
+  term::Graph& graph() { return graph_; }
+  const launch::Plan& plan() const { return plan_; }
+  const semantics::Program& program(size_t kernel) const { return *programs_.at(kernel); }
+  Term scalar(size_t argument) const { return scalars_.at(argument); }
+  Array& array_of(size_t kernel, size_t object) { return *objects_.at(kernel).at(object); }
+  // The array whose address this is a multiple of; null for any other term.
+  Array* array_at(Term atom);
+  static constexpr uint64_t alignment = 256;
+
+  Term parameter(size_t kernel, uint64_t offset, int bytes);
+  // What a cell holds before the launch. `owner` tells apart the copies of shared and local memory.
+  Term initial(const Array& array, size_t kernel, uint64_t owner, Term offset);
+  Term undefined(int bits, uint32_t generation);
+  void require_cells(Array& array, int bytes);
+  // What --assume says of the scalars, and of the elements that these terms read.
+  Terms facts_about(const Terms& terms);
+  void count_steps(uint64_t steps);
+
+ private:
+  Term make_scalar(size_t index, const launch::Variables* values);
+  void add_objects(size_t kernel);
+  Array& add_array(Array array);
+  Term input(size_t argument, Term offset, int bytes);
+  Term instance_of(const Condition& condition, uint64_t element_size, Term element_start);
+
+  term::Graph graph_;
+  const launch::Plan& plan_;
+  Programs programs_;
+  const std::vector<Condition>& conditions_;
+  launch::Variables nominal_;
+  Terms scalars_;
+  std::deque<Array> arrays_;
+  std::map<size_t, Array*> arguments_;
+  std::array<std::vector<Array*>, 2> objects_;
+  term::TermMap<Array*> bases_;
+  uint64_t undefined_count_ = 0;
+  uint64_t steps_ = 0;
+  Stopwatch watch_;
+  double seconds_;
+};
+
+constexpr uint64_t largest_size = INT32_MAX;
+
+}  // namespace ptxlab::symbolic

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+// The few dozen operations that all of PTX's arithmetic is written in. Every value is 1 to 64 bits with no type of its
+// own: a float is its encoding, and a predicate is one bit.
+namespace ptxlab::term {
+
+enum class Op : uint8_t {
+  constant,
+  variable,
+  read,  // the cell of an array, named like a variable, at the index in the operand
+  add,
+  subtract,
+  multiply,
+  multiply_high,
+  multiply_high_signed,
+  // Dividing by zero and shifting past the width mean what they do in SMT-LIB.
+  divide,
+  divide_signed,
+  remainder,
+  remainder_signed,
+  shift_left,
+  shift_right,
+  shift_right_signed,
+  bit_and,
+  bit_or,
+  bit_xor,
+  minimum,
+  minimum_signed,
+  maximum,
+  maximum_signed,
+  equal,
+  less,
+  less_signed,
+  select,
+  zero_extend,  // to the same width, a copy
+  sign_extend,
+  extract,      // from bit `value` up
+  concatenate,  // the high part first
+  count_ones,
+  leading_zeros,
+  reverse_bits,
+  approximate,  // what the manual leaves open: see Approximation
+  float_from_unsigned,
+  float_from_signed,
+  // From here on the operands are floats. Which NaN comes out is not defined.
+  float_add,
+  float_multiply,
+  float_fma,
+  float_divide,
+  float_sqrt,
+  float_negate,
+  float_absolute,
+  float_minimum,  // a NaN loses to a number, and -0 is less than +0
+  float_maximum,
+  float_flush,  // a subnormal becomes a zero of its sign
+  float_round,  // to a whole number
+  float_convert,
+  float_to_unsigned,  // saturating; NaN gives 0
+  float_to_signed,
+  float_less,
+  float_equal,
+  float_same,  // the same bits, or both NaN
+};
+
+enum class Format : uint8_t { none, f16, bf16, f32, f64 };
+enum class Rounding : uint8_t { nearest, zero, down, up };
+
+// The `value` of an `approximate`. Evaluating one gives a good guess, which no verdict may rest on; all that the prover
+// knows is that one function gives one result for the same operands. From `unspecified` on, the guess is operand 0.
+enum Approximation : uint8_t {
+  exp2,
+  log2,
+  sine,
+  cosine,
+  tanh,
+  reciprocal,
+  square_root,
+  reciprocal_root,
+  quotient,
+  unspecified,
+};
+// What is added to an Approximation to tell apart instructions that compute the same function in different ways.
+constexpr uint64_t approximation_variant = 256;
+
+struct Primitive {
+  Op op = Op::constant;
+  uint8_t bits = 0;          // of the result
+  uint8_t operand_bits = 0;  // of operand 0
+  Format format = Format::none;
+  Format target = Format::none;  // of float_convert
+  Rounding rounding = Rounding::nearest;
+  uint64_t value = 0;
+
+  bool operator==(const Primitive&) const = default;
+  bool takes_floats() const { return op >= Op::float_add; }
+  bool gives_float() const { return op >= Op::float_from_unsigned && op <= Op::float_convert; }
+  Format result_format() const { return op == Op::float_convert ? target : format; }
+};
+
+constexpr int operand_count(Op op) {
+  if (op == Op::constant || op == Op::variable) return 0;
+  if (op == Op::select || op == Op::float_fma) return 3;
+  if (op == Op::concatenate || op == Op::approximate || (op >= Op::add && op <= Op::less_signed)) return 2;
+  bool is_binary = op == Op::float_add || op == Op::float_multiply || op == Op::float_divide ||
+                   op == Op::float_minimum || op == Op::float_maximum || op >= Op::float_less;
+  return is_binary ? 2 : 1;
+}
+
+constexpr int bits_of(Format format) { return format == Format::f64 ? 64 : format == Format::f32 ? 32 : 16; }
+constexpr int fraction_bits(Format format) { return std::array{0, 10, 7, 23, 52}.at(static_cast<size_t>(format)); }
+constexpr int exponent_bits(Format format) { return bits_of(format) - 1 - fraction_bits(format); }
+constexpr uint64_t sign_bit(Format format) { return uint64_t{1} << (bits_of(format) - 1); }
+constexpr uint64_t smallest_normal(Format format) { return uint64_t{1} << fraction_bits(format); }
+constexpr uint64_t infinity(Format format) { return sign_bit(format) - smallest_normal(format); }
+constexpr bool is_nan(Format format, uint64_t bits) { return (bits & (sign_bit(format) - 1)) > infinity(format); }
+// The NaN that NVIDIA's GPUs make.
+constexpr uint64_t usual_nan(Format format) { return format == Format::f64 ? 0xfff8ULL << 48 : sign_bit(format) - 1; }
+
+}  // namespace ptxlab::term
