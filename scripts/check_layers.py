@@ -7,7 +7,8 @@ from pathlib import Path
 
 LAYERS = [
     ["support"],
-    ["binary", "ptx", "sass", "stats", "launch", "term"],
+    ["term"],
+    ["binary", "ptx", "sass", "stats", "launch"],
     ["toolchain", "semantics", "smt", "gpu"],
     ["infer", "cpu", "symbolic"],
     ["load", "exec"],

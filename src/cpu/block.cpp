@@ -103,6 +103,16 @@ void Machine::run_block(const launch::Shape& block) {
   block_ = block;
   block_number_ = static_cast<uint32_t>(block[0] + grid[0] * (block[1] + grid[1] * block[2]));
   start_block();
+  // A value may be unset only because its store has yet to run. The block goes on, to show that as the race it is.
+  try {
+    run_warps();
+  } catch (const Stopped& stopped) {
+    if (!undefined_use_ || stopped.failure.kind == Fault::race) throw;
+  }
+  if (undefined_use_) throw Stopped(*undefined_use_);
+}
+
+void Machine::run_warps() {
   for (;;) {
     bool has_moved = false;
     for (Warp& warp : warps_) has_moved |= run_warp(warp);

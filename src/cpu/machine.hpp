@@ -97,6 +97,7 @@ class Machine {
   void add_private_regions();
   void start_warp(Warp& warp, uint32_t first_thread);
   void start_block();
+  void run_warps();
   bool pass_barriers();
   void check_barrier(const std::vector<Warp*>& gathered);
   [[noreturn]] void report_deadlock();
@@ -136,7 +137,7 @@ class Machine {
   void mark_cell(const Warp& warp, int lane, const Step& step, const Cell& cell, Mark mark);
   void mark_update(Warp& warp, int lane, const Step& step, const Cell& cell);
   void doubt(size_t step, bool is_all);
-  [[noreturn]] void report_undefined(const Warp& warp, int lane, const Step& step, Mark mark, const std::string& use);
+  void report_undefined(const Warp& warp, int lane, const Step& step, Mark mark, const std::string& use);
 
   // races.cpp
   // Returns whether another thread's store was not ordered before this access.
@@ -174,6 +175,7 @@ class Machine {
   std::map<uint64_t, uint64_t> arrivals_;  // by barrier, the warps that did not wait
   semantics::Ordering ordering_;
   std::string printed_;
+  std::optional<gpu::Failure> undefined_use_;  // the first in this block
   std::optional<size_t> doubted_step_;
   bool is_all_doubted_ = false;
   bool is_path_guessed_ = false;  // no real run need have taken it

@@ -56,7 +56,10 @@ void Machine::mark_result(Warp& warp, uint32_t lanes, const Step& step, const La
 void Machine::require_known(const Warp& warp, uint32_t lanes, const Step& step, Slot slot, const char* use) {
   for (int lane : Members(lanes & warp.marked[slot])) {
     Mark mark = warp.marks[slot][lane];
-    if (mark.kind() == Kind::undefined) report_undefined(warp, lane, step, mark, sformat("makes {} from", use));
+    if (mark.kind() == Kind::undefined) {
+      report_undefined(warp, lane, step, mark, sformat("makes {} from", use));
+      return;
+    }
     doubt(mark.step(), true);
     // Atomics may well come in the order that they did here.
     Step::Kind origin = program_.steps[mark.step()].kind;
@@ -90,6 +93,8 @@ void Machine::mark_update(Warp& warp, int lane, const Step& step, const Cell& ce
   Op op = step.primitive.op;
   bool adds_zero = warp.values[step.result][lane] == 0 || warp.values[step.operands[1]][lane] == 0;
   bool commutes = earlier.primitive == step.primitive && op != Op::constant && (op != Op::float_add || adds_zero);
+  if (op == Op::float_add && is_nan(step.primitive.format, warp.values[program_.steps[step.target].operands[1]][lane]))
+    mark = std::max(mark, Mark::of(Kind::which_nan, index_of(step)));
   Mark unordered = Mark::of(Kind::inexact, index_of(step));
   if (watch(warp, lane, step, cell, true, true) && !commutes && mark.kind() != Kind::undefined) mark = unordered;
   mark_cell(warp, lane, step, cell, mark);
@@ -121,7 +126,12 @@ void Machine::report_undefined(const Warp& warp, int lane, const Step& step, Mar
   const char* what = origin.kind == Step::Kind::exchange     ? "a value from a lane that took no part in the shuffle"
                      : origin.kind == Step::Kind::async_copy ? "a value read before the end of the copy"
                                                              : "an uninitialised value, read";
-  fail(Fault::uninitialised, warp, lane, step, sformat("{} {} at {}", use, what, program_.place_of(origin)));
+  try {
+    if (!undefined_use_)
+      fail(Fault::uninitialised, warp, lane, step, sformat("{} {} at {}", use, what, program_.place_of(origin)));
+  } catch (const Stopped& stopped) {
+    undefined_use_ = stopped.failure;
+  }
 }
 
 }  // namespace ptxlab::cpu

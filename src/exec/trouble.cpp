@@ -94,9 +94,10 @@ Trouble explain_failure(Device& device, const launch::Plan& plan, int64_t n, con
     auto argument = std::ranges::find(plan.arguments, failure.buffer, &Argument::name);
     bool is_guessed = argument != plan.arguments.end() && !argument->count_is_given;
     return {sformat("{}: {}{}", who, failure.message,
-                    is_guessed ? sformat(" (a guess); set its size with --arg {}='{}[COUNT]'", argument->name,
-                                         argument->element.name)
-                               : ""),
+                    argument != plan.arguments.end()
+                        ? sformat("{}; set its size with --arg {}='{}[COUNT]'", is_guessed ? " (a guess)" : "",
+                                  argument->name, argument->element.name)
+                        : ""),
             argument != plan.arguments.end() && !is_guessed};
   }
   switch (failure.kind) {

@@ -5,45 +5,14 @@
 #include <cmath>
 #include <map>
 
+#include "launch/formats.hpp"
 #include "support/bytes.hpp"
 #include "support/enum_names.hpp"
 #include "support/format.hpp"
+#include "term/floats.hpp"
 
 namespace ptxlab::launch {
 namespace {
-
-constexpr uint64_t half_sign = 0x8000;
-
-// The two 16-bit floats differ only in where the exponent ends.
-struct HalfFormat {
-  int fraction;
-  int bias;
-  uint64_t infinity;
-
-  explicit HalfFormat(Scalar type)
-      : fraction(fraction_bits(type)), bias((1 << (14 - fraction)) - 1), infinity(low_bits(15) & ~low_bits(fraction)) {}
-
-  uint64_t encode(double value) const {
-    if (std::isnan(value)) return low_bits(15);
-    uint64_t sign = std::signbit(value) ? half_sign : 0;
-    if (std::isinf(value)) return sign | infinity;
-    int exponent = value == 0 ? 1 - bias : std::max(std::ilogb(value), 1 - bias);
-    // The implied one, and a carry out of the fraction, both add to the exponent.
-    auto significand = static_cast<uint64_t>(std::nearbyint(std::ldexp(std::fabs(value), fraction - exponent)));
-    return sign | std::min((static_cast<uint64_t>(exponent + bias - 1) << fraction) + significand, infinity);
-  }
-
-  double decode(uint64_t bits) const {
-    uint64_t magnitude = bits & low_bits(15);
-    if (magnitude > infinity) return std::nan("");
-    int exponent = static_cast<int>(magnitude >> fraction);
-    uint64_t significand = (bits & low_bits(fraction)) | (exponent > 0 ? uint64_t{1} << fraction : 0);
-    double value = magnitude == infinity
-                       ? HUGE_VAL
-                       : std::ldexp(static_cast<double>(significand), std::max(exponent, 1) - bias - fraction);
-    return (bits & half_sign) != 0 ? -value : value;
-  }
-};
 
 // Maps bits to an unsigned number in the same order as the values.
 uint64_t rank(Scalar type, uint64_t bits) {
@@ -61,9 +30,7 @@ int size_of(Scalar type) {
 
 bool is_float(Scalar type) { return type >= Scalar::f16 && type <= Scalar::f64; }
 bool is_signed(Scalar type) { return is_float(type) || (type < Scalar::f16 && static_cast<int>(type) % 2 == 0); }
-int fraction_bits(Scalar type) {
-  return type == Scalar::f16 ? 10 : type == Scalar::bf16 ? 7 : type == Scalar::f32 ? 23 : 52;
-}
+int fraction_bits(Scalar type) { return term::fraction_bits(format_of(type)); }
 
 Scalar integer_type(uint64_t bytes, bool with_sign) {
   return static_cast<Scalar>(2 * std::countr_zero(bytes | 8) + (with_sign ? 0 : 1));
@@ -105,7 +72,7 @@ std::optional<Scalar> scalar_named(std::string_view name) {
 uint64_t encode(Scalar type, long double value) {
   if (type == Scalar::f32) return std::bit_cast<uint32_t>(static_cast<float>(value));
   if (type == Scalar::f64) return std::bit_cast<uint64_t>(static_cast<double>(value));
-  if (is_float(type)) return HalfFormat(type).encode(static_cast<double>(value));
+  if (is_float(type)) return term::from_double(format_of(type), static_cast<double>(value));
   if (type == Scalar::boolean) return value != 0 ? 1 : 0;
   if (!(std::fabs(value) < 0x1p64L)) return 0;
   auto magnitude = static_cast<uint64_t>(std::fabs(value));
@@ -115,7 +82,7 @@ uint64_t encode(Scalar type, long double value) {
 long double decode(Scalar type, uint64_t bits) {
   if (type == Scalar::f32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
   if (type == Scalar::f64) return std::bit_cast<double>(bits);
-  if (is_float(type)) return HalfFormat(type).decode(bits);
+  if (is_float(type)) return term::to_double(format_of(type), bits);
   if (is_signed(type)) return static_cast<long double>(sign_extend(bits, 8 * size_of(type)));
   return static_cast<long double>(bits);
 }

@@ -61,7 +61,7 @@ Results compare_results(const launch::Plan& plan, symbolic::Programs programs, e
     for (const auto& text : options.assumed) results.assumptions.push_back({"user", text});
   if (has_ptx && results.verdict != ResultsVerdict::unsafe) explain_rounding(results, plan, programs);
   bool is_open = is_tested || (results.verdict == ResultsVerdict::unknown && !results.hazard && !results.mismatches &&
-                               results.timing_obstacle.empty());
+                               (!gpu || results.runs > 0));
   if (!is_open || results.needed_tolerance || results.is_reordered) return results;
 
   Results proof{.reason = !has_ptx                     ? "the input has no PTX"
@@ -78,6 +78,7 @@ Results compare_results(const launch::Plan& plan, symbolic::Programs programs, e
   proof.runs = results.runs;
   proof.sizes = results.sizes;
   proof.device = results.device;
+  proof.timing_obstacle = results.timing_obstacle;
   return proof;
 }
 

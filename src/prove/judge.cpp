@@ -1,5 +1,7 @@
 #include "prove/judge.hpp"
 
+#include "prove/sweep.hpp"
+
 namespace ptxlab::prove {
 
 using smt::Outcome;
@@ -58,14 +60,30 @@ std::optional<Results> Judge::refute(const symbolic::Obligation& broken, const T
     smt::Answer found = ask(small, 0.5);
     if (found.outcome == Outcome::possible) return run(found);
   }
-  return run(answer);
+  // Let the data end with the block in question.
+  Terms snug = conditions;
+  Term end = (claim_.thread->block[0] + 1) * claim_.thread->block_size[0];
+  for (size_t index = 0; index < plan.arguments.size(); ++index)
+    if (plan.arguments[index].is_size) snug.push_back(~less(resize(end, 64), resize(world_.scalar(index), 64)));
+  smt::Answer found = ask(snug, 0.2);
+  return run(found.outcome == Outcome::possible ? found : answer);
 }
 
 Judge::Ruling Judge::rule_on(const symbolic::Obligations& obligations, bool replays, const Terms& also) {
+  bool is_of_values = &obligations == &claim_.differences;
   for (const auto& obligation : obligations) {
     Terms conditions = also;
+    if (watch_.seconds() > seconds_) return {.timed_out = true};
     conditions.push_back(obligation.condition);
-    smt::Answer answer = ask(conditions, 0.9);
+    // Most questions are easy as they stand.
+    smt::Answer answer = !is_of_values || term::parts_of({obligation.condition}).size() < 80
+                             ? ask(conditions, is_of_values ? 0.15 : 0.9)
+                             : smt::Answer{};
+    if (answer.outcome == Outcome::unknown && is_of_values) {
+      Swept swept = sweep(obligation.condition, [&](Term part) { return ask({part}, 0.1); });
+      conditions.back() = swept.condition;
+      answer = swept.example ? *swept.example : ask(conditions, 0.9);
+    }
     if (answer.outcome == Outcome::impossible) continue;
     if (answer.outcome == Outcome::unknown) return {.timed_out = true};
     return {.failure = obligation.failure,

@@ -122,7 +122,9 @@ Results PairRunner::explain_difference(Inputs inputs, Difference difference) {
   if (!difference.exists())
     return {.reason =
                 sformat("they may differ in {}, but that depends on {}, which only a GPU can tell", difference.output,
-                        difference.inexact[0].empty() ? difference.inexact[1] : difference.inexact[0])};
+                        !difference.inexact[0].empty()   ? difference.inexact[0]
+                        : !difference.inexact[1].empty() ? difference.inexact[1]
+                                                         : "the bits of a NaN")};
   results.verdict = ResultsVerdict::differ;
   results.witness = {.output = difference.output, .baseline = difference.baseline, .candidate = difference.candidate};
   describe_inputs(plan_, inputs, *results.witness);

@@ -20,6 +20,14 @@ constexpr int few_rounds = 3;
 // Enough for a loop over the bits of a value.
 constexpr int many_rounds = 66;
 
+Terms indices_fit(const Claim& claim) {
+  Terms facts;
+  for (const auto& accesses : claim.accesses)
+    for (const auto& access : accesses)
+      facts.push_back(~access.guard | less(access.offset, (symbolic::largest_size + 1) * access.array->cell_bytes));
+  return facts;
+}
+
 class Prover {
  public:
   Prover(const Setup& setup, const launch::Plan& plan, symbolic::Programs programs, smt::Solver& solver, double seconds)
@@ -32,9 +40,9 @@ class Prover {
     if (!is_cooperative) try_any_thread(0, false);
     auto reads_grid = [&](size_t kernel) { return programs_.at(kernel)->reads(semantics::slots::grid_size); };
     if (has_open_loops_ && reads_grid(0) != reads_grid(1)) try_any_thread(1, true);
+    if (has_open_loops_ || best_.verdict == ResultsVerdict::unknown) try_launches(sizes);
     if (has_open_loops_) try_any_thread(few_rounds, false);
     if (data_ends_loops_) try_any_thread(many_rounds, false);
-    try_launches(sizes);
     if (best_.verdict != ResultsVerdict::unknown) return best_;
     return {.reason =
                 has_timed_out_ ? sformat("the solver did not finish in {:g} s (--proof-time)", seconds_) : failure_};
@@ -61,12 +69,12 @@ class Prover {
     if (!claim.alignments.empty()) list.push_back({"alignment", "the sizes and offsets leave vector accesses aligned"});
     if (programs_[0]->has_fused_sums || programs_[1]->has_fused_sums)
       list.push_back({"contraction", "multiplies and adds are fused as in this machine code"});
-    if (claim.has_traps) list.push_back({"launch", "no assertion fails"});
+    if (claim.has_traps) list.push_back({"launch", "no assertion fails, and no integer is divided by zero"});
     for (const Argument& argument : plan_.arguments) {
       if (argument.kind == Argument::Kind::scalar && argument.is_given && !argument.is_size)
         list.push_back({"user", argument.name + " is " + argument.value});
-      if (argument.kind == Argument::Kind::variable && argument.fill == launch::Fill::initial && !argument.is_private &&
-          is_initialised(argument))
+      if (argument.kind == Argument::Kind::variable &&
+          (argument.is_private || (argument.fill == launch::Fill::initial && is_initialised(argument))))
         list.push_back({"launch", argument.name + " holds its initial value"});
     }
     for (const auto& condition : setup_.assumed->conditions()) list.push_back({"user", condition.text});
@@ -95,7 +103,7 @@ class Prover {
     bool is_fixed = std::ranges::all_of(thread.grid, [](Term blocks) { return blocks.is_constant(); });
     bool has_size = std::ranges::any_of(plan_.arguments, &Argument::is_size);
     return sformat("blocks of {} threads, in {}{}", join(plan_.kernels[0].block, "x"),
-                   is_fixed ? "a grid of " + join(plan_.kernels[0].grid, "x") : "any grid of up to 2^31 threads",
+                   is_fixed ? "a grid of " + join(plan_.kernels[0].grid, "x") : "any grid of fewer than 2^31 threads",
                    has_size ? "; sizes from 0 to 2^31 - 1" : "");
   }
 
@@ -110,8 +118,8 @@ class Prover {
 
   void try_any_thread(int rounds, bool covers) {
     if (is_settled() || seconds_left() <= 0) return;
-    World world(plan_, programs_, setup_.assumed->conditions(), std::nullopt, seconds_left() / 2);
     try {
+      World world(plan_, programs_, setup_.assumed->conditions(), std::nullopt, seconds_left() / 2);
       Claim claim = claim_for_any_thread(world, rounds);
       has_open_loops_ |= claim.has_induction;
       judge_any_thread(world, claim, rounds, covers);
@@ -123,7 +131,7 @@ class Prover {
 
   void judge_any_thread(World& world, const Claim& claim, int rounds, bool covers) {
     Judge judge(setup_, solver_, world, claim, std::nullopt,
-                seconds_left() * (!has_open_loops_ || rounds == many_rounds ? 0.9 : 0.5));
+                seconds_left() * (!has_open_loops_ || rounds == many_rounds ? 0.9 : 0.3));
     std::vector<Assumption> assumptions = standing_assumptions(claim);
     assumptions.push_back({"launch", launch_text(*claim.thread)});
     if (covers) {
@@ -151,9 +159,12 @@ class Prover {
     Strings bounds;
     if (!note(differences) && !is_settled() && !differences.timed_out && replays && !modest.empty()) {
       needs_modesty = true;
-      bounds.push_back(sformat("for sizes up to {}", short_count(static_cast<int64_t>(limit))));
       differences = judge.rule_on(claim.differences, true, modest);
+      // Signed overflow is undefined, and the compiler may have made something different of it in each kernel.
+      if (differences.holds && !judge.rule_on(claim.differences, false, indices_fit(claim)).holds)
+        bounds.push_back(sformat("for sizes up to {}", short_count(static_cast<int64_t>(limit))));
     }
+    if (needs_no_overflow) judge.assume(claim.no_overflow);
     if (!note(differences) || !note(conflicts) || !is_about_something(judge, claim)) return;
 
     if (needs_modesty) {
@@ -161,13 +172,14 @@ class Prover {
       assumptions.push_back(is_modest);
     }
     if (claim.strides || needs_no_overflow)
-      assumptions.push_back({"launch", "the index of the grid-stride loop stays below 2^31"});
+      assumptions.push_back({"launch", "no counter that steps by the size of the grid overflows"});
     if (judge.can_hold({claim.runs_on}) != Outcome::impossible) {
       if (covers) return;
       data_ends_loops_ = rounds == few_rounds && std::ranges::any_of(term::parts_of({claim.runs_on}),
                                                                      [](Term part) { return part.is(term::Op::read); });
       bounds.push_back(sformat("wherever no loop of the compiled code goes round more than {} times", rounds));
     }
+    if (!bounds.empty() && best_.verdict == ResultsVerdict::bounded && !cuts_loops_) return;
     best_ = {.verdict = bounds.empty() ? ResultsVerdict::proved : ResultsVerdict::bounded,
              .reason = bounds.empty() ? "equal for every input, size and thread"
                                       : "equal for every input " + join(bounds, " and "),
@@ -176,8 +188,8 @@ class Prover {
 
   // Returns the assumptions if it holds.
   std::optional<std::vector<Assumption>> try_launch(int64_t n, bool replays) {
-    World world(plan_, programs_, setup_.assumed->conditions(), n, seconds_left());
     try {
+      World world(plan_, programs_, setup_.assumed->conditions(), n, seconds_left());
       Claim claim = claim_for_launch(world, n);
       Judge judge(setup_, solver_, world, claim, n, seconds_left());
       if (!note(judge.rule_on(claim.conflicts, replays)) || !note(judge.rule_on(claim.differences, replays)) ||
@@ -251,8 +263,8 @@ Results prove_results(const Setup& setup, const launch::Plan& plan, symbolic::Pr
 
 bool differ_only_in_sums(const launch::Plan& plan, symbolic::Programs programs, int64_t n) {
   std::vector<symbolic::Condition> none;
-  World world(plan, programs, none, n, 2, term::Graph::Form::real_sums);
   try {
+    World world(plan, programs, none, n, 2, term::Graph::Form::real_sums);
     Claim claim = claim_for_launch(world, n);
     return claim.runs_on.is_constant(0) && claim.does_anything.is_constant(1) && claim.conflicts.empty() &&
            std::ranges::all_of(claim.differences, [](const symbolic::Obligation& difference) {

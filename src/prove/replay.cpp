@@ -65,6 +65,9 @@ class Replay {
         n_ = std::max<int64_t>(argument.name == "n" ? 0 : n_, static_cast<int64_t>(bits));
       has_named_size_ |= argument.is_size && argument.name == "n";
     }
+    // So that the witness can shrink with n.
+    for (Argument& argument : plan_.arguments)
+      if (argument.is_size && argument.value == std::to_string(n_)) argument.value = "n";
   }
 
   // The plan's launch, unless the thread in question is not in it.

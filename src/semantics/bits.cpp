@@ -1,5 +1,5 @@
 // Moves, logic, shifts and bit fields.
-#include "semantics/emitter.hpp"
+#include "semantics/reals.hpp"
 
 namespace ptxlab::semantics {
 namespace {
@@ -65,6 +65,14 @@ Term highest_bit(Form& form, Term a) {
   return select(equal(a, 0), zeros.like(UINT64_MAX), form.take("shiftamt") ? zeros : zeros.like(a.bits() - 1) - zeros);
 }
 
+// The manual takes a field's position and length modulo 256, but the 64-bit forms do not.
+Term within_limits(Term result, Term position, Term length) {
+  if (result.bits() == 32) return result;
+  return select(
+      less(position | length, 256), result,
+      approximate(unspecified_as(Unspecified::field), term::Format::none, result, concatenate(position, length)));
+}
+
 Term result_of(Emitter& emitter, Form& form) {
   const std::string& opcode = form.opcode();
   int bits = form.type().bits;
@@ -86,7 +94,9 @@ Term result_of(Emitter& emitter, Form& form) {
   if (opcode == "clz") return resize(make(Op::leading_zeros, in(1)), 32);
   if (opcode == "brev") return make(Op::reverse_bits, in(1));
   if (opcode == "bfind") return highest_bit(form, in(1));
-  if (opcode == "bfe") return low_field(shifted_right(in(1), word(2) & 0xff, is_signed), word(3) & 0xff, is_signed);
+  if (opcode == "bfe")
+    return within_limits(low_field(shifted_right(in(1), word(2) & 0xff, is_signed), word(3) & 0xff, is_signed), word(2),
+                         word(3));
   if (opcode == "szext") return low_field(in(1), clamped_or_wrapped(form, word(2)), is_signed);
   if (opcode == "bmsk") {
     bool clamps = form.take_any({"clamp", "wrap"}) == "clamp";
@@ -94,7 +104,7 @@ Term result_of(Emitter& emitter, Form& form) {
   }
   Term position = count_for(word(3) & 0xff, bits);
   Term mask = ones(word(4) & 0xff, bits) << position;
-  return (in(2) & ~mask) | ((in(1) << position) & mask);
+  return within_limits((in(2) & ~mask) | ((in(1) << position) & mask), word(3), word(4));
 }
 
 }  // namespace

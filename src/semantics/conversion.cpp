@@ -51,6 +51,8 @@ Term to_float(Emitter& emitter, Form& form, const Type& to, const Type& from) {
   auto to_whole = form.take_rounding("i");
   FloatMode result = FloatMode::take_from(form, to.format);
   FloatMode source{{from.format, to_whole.value_or(result.rounding)}, result.flushes && from.format == Format::f32};
+  // Despite the manual, the GPU converts a subnormal to a half as it is.
+  source.flushes = source.flushes && to.format != Format::f16;
   result.flushes = result.flushes && to.format == Format::f32;
   bool stays_finite = form.take("satfinite");
   require(form.operand_count() == static_cast<size_t>(to.count) + 1 && from.count == 1);
@@ -60,8 +62,16 @@ Term to_float(Emitter& emitter, Form& form, const Type& to, const Type& from) {
     if (to_whole) a = source.rounded(Op::float_round, a);
     // A NaN need not come through even a conversion to its own type unchanged.
     if (!to_whole && to.format == from.format) a = source.negate(source.negate(a));
-    a = from.is_float() ? source.convert(a, to.format)
-                        : result.rounded(from.is_signed ? Op::float_from_signed : Op::float_from_unsigned, a);
+    if (result.flushes && from.format == Format::f64)
+      a = a->graph->make({.op = Op::float_convert,
+                          .format = from.format,
+                          .target = to.format,
+                          .rounding = result.rounding,
+                          .value = term::drops_tiny_results},
+                         {a});
+    else
+      a = from.is_float() ? source.convert(a, to.format)
+                          : result.rounded(from.is_signed ? Op::float_from_signed : Op::float_from_unsigned, a);
     a = result.out(stays_finite ? kept_finite(result, a, infinity(to.format) - 1) : a);
     packed = packed ? concatenate(packed, a) : a;
   }

@@ -67,7 +67,7 @@ Term extreme(Emitter& emitter, Form& form, const FloatMode& mode) {
     Term a = mode.in(in[0]);
     Term b = mode.in(in[1]);
     Term chosen = xors_signs ? mode.exact(op, mode.absolute(a), mode.absolute(b)) : mode.exact(op, a, b);
-    if (xors_signs) chosen = select(mode.is_nan(chosen), chosen, with_sign_of(chosen, a ^ b));
+    if (xors_signs) chosen = select(mode.is_nan(chosen), chosen, with_sign_of(chosen, in[0] ^ in[1]));
     return keeps_nan ? select(mode.is_nan(a) | mode.is_nan(b), a.like(usual_nan(mode.format)), chosen) : chosen;
   });
 }

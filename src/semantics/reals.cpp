@@ -25,7 +25,11 @@ Term FloatMode::out(Term result) const {
   return is_rectified ? select(is_nan(result), result, exact(Op::float_maximum, result, zero)) : result;
 }
 
-Term FloatMode::scaled(Op op, Term a, Term b, Term c) const { return out(rounded(op, in(a), in(b), c ? in(c) : c)); }
+Term FloatMode::scaled(Op op, Term a, Term b, Term c) const {
+  return out(a->graph->make(
+      {.op = op, .format = format, .rounding = rounding, .value = flushes ? term::drops_tiny_results : 0},
+      {in(a), in(b), c ? in(c) : c}));
+}
 
 Term by_element(Emitter& emitter, const Form& form, size_t count, const std::function<Term(const Terms&)>& rule) {
   const Type& type = form.type();

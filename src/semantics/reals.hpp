@@ -8,7 +8,7 @@
 namespace ptxlab::semantics {
 
 // Results that the manual leaves open. Each is a function of its own to the prover.
-enum class Unspecified : uint8_t { quotient, remainder, matrix_product, contraction };
+enum class Unspecified : uint8_t { quotient, remainder, field, matrix_product, contraction };
 
 // A variant is any number that tells apart instructions that may give different results.
 constexpr uint64_t unspecified_as(Unspecified what, uint64_t variant = 0) {

@@ -192,6 +192,11 @@ uint64_t Symbols::initial_value(size_t object, const ptx::Operand& value, int bi
   return address_of(program_.objects[target].space, target);
 }
 
+Slot Symbols::reserved_shared() {
+  if (!reserved_shared_) reserved_shared_ = add_object("reserved memory", Space::shared, 1024);
+  return program_.objects[*reserved_shared_].address;
+}
+
 size_t Symbols::routine_of(const ptx::Function& function) {
   auto found = std::ranges::find(functions_, &function);
   if (found != functions_.end()) return found - functions_.begin();

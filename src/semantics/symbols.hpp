@@ -27,6 +27,9 @@ class Symbols {
   std::optional<Place> find_variable(size_t routine, const std::string& name);
   bool is_kernel_parameter(const Place& place) const { return place.base == program_.objects[0].address; }
 
+  // The address of the shared memory that the driver sets aside in each block.
+  Slot reserved_shared();
+
   size_t routine_of(const ptx::Function& function);
   const ptx::Function& function_of(size_t routine) const { return *functions_.at(routine); }
   uint64_t address_of_function(const ptx::Function& function) const;
@@ -47,6 +50,7 @@ class Symbols {
   std::map<const ptx::Variable*, size_t> module_objects_;
   std::map<size_t, size_t> argument_areas_;  // by routine
   std::optional<size_t> dynamic_shared_;
+  std::optional<size_t> reserved_shared_;
 };
 
 // The bits of a number as an instruction of this width takes it.

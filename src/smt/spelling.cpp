@@ -65,6 +65,14 @@ std::string spell_float(Term term, const Spelt& in) {
   }
 }
 
+std::string unless_tiny(Term term, const Spelt& in) {
+  auto doubled = [](const std::string& value) { return sformat("(fp.add RNE {0} {0})", value); };
+  Format own = term->result_format();
+  return sformat("(let ((r {0})) (ite (fp.lt (fp.abs {1}) {2}) (ite (fp.isNegative r) (_ -zero {3}) (_ +zero {3})) r))",
+                 spell_float(term, in), spell_float(term, {doubled(in[0]), in[1], doubled(in[2])}),
+                 float_from_bits(own, literal(bits_of(own), 2 * smallest_normal(own))), shape_of(own));
+}
+
 std::string bit_by_bit(Term term, const std::string& a) {
   int bits = term.bits();
   std::string text = term.is(Op::reverse_bits) ? field(a, 0, 1) : literal(bits, term.is(Op::count_ones) ? 0 : bits);
@@ -138,7 +146,8 @@ std::string float_from_bits(Format format, const std::string& bits) {
 
 std::string spell(Term term, const Spelt& operands) {
   Op op = term->op;
-  if (op > Op::approximate) return spell_float(term, operands);
+  if (op > Op::approximate)
+    return term->value == term::drops_tiny_results ? unless_tiny(term, operands) : spell_float(term, operands);
   if (term.bits() > 1) return op == Op::constant ? literal(term.bits(), term->value) : spell_bits(term, operands);
   if (op == Op::constant) return term->value != 0 ? "true" : "false";
   if (op >= Op::bit_and && op <= Op::bit_xor)

@@ -31,19 +31,48 @@ Term Thread::access_at(Array& array, const Access& access) {
   uint64_t alignment = std::max(step.alignment, step.bytes);
   if (uint64_t{1} << std::min(trailing_zeros(access.offset), 8) < alignment) {
     Term is_misaligned = ~equal(access.offset & (alignment - 1), 0);
-    bool rests_on_data =
-        std::ranges::any_of(term::parts_of({access.guard, access.offset}), [](Term part) { return part.is(Op::read); });
-    if (rests_on_data || is_misaligned.is_constant())
-      fault(is_misaligned, "misaligned");
-    else
-      trace_.alignments.push_back(~(access.guard & is_misaligned));
+    // A row of odd length leaves the next one misaligned. That alone may be assumed away.
+    Term is_round = access.guard.like(1);
+    Terms parts = term::parts_of({access.offset});
+    for (size_t index = 0; index < world.plan().arguments.size(); ++index)
+      if (Term scalar = world.scalar(index); scalar && scalar.is(Op::variable) && std::ranges::count(parts, scalar) > 0)
+        is_round = is_round & equal(scalar & 15, 0);
+    fault(is_misaligned & is_round, "misaligned");
+    if (!is_round.is_constant()) trace_.alignments.push_back(is_round | ~(access.guard & is_misaligned));
   }
   if (array.space != Space::local && array.space != Space::constant) trace_.on_access(access);
+  if (!access.value) trace_.loaded.insert(&array);
   if (!access.value) return cells(array).load(access.guard, access.offset, step.bytes);
   if (array.argument) trace_.outputs[array.name] = &array;
   policy_.note_store(*this, array);
   cells(array).store(access.guard, access.offset, access.value);
   return access.value;
+}
+
+// Until a copy lands, its target holds nothing that may be used.
+void Thread::start_copy(Path& path, const Step& step) {
+  Term wanted = value_of(path, step.operands[2]);
+  for (uint64_t at = 0; at < step.bytes; at += 4) {
+    Step& word = trace_.steps.emplace_back(step);
+    word.bytes = 4;
+    if (at > 0) word.alignment = 0;
+    if (trailing_zeros(wanted) < 2) give_up(step, "copies part of a word");
+    Term is_copied = less(wanted.like(at), wanted);
+    Term target = value_of(path, step.operands[0]) + at;
+    Term value = is_copied.is_constant(0)
+                     ? wanted.like(0)
+                     : access(word, path.guard & is_copied, value_of(path, step.operands[1]) + at, {});
+    copies_.push_back({&word, path.guard, target, select(is_copied, value, value.like(0))});
+    access(word, path.guard, target, trace_.world.undefined(32, generation_));
+  }
+}
+
+void Thread::advance_copies(const Step& step) {
+  if (!paths_.empty() || generation_ != 0) give_up(step, "is reached only for some inputs");
+  for (Copy& copy : copies_) copy.age += step.kind == Step::Kind::async_commit ? 1 : 0;
+  for (; step.kind == Step::Kind::async_wait && !copies_.empty() && copies_.front().age > step.target;
+       copies_.erase(copies_.begin()))
+    access(*copies_.front().step, copies_.front().guard, copies_.front().target, copies_.front().value);
 }
 
 Term Thread::access(const Step& step, Term guard, Term address, Term value) {

@@ -12,25 +12,21 @@ Identity any_thread(World& world) {
   const auto& [a, b] = std::tie(plan.kernels[0], plan.kernels[1]);
   if (a.grid != b.grid || a.block != b.block) throw GiveUp("their launches differ");
   launch::Variables small = variables_at(plan, 1);
-  launch::Variables large = variables_at(plan, 1 << 14);
+  if (!std::ranges::all_of(a.block, is_fixed) || !is_fixed(a.shared) || !is_fixed(b.shared))
+    throw GiveUp("the block depends on n");
   Identity identity{.block_size = launch::evaluate_shape(a.block, small),
                     .shared_bytes = static_cast<int64_t>(launch::evaluate(a.shared, small))};
-  for (const auto& kernel : plan.kernels)
-    if (identity.block_size != launch::evaluate_shape(a.block, large) ||
-        launch::evaluate(kernel.shared, small) != launch::evaluate(kernel.shared, large))
-      throw GiveUp("the block depends on n");
+
   launch::Shape fewest = launch::evaluate_shape(a.grid, small);
-  launch::Shape more = launch::evaluate_shape(a.grid, large);
+
   term::Graph& graph = world.graph();
   for (size_t axis = 0; axis < 3; ++axis) {
     auto threads = static_cast<uint64_t>(identity.block_size.at(axis));
-    bool is_fixed = fewest.at(axis) == more.at(axis);
-    uint64_t most = is_fixed    ? fewest.at(axis)
-                    : axis == 0 ? (largest_size + 1) / std::max<uint64_t>(threads, 2)
-                                : 65535;
+    bool is_known = axis >= a.grid.size() || is_fixed(a.grid[axis]);
+    uint64_t most = is_known ? fewest.at(axis) : axis == 0 ? largest_size / threads : 65535;
     identity.thread.at(axis) = graph.variable(sformat("%tid.{}", axis), 32, {0, threads - 1});
     identity.block.at(axis) = graph.variable(sformat("%ctaid.{}", axis), 32, {0, most - 1});
-    identity.grid.at(axis) = graph.variable(sformat("%nctaid.{}", axis), 32, {is_fixed ? most : 1, most});
+    identity.grid.at(axis) = graph.variable(sformat("%nctaid.{}", axis), 32, {is_known ? most : 1, most});
   }
   return identity;
 }

@@ -227,11 +227,6 @@ class Parser {
 
 }  // namespace
 
-Format format_of(Scalar type) {
-  return is_float(type) ? static_cast<Format>(static_cast<int>(type) - static_cast<int>(Scalar::f16) + 1)
-                        : Format::none;
-}
-
 Condition parse_condition(const std::string& text, const launch::Plan& plan) {
   Condition condition{text, std::make_shared<term::Graph>(term::Graph::Form::literal)};
   try {

@@ -2,12 +2,11 @@
 
 #include <memory>
 
+#include "launch/formats.hpp"
 #include "launch/plan.hpp"
 #include "term/graph.hpp"
 
 namespace ptxlab::symbolic {
-
-term::Format format_of(launch::Scalar type);
 
 // What --assume states of the inputs: a C expression over scalars, `in[i]` for every element, and `in[3]` for one.
 struct Condition {

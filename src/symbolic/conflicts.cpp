@@ -125,7 +125,7 @@ void require_no_conflict(World& world, size_t kernel, const Identity& thread, co
       uint64_t widest = std::max(first.step->bytes, second.step->bytes);
       Term overlap = first.step->bytes == second.step->bytes && !modulus ? equal(offsets[0], other[1])
                                                                          : less(gap + (widest - 1), 2 * widest - 1);
-      if (modulus) overlap = overlap | less(modulus - gap.like(widest), select(top_bit(gap), -gap, gap));
+      if (modulus) overlap = overlap | less(modulus, select(top_bit(gap), -gap, gap) + widest);
       // Stores of one constant may come in any order.
       bool is_harmless = first.value && first.value == other[2] && first.step->order != semantics::Order::atomic &&
                          second.step->order != semantics::Order::atomic;

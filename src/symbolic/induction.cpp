@@ -5,7 +5,8 @@
 #include "symbolic/induction.hpp"
 
 #include "support/format.hpp"
-#include "support/hash.hpp"
+#include "symbolic/samples.hpp"
+#include "term/range.hpp"
 #include "term/sum.hpp"
 
 namespace ptxlab::symbolic {
@@ -39,23 +40,6 @@ std::set<Slot> slots_set_in(const semantics::Program& program, const semantics::
     for (auto move : program.calls[step.target].results) found.insert(move.to);
   }
   return found;
-}
-
-// Values on a few made-up inputs: terms that are equal agree on them, and others seldom do.
-std::vector<std::vector<uint64_t>> samples_of(const Terms& terms) {
-  std::vector<std::vector<uint64_t>> samples(terms.size());
-  for (uint64_t seed = 0; seed < 4; ++seed) {
-    auto values = values_of(terms, [&](Term input, uint64_t index) {
-      uint64_t noise = Hasher().add(input->value).add(index).add(seed).digest().low;
-      term::Range range = input->range;
-      bool is_data = input.is(Op::read) || input->graph->name_of(input).starts_with("carried");
-      if (!is_data) return range.low + noise % (std::min<uint64_t>(range.high - range.low, 63) + 1);
-      // Positive as an integer, and near 1 as a float.
-      return (noise >> (64 - input.bits() * 3 / 4)) | (input.bits() < 8 ? 0 : uint64_t{0x3f} << (input.bits() - 8));
-    });
-    for (size_t index = 0; index < terms.size(); ++index) samples[index].push_back(values[index]);
-  }
-  return samples;
 }
 
 }  // namespace
@@ -186,13 +170,13 @@ void Induction::require_same_rounds(std::array<Trace*, 2> traces, Obligations& o
     const Round& b = rounds_[1][summary];
     obligations.push_back({a.is_entered ^ b.is_entered, failure});
     obligations.push_back({a.is_repeated ^ b.is_repeated, failure});
-    require_same_outputs(traces, {&a.at_entry, &b.at_entry}, a.is_entered, obligations);
-    require_same_outputs(traces, {&a.at_end, &b.at_end}, a.is_repeated, obligations);
+    require_same_outputs(traces, {&a.at_entry, &b.at_entry}, a.is_entered, false, obligations);
+    require_same_outputs(traces, {&a.at_end, &b.at_end}, a.is_repeated, false, obligations);
     term::TermMap<const Carried*> leaders;
     for (const Carried* carried : unknowns_of(summary)) {
       const Carried* leader = leaders.try_emplace(carried->value, carried).first->second;
-      obligations.push_back({a.is_entered & ~equal(carried->first, leader->first), failure});
-      obligations.push_back({a.is_repeated & ~equal(carried->next, leader->next), failure});
+      obligations.push_back({a.is_entered & ~are_alike(carried->first, leader->first), failure});
+      obligations.push_back({a.is_repeated & ~are_alike(carried->next, leader->next), failure});
     }
   }
 }
@@ -211,7 +195,9 @@ Terms Induction::indices_stay_in_range(Term blocks) const {
     for (const Round& round : rounds) {
       for (const Carried& carried : round.carried) {
         term::Sum step = carried.guess->step ? term::Sum::of(carried.guess->step) : term::Sum{};
-        if (step.parts.size() != 1 || step.parts[0].term != blocks || step.constant != 0) continue;
+        if (step.parts.size() != 1 || step.parts[0].term != blocks || step.constant != 0 ||
+            !is_never_negative(carried.first))
+          continue;
         Term multiple = multiples_.at({resize(blocks, 64), static_cast<size_t>(&round - rounds.data())});
         Term next = resize(carried.first, 64) + (multiple + resize(blocks, 64)) * step.parts[0].factor;
         if (step.parts[0].factor < 1 << 20) facts.push_back(~round.is_entered | less(next, largest_size + 1));

@@ -98,7 +98,7 @@ bool Thread::repeat(Path& path, const Step& step) {
   }
   path.step = step.target;
   if (std::exchange(loop.guard, path.guard) == path.guard) return true;
-  trace_.has_unrolled = true;
+
   if (policy_.repeats(*this, path, ++loop.rounds)) return true;
   trace_.runs_on = trace_.runs_on | path.guard;
   return false;
@@ -123,13 +123,25 @@ void Thread::move_values(Path& path, const std::vector<semantics::Move>& moves) 
   for (auto [to, from] : moves) path.slots[to] = value_of(path, from);
 }
 
+// A division by zero is as much the end of a correct program as a failed assertion.
+Term Thread::compute(Path& path, const Step& step) {
+  term::Operands in;
+  for (size_t index = 0; index < in.size(); ++index) in.at(index) = value_of(path, step.operands.at(index));
+  bool guards_division = step.primitive.op == Op::select && in[1].is(Op::approximate) &&
+                         in[1]->format == term::Format::none && one_of(step.origin->opcode, {"div", "rem"});
+  if (!guards_division) return trace_.world.graph().make(step.primitive, in);
+  trace_.traps = trace_.traps | (path.guard & in[0]);
+  return in[2];
+}
+
 bool Thread::take_step(Path& path, const Step& step) {
   auto operand = [&](size_t index) { return value_of(path, step.operands.at(index)); };
   auto address = [&] { return operand(0) + static_cast<uint64_t>(step.offset); };
   switch (step.kind) {
-    case Kind::compute:
-      path.slots[step.result] = trace_.world.graph().make(step.primitive, {operand(0), operand(1), operand(2)});
-      break;
+    case Kind::compute: path.slots[step.result] = compute(path, step); break;
+    case Kind::async_copy: start_copy(path, step); break;
+    case Kind::async_commit:
+    case Kind::async_wait: advance_copies(step); break;
     case Kind::atomic:
     case Kind::load: path.slots[step.result] = access(step, path.guard, address(), {}); break;
     case Kind::store:

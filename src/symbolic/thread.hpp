@@ -79,7 +79,19 @@ class Thread {
     std::optional<size_t> summary;
   };
 
+  // A word of a `cp.async` that has not yet landed.
+  struct Copy {
+    const Step* step = nullptr;
+    Term guard;
+    Term target;
+    Term value;
+    uint32_t age = 0;  // in commits
+  };
+
   void add_path(Path path);
+  Term compute(Path& path, const Step& step);
+  void start_copy(Path& path, const Step& step);
+  void advance_copies(const Step& step);
   void track_loops(Path& path);
   // These return whether the path goes on.
   bool branch(Path& path, const Step& step);
@@ -96,6 +108,7 @@ class Thread {
   Identity identity_;
   std::vector<Path> paths_;  // the one that is furthest behind comes last
   std::vector<ActiveLoop> loops_;
+  std::vector<Copy> copies_;
   Memory local_;
   bool has_left_early_ = false;
   uint32_t generation_ = 0;  // of the latest summarised loop

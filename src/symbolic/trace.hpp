@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "symbolic/cells.hpp"
 
@@ -38,17 +39,19 @@ struct Trace {
   size_t kernel;
   Memory memory;  // without local memory, which each thread keeps
   std::map<std::string, const Array*> outputs;
+  std::set<const Array*> loaded;
+  std::deque<Step> steps;  // that were made for the parts of a copy
   Obligations faults;
   Terms alignments;  // that depend on the scalars, and are assumed
-  Term traps;
-  Term runs_on;  // past the limit of a loop that was unrolled
-  bool has_unrolled = false;
+  Term traps;        // or divides by zero
+  Term runs_on;      // past the limit of a loop that was unrolled
+
   std::function<void(const Access&)> on_access;
 };
 
 // Where the guard holds, the two memories must agree in all that the host can see.
 void require_same_outputs(std::array<Trace*, 2> traces, std::array<const Memory*, 2> memories, Term guard,
-                          Obligations& obligations);
+                          bool is_final, Obligations& obligations);
 
 // The final comparison of two traces, where neither has trapped or run on.
 void require_same_results(std::array<Trace*, 2> traces, Term guard, Obligations& obligations);

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "support/bytes.hpp"
-#include "support/format.hpp"
+#include "support/error.hpp"
 #include "term/sum.hpp"
 
 namespace ptxlab::symbolic {
@@ -30,6 +30,27 @@ Term from_byte(Term value, uint64_t byte) {
 
 }  // namespace
 
+std::optional<Field> field_at(const launch::Layout& element, Term offset, int cell_bytes) {
+  const auto& fields = element.fields;
+  auto within = term::remainder_of(offset, element.size);
+  if (!within && std::ranges::all_of(fields, [&](const launch::Field& field) { return field.type == fields[0].type; }))
+    if (auto inside = term::remainder_of(offset, size_of(fields[0].type))) within = fields[0].offset + *inside;
+  if (!within) return Field{launch::integer_type(cell_bytes, false), offset};
+  for (const auto& field : fields)
+    if (uint64_t size = size_of(field.type); *within - field.offset < field.count * size)
+      return Field{field.type, offset - offset.like((*within - field.offset) % size)};
+  return std::nullopt;
+}
+
+bool is_fixed(const std::string& expression) {
+  try {
+    launch::evaluate(expression, {});
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 World::World(const launch::Plan& plan, Programs programs, const std::vector<Condition>& conditions,
              std::optional<int64_t> n, double seconds, term::Graph::Form form)
     : graph_(form),
@@ -38,15 +59,13 @@ World::World(const launch::Plan& plan, Programs programs, const std::vector<Cond
       conditions_(conditions),
       nominal_(variables_at(plan, n.value_or(1))),
       seconds_(seconds) {
-  launch::Variables other = variables_at(plan, 1 << 10);
   for (size_t index = 0; index < plan.arguments.size(); ++index) {
     const Argument& argument = plan.arguments[index];
     bool is_scalar = argument.kind == Argument::Kind::scalar;
-    bool is_fixed =
-        is_scalar && (n ? !argument.is_free
-                        : argument.is_given && !argument.is_size &&
-                              launch::evaluate(argument.value, nominal_) == launch::evaluate(argument.value, other));
-    scalars_.push_back(is_scalar ? make_scalar(index, is_fixed ? &nominal_ : nullptr) : Term());
+    bool is_known = is_scalar && (n ? !argument.is_free : argument.is_given && !argument.is_size);
+    if (!n && is_scalar && argument.is_given && !is_fixed(argument.value) && (is_known || argument.value != "n"))
+      throw GiveUp(argument.name + " is given in terms of n");
+    scalars_.push_back(is_scalar ? make_scalar(index, is_known ? &nominal_ : nullptr) : Term());
     if (is_scalar || argument.is_private) continue;
     Array array{argument.name, argument.name, Space::global, std::nullopt, index};
     for (const auto& field : argument.element.fields)
@@ -185,7 +204,14 @@ Term World::instance_of(const Condition& condition, uint64_t element_size, Term 
 
 Terms World::facts_about(const Terms& terms) {
   Terms facts;
-  Terms parts = conditions_.empty() ? Terms{} : parts_of(terms);
+  Terms parts = parts_of(terms);
+  for (Term part : parts) {
+    auto argument = part.is(Op::read) && part.bits() == 8
+                        ? std::ranges::find(plan_.arguments, graph_.name_of(part), &Argument::name)
+                        : plan_.arguments.end();
+    auto field = argument == plan_.arguments.end() ? std::nullopt : field_at(argument->element, part[0], 1);
+    if (field && field->type == launch::Scalar::boolean) facts.push_back(less(part, 2));
+  }
   for (const Condition& condition : conditions_) {
     if (!condition.is_for_each()) facts.push_back(instance_of(condition, 1, {}));
     for (Term part : parts) {

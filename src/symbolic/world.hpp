@@ -38,6 +38,17 @@ struct Array {
   int cell_bytes = 8;  // the narrowest access so far
 };
 
+struct Field {
+  launch::Scalar type = launch::Scalar::u8;
+  Term start;
+};
+
+// The value that a cell is part of; nothing for padding. Where we cannot tell, the cell as an integer.
+std::optional<Field> field_at(const launch::Layout& element, Term offset, int cell_bytes);
+
+// Whether an expression of the plan is the same at every size.
+bool is_fixed(const std::string& expression);
+
 // The inputs of a pair of kernels, as terms.
 class World {
  public:

@@ -96,11 +96,23 @@ struct Native {
     return out(in(in(a) == in(b) ? if_equal : takes_first || std::isnan(in(b)) ? a : b));
   }
 
+  static V unless_tiny(Real value, Real doubled) {
+    return out(std::fabs(doubled) < 2 * std::numeric_limits<Real>::min() ? std::copysign(Real{0}, value) : value);
+  }
+
   // The processor's own arithmetic, for the common cases.
   static Evaluator find(const Primitive& primitive) {
     constexpr V exponent = infinity(format);
     constexpr V sign = sign_bit(format);
-    switch (primitive.rounding == Rounding::nearest ? primitive.op : Op::constant) {
+    if (primitive.value == drops_tiny_results && primitive.rounding == Rounding::nearest) {
+      if (primitive.op == Op::float_multiply)
+        return from([](S, V a, V b) { return unless_tiny(in(a)*in(b), 2 * in(a)*in(b)); });
+      if (primitive.op == Op::float_fma)
+        return from([](S, V a, V b, V c) {
+          return unless_tiny(std::fma(in(a), in(b), in(c)), std::fma(2 * in(a), in(b), 2 * in(c)));
+        });
+    }
+    switch (primitive.rounding == Rounding::nearest && primitive.value == 0 ? primitive.op : Op::constant) {
       case Op::float_add: return from([](S, V a, V b) { return out(in(a) + in(b)); });
       case Op::float_multiply: return from([](S, V a, V b) { return out(in(a)*in(b)); });
       case Op::float_fma: return from([](S, V a, V b, V c) { return out(std::fma(in(a), in(b), in(c))); });

@@ -161,6 +161,15 @@ uint64_t evaluate_float(const Primitive& primitive, uint64_t a, uint64_t b, uint
     return from_integer(primitive, a);
   double x = to_double(format, a);
   double y = to_double(format, b);
+  if (primitive.op != Op::approximate && primitive.value == drops_tiny_results) {
+    Primitive plain = primitive;
+    plain.value = 0;
+    Format own = primitive.result_format();
+    uint64_t doubled =
+        evaluate_float(plain, from_double(format, 2 * x), b, from_double(format, 2 * to_double(format, c)));
+    return evaluate_float(plain, a, b, c) &
+           ((doubled & ~sign_bit(own)) < 2 * smallest_normal(own) ? sign_bit(own) : UINT64_MAX);
+  }
   switch (primitive.op) {
     case Op::approximate: return from_double(format, guess(function, x, y));
     case Op::float_negate: return from_double(format, -x);

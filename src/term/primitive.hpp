@@ -86,6 +86,10 @@ enum Approximation : uint8_t {
 // What is added to an Approximation to tell apart instructions that compute the same function in different ways.
 constexpr uint64_t approximation_variant = 256;
 
+// The `value` of a multiplication, an fma, a division or a conversion with `.ftz`. The GPU rounds as if there were no
+// subnormals, so a result that only their coarser steps would round up to a normal number is zero.
+constexpr uint64_t drops_tiny_results = 1;
+
 struct Primitive {
   Op op = Op::constant;
   uint8_t bits = 0;          // of the result

@@ -97,6 +97,8 @@ Term shift_of(Op op, Term a, Term count) {
 
 Term division_of(Op op, Term a, Term b) {
   bool is_quotient = op == Op::divide || op == Op::divide_signed;
+  if (!is_quotient && !(op == Op::remainder && is_power_of_two(b)) && !(is_never_negative(a) && is_power_of_two(b)))
+    return a - make(op == Op::remainder ? Op::divide : Op::divide_signed, a, b) * b;
   if (op == Op::divide_signed || op == Op::remainder_signed)
     return is_never_negative(a) && is_never_negative(b) ? make(is_quotient ? Op::divide : Op::remainder, a, b) : Term();
   if (!is_power_of_two(b)) return {};

@@ -68,9 +68,9 @@ def bit_forms():
     for name in spelt("popc|clz", "b32|b64") + spelt("bfind", "|shiftamt", "u32|s32|u64|s64"):
         yield plain(name, "u32", name[-3:])
     for kind in ["u32", "s32", "u64", "s64"]:
-        yield plain(f"bfe.{kind}", kind, kind, "count", "count")
+        yield plain(f"bfe.{kind}", kind, kind, "count", "count", is_exact="32" in kind)
     for kind in ["b32", "b64"]:
-        yield plain(f"bfi.{kind}", kind, kind, kind, "count", "count")
+        yield plain(f"bfi.{kind}", kind, kind, kind, "count", "count", is_exact="32" in kind)
     for mode in ["clamp", "wrap"]:
         yield plain(f"bmsk.{mode}.b32", "b32", "count", "count")
         yield from (plain(f"shf.{way}.{mode}.b32", "b32", "b32", "b32", "count") for way in "lr")
@@ -133,7 +133,9 @@ def conversion_forms():
     names += spelt("cvt", ROUNDINGS, floats, "u32|s32|u64|s64") + spelt("cvt.rn", floats, "u16|s16")
     names += spelt("cvt", whole, "f16.f16|bf16.bf16|f32.f32|ftz.f32.f32|f64.f64")
     names += spelt(
-        "cvt", ROUNDINGS, "f16.f32|bf16.f32|f16.f64|bf16.f64|f32.f64|ftz.f32.f64|ftz.f16.f32|f16.bf16|bf16.f16"
+        "cvt",
+        ROUNDINGS,
+        "f16.f32|bf16.f32|f16.f64|bf16.f64|f32.f64|ftz.f32.f64|ftz.f16.f32|ftz.bf16.f32|f16.bf16|bf16.f16",
     )
     names += spelt("cvt", "f32.f16|f32.bf16|f64.f16|f64.bf16|f64.f32|ftz.f64.f32|ftz.f32.f32|ftz.f32.bf16")
     names += spelt("cvt", "sat.f32.f32|ftz.sat.f32.f32|sat.f64.f64|sat.f32.f16|rn.sat.f16.f32|rn.sat.f32.s32")

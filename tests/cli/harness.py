@@ -25,6 +25,10 @@ def has_gpu():
     return bool(doctor().get("devices"))
 
 
+def has_solver():
+    return any(entry["path"] for entry in doctor()["toolchain"] if entry["name"] in ("cvc5", "z3"))
+
+
 def tool(name):
     known = {entry["name"]: entry["path"] for entry in doctor()["toolchain"]}
     beside_nvcc = Path(known["nvcc"]).resolve().parent

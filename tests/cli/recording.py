@@ -33,6 +33,8 @@ def edges_of(kind):
     bits, fraction = FRACTIONS[kind]
     normal, one, infinity = 1 << fraction, encode(kind, 1), (1 << (bits - 1)) - (1 << fraction)
     sizes = [0, 1, normal - 1, normal, one - 1, one, one + 1, encode(kind, 0.5), encode(kind, 2.5), infinity - 1]
+    # Just below the least normal value of the next narrower type.
+    sizes.append({"f64": 0x380FFFFFE0000000, "f32": 0x387FE000}.get(kind, normal + 1))
     return [
         size | sign
         for size in [*sizes, infinity, infinity + 1, infinity + normal // 2]

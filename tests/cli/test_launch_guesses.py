@@ -70,7 +70,7 @@ SOURCE = """#include <cooperative_groups.h>
 #include <cuda_fp16.h>
 struct View { const unsigned char* bytes; int length; };
 """ + "".join(f"__global__ void {name}({parameters}) {{ {body} }}\n" for name, (parameters, body, _) in KERNELS.items())
-OPTIONS = ("--variant", "two=-DK=2", "--variant", "three=-DK=3", "--device", "cpu")
+OPTIONS = ("--variant", "two=-DK=2", "--variant", "three=-DK=3", "--only", "speed", "--device", "cpu")
 
 
 def test_guesses(ptxlab):
@@ -87,11 +87,12 @@ def test_guesses(ptxlab):
 
 
 @pytest.mark.no_gpu
-def test_without_a_gpu_the_rest_is_unknown_and_says_why(ptxlab):
+def test_without_a_gpu_kernels_are_interpreted_and_not_timed(ptxlab):
     source = "__global__ void a(int* p) { *p = 1; }\n__global__ void b(int* p) { *p = 2; }"
     comparison = ptxlab.compare(source)
-    assert (comparison["results"]["verdict"], comparison["speed"]["verdict"]) == ("unknown", "not-measured")
+    assert (comparison["results"]["verdict"], comparison["speed"]["verdict"]) == ("differ", "not-measured")
     assert "no GPU" in comparison["speed"]["reason"]
     ptxlab.run("compare", "k.cu", "--fail-on", "unknown", status=1)
-    ptxlab.run("compare", "k.cu", "--fail-on", "results,slower,spills")
+    ptxlab.run("compare", "k.cu", "--fail-on", "results", status=1)
+    ptxlab.run("compare", "k.cu", "--fail-on", "slower,spills")
     assert "--device 0" in ptxlab.error("compare", "k.cu", "--device", "0")

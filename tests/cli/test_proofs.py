@@ -1,5 +1,7 @@
 """The results verdict without a GPU. Each case is a pair of kernels with its verdict on top."""
 
+import re
+
 import pytest
 from harness import CASES, INDEX, cases, pair, words
 
@@ -8,6 +10,7 @@ WORDS = "const unsigned* in, unsigned* out, int n"
 MATRICES = "const float* x, const float* y, float* out, int n"
 HALF = "#include <cuda_fp16.h>"
 PLANE = "int c = blockIdx.x * blockDim.x + threadIdx.x, r = blockIdx.y * blockDim.y + threadIdx.y;"
+ON_THE_CPU = ("--only", "results", "--device", "cpu", "--arch", "sm_90")
 STRIDE = "blockDim.x * gridDim.x"
 
 
@@ -56,7 +59,7 @@ PAIRS = {
     "assumed sign": ("proved", pair(HALVE, "out[i] = in[i] >> 1;"), "--assume", "in[i] >= 0"),
     "given range": ("proved", pair(HALVE, "out[i] = in[i] >> 1;"), "--arg", "in=0..100"),
     "assumed too little": ("differ", pair(HALVE, "out[i] = in[i] >> 1;"), "--assume", "in[i] < 0 && in[i] > -99"),
-    "absolute value": ("proved", pair("out[i] = abs(in[i]);", "int m = in[i] >> 31; out[i] = (in[i] + m) ^ m;")),
+    "absolute value": ("proved", pair("out[i] = abs(in[i]);", "out[i] = max(in[i], (int)(0u - in[i]));")),
     "bit count": (
         "proved",
         pair(
@@ -156,9 +159,7 @@ PAIRS = {
         "unsafe",
         pair(
             HALVE,
-            "int t[4] = {1, 2, 3, n}; out[i] = in[i] * 77777 == 0x1234567 ? t[in[i] >> 28 & 7 | 4] : in[i] / 2;".replace(
-                "t[in[i] >> 28 & 7 | 4]", "((volatile int*)t)[(in[i] & 7) + 9]"
-            ),
+            "volatile int t[4] = {1, 2, 3, n}; out[i] = in[i] * 77777 == 0x1234567 ? t[in[i] & 15] : in[i] / 2;",
         ),
     ),
     "counting atomics": ("proved", pair("if (in[i] > 0) atomicAdd(out, 1);", "atomicAdd(out, in[i] > 0);")),
@@ -188,7 +189,16 @@ PAIRS = {
             f"for (int k = 0; i < n; i += {STRIDE}, ++k) out[i] = k == 1 && in[i] * 77777 == 0x1234567 ? 0 : in[i] / 2;",
         ),
     ),
-    "matrix product": ("proved", bodies(SUM_OF_PRODUCTS, dot("__ldg(y + k * n + c) * __ldg(x + r * n + k)"), MATRICES)),
+    "matrix product": (
+        "proved",
+        bodies(
+            *(
+                dot(f"x[r * n + k] * {factor}")
+                for factor in ("fabsf(y[k * n + c])", "__int_as_float(__float_as_int(y[k * n + c]) & 0x7fffffff)")
+            ),
+            MATRICES,
+        ),
+    ),
     "transpose": (
         "proved",
         bodies(
@@ -217,6 +227,15 @@ PAIRS = {
         "--block",
         256,
     ),
+    "other terms in a block sum": (
+        "bounded",
+        bodies(
+            tree_sum("int").replace("in[i]", "in[i] / 2"),
+            shuffle_sum("int", "(in[i] < 0 ? -(int)((0u - in[i]) >> 1) : in[i] >> 1)"),
+        ),
+        "--block",
+        256,
+    ),
     "tiles": ("bounded", bodies(SUM_OF_PRODUCTS, TILED, MATRICES)),
     "scatter": (
         "tested",
@@ -225,6 +244,50 @@ PAIRS = {
             BIASED_SHIFT.replace("out[i]", "out[at[i]]"),
             "const int* in, const int* at, int* out, int n",
         ),
+    ),
+    "truth values": (
+        "proved",
+        pair("out[i] = in[i] ? 5 : 0;", "out[i] = 5 * in[i];", "const bool* in, int* out, int n"),
+    ),
+    "remainder": (
+        "proved",
+        pair(
+            "out[i] = in[i] % n;",
+            'int q; asm("div.s32 %0, %1, %2;" : "=r"(q) : "r"(in[i]), "r"(n)); out[i] = in[i] - q * n;',
+        ),
+    ),
+    "async copy": (
+        "bounded",
+        bodies(
+            *(
+                f"__shared__ int s[256]; int t = threadIdx.x; {fill} __syncthreads(); out[i] = s[t ^ 1];"
+                for fill in (
+                    "s[t] = in[i];",
+                    "__pipeline_memcpy_async(s + t, in + i, 4); __pipeline_commit(); __pipeline_wait_prior(0);",
+                )
+            )
+        ).replace("__global__", "#include <cuda_pipeline.h>\n__global__", 1),
+    ),
+    "rare beside a negative counter": (
+        "differ",
+        bodies(
+            *(
+                f"for (int x = i - n; x < 0; x += {STRIDE}) out[x + n] = {value};"
+                for value in ("in[x + n]", "in[x + n] * 77777 == 0x1234567 ? 0 : in[x + n]")
+            )
+        ),
+    ),
+    "grid that grows slowly": (
+        "differ",
+        pair(HALVE, "out[i] = blockIdx.x == 1 && in[i] * 77777 == 0x1234567 ? 0 : in[i] / 2;"),
+        "--grid",
+        "ceil(n/16384)",
+    ),
+    "scalar in terms of n": (
+        "bounded",
+        pair("out[i] = in[i];", "out[i] = m == 2 && in[i] * 77777 == 0x1234567 ? 0 : in[i];", WORDS + ", int m"),
+        "--arg",
+        "m=n/2048",
     ),
     "lost atomic": ("unsafe", pair("atomicAdd(out, in[i]);", "out[0] += in[i];")),
     "neighbour in place": (
@@ -239,7 +302,7 @@ PAIRS = {
 
 
 def results_of(ptxlab, source, *options):
-    return ptxlab.compare(source, "--only", "results", "--device", "cpu", "--arch", "sm_90", *options)["results"]
+    return ptxlab.compare(source, *ON_THE_CPU, *options)["results"]
 
 
 @pytest.mark.parametrize("case", cases("pairs"), ids=lambda case: case["name"])
@@ -250,8 +313,71 @@ def test_the_cases_hold(ptxlab, case):
     assert ("witness" in results) == (results["verdict"] == "differ")
 
 
+@pytest.fixture(scope="module")
+def all_pairs(tmp_path_factory):
+    """In one file, which is compiled once."""
+    path = tmp_path_factory.mktemp("pairs") / "pairs.cu"
+    sources = [re.sub(r"void ([ab])\(", rf"void \g<1>{index}(", case[1]) for index, case in enumerate(PAIRS.values())]
+    path.write_text("".join(sources))
+    return path
+
+
 @pytest.mark.parametrize("name", PAIRS)
-def test_verdict(ptxlab, name):
-    verdict, source, *options = PAIRS[name]
-    results = results_of(ptxlab, source, *options)
-    assert results["verdict"] == verdict, results
+def test_verdict(ptxlab, all_pairs, name):
+    verdict, _, *options = PAIRS[name]
+    index = list(PAIRS).index(name)
+    # A slow machine must not change a verdict.
+    patience = ["--proof-time", 60 if verdict not in ("tested", "unknown") else 2]
+    report = ptxlab.json("compare", all_pairs, "--pair", f"a{index}:b{index}", *ON_THE_CPU, *patience, *options)
+    assert report["comparisons"][0]["results"]["verdict"] == verdict, report["comparisons"][0]["results"]
+
+
+def test_a_witness_meets_the_assumptions(ptxlab):
+    results = results_of(ptxlab, pair(HALVE, "out[i] = in[i] >> 1;"), "--assume", "in[i] < -4")
+    assert [(cell["name"], cell["value"]) for cell in results["witness"]["inputs"]] == [("in[0]", "-5")]
+
+
+def test_assumptions_are_listed_and_must_hold_together(ptxlab):
+    results = results_of(ptxlab, pair(HALVE, "out[i] = in[i] >> 1;"), "--assume", "in[i] >= 0")
+    assert {"kind": "user", "text": "in[i] >= 0"} in results["assumptions"]
+    assert {assumption["kind"] for assumption in results["assumptions"]} == {"user", "launch", "no-alias", "alignment"}
+    assert "no input satisfies" in ptxlab.error("compare", "k.cu", "--assume", "in[i] > 3", "--assume", "in[i] < 2")
+    assert "there is no argument 'x'" in ptxlab.error("compare", "k.cu", "--assume", "x > 3")
+    assert "at column 9" in ptxlab.error("compare", "k.cu", "--assume", "in[i] > ")
+    assert results_of(ptxlab, pair(HALVE, "out[i] = in[i] >> 1;"), "--assume", "n == 0")["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize("missing", [["CVC5"], ["Z3"], ["CVC5", "Z3"]])
+def test_either_solver_will_do_and_none_gives_tested(ptxlab, missing):
+    ptxlab.environment |= {f"PTXLAB_{name}": "/missing" for name in missing}
+    results = results_of(ptxlab, pair(HALVE, BIASED_SHIFT))
+    assert results["verdict"] == ("tested" if len(missing) == 2 else "proved")
+    assert ("no solver" in results["reason"]) == (len(missing) == 2)
+
+
+def test_the_time_limit_gives_tested(ptxlab):
+    source = pair("out[i] = in[i] / (n | 1) * (n | 1) + in[i] % (n | 1) * (in[i] / 3 < n);", "out[i] = in[i];", WORDS)
+    results = results_of(ptxlab, source, "--assume", "in[i] < n", "--proof-time", 0.001)
+    assert results["verdict"] == "tested" and "not proved" in results["reason"]
+
+
+def test_reordered_sums_are_called_that(ptxlab):
+    results = results_of(ptxlab, bodies(tree_sum("float"), shuffle_sum("float"), FLOATS), "--block", 256)
+    assert results["verdict"] == "differ" and results["reordered_sums"] and results["mismatches"]["max_relative"] < 1e-3
+    wrong = results_of(
+        ptxlab, bodies(tree_sum("float"), shuffle_sum("float", "in[i] * 1.0000001f"), FLOATS), "--block", 256
+    )
+    assert wrong["verdict"] == "differ" and not wrong["reordered_sums"]
+
+
+def test_an_unknown_instruction_is_named(ptxlab):
+    results = results_of(ptxlab, pair(HALVE, 'int x; asm("fns.b32 %0, %1, 0, 1;" : "=r"(x) : "r"(in[i])); out[i] = x;'))
+    assert results["verdict"] == "unknown" and "fns.b32 at line 10" in results["reason"]
+
+
+def test_the_reproducer_stands_alone_and_replaces_no_source(ptxlab):
+    results_of(ptxlab, pair(HALVE, "out[i] = in[i] >> 1;"), "--reproducer", "show.cu")
+    assert "not a reproducer" in ptxlab.error("compare", "k.cu", "--reproducer", "k.cu")
+    (ptxlab.folder / "k.cu").unlink()
+    assert "out[0] is 0 and -1" in (ptxlab.folder / "show.cu").read_text()
+    ptxlab.nvcc("-c", "show.cu")

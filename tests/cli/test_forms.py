@@ -1,0 +1,33 @@
+"""The meaning of each instruction, against what a GPU computed."""
+
+import json
+import lzma
+
+import pytest
+from forms import FAMILIES
+from harness import DATA
+from recording import faults, run_family, summary, with_one_nan
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    return json.loads(lzma.decompress((DATA / "recorded_sm_90.json.xz").read_bytes()))["forms"]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_interpreter_gives_what_was_recorded(ptxlab, recorded, family):
+    for form, ours in run_family(ptxlab, family, "cpu").items():
+        values, inexact, _ = ours
+        if form.is_exact:
+            assert summary(form, values) == recorded[form.name], form.name
+            assert all(with_one_nan(form.result, values[lane])[1] for lane in inexact), form.name
+        else:
+            assert faults(form, ours, recorded[form.name]) == []
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_interpreter_gives_what_this_gpu_does(ptxlab, family):
+    theirs = run_family(ptxlab, family, 0, lanes=8192, seed=2)
+    ours = run_family(ptxlab, family, "cpu", lanes=8192, seed=2)
+    assert [fault for form in ours for fault in faults(form, ours[form], theirs[form][0])[:2]] == []

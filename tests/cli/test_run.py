@@ -1,0 +1,171 @@
+"""`ptxlab run`, and what the interpreter finds."""
+
+import pytest
+from harness import INDEX, has_gpu, kernel, npy, npy_values
+
+WORDS = "const int* in, int* out, int n"
+DEVICES = ["cpu", pytest.param("0", marks=pytest.mark.gpu)]
+
+
+def run(ptxlab, body, *options, prelude="", device="cpu", status=0):
+    source = f"{prelude}\n__global__ void k({WORDS}) {{\n  int t = threadIdx.x;\n  {body}\n}}\n"
+    launch = ["--block", 64, "--grid", 1, "--arg", "n=64", "--arg", "in=i32[64]:iota", "--arg", "out=i32[64]:0"]
+    return ptxlab.json("run", ptxlab.write("k.cu", source), "--device", device, *launch, *options, status=status)["run"]
+
+
+def output(result):
+    assert result["outcome"] == "finished", result
+    return [int(value) for value in result["buffers"][1]["values"]]
+
+
+def collatz(value):
+    return 0 if value <= 1 else 1 + collatz(3 * value + 1 if value % 2 else value // 2)
+
+
+PROGRAMS = {
+    "divergent loops": (
+        "",
+        "int s = 0; for (int x = in[t]; x > 1; ++s) x = x % 2 ? 3 * x + 1 : x / 2; out[t] = s;",
+        collatz,
+    ),
+    "recursion": (
+        "__device__ int f(int x) { return x < 2 ? x : f(x - 1) + f(x - 2); }",
+        "out[t] = f(in[t] % 8);",
+        lambda t: [0, 1, 1, 2, 3, 5, 8, 13][t % 8],
+    ),
+    "function pointers": (
+        "__device__ int f(int x) { return -x; } __device__ int g(int x) { return x * x; }\n"
+        "__device__ int (*table[])(int) = {f, g};",
+        "out[t] = table[in[t] & 1](t);",
+        lambda t: t * t if t % 2 else -t,
+    ),
+    "generic pointers": (
+        "__constant__ int c[2] = {5, 6}; __device__ __noinline__ int get(const int* p) { return *p; }",
+        "__shared__ int s[64]; int own[2] = {t, -t}; s[t] = 2 * t; __syncthreads();"
+        "out[t] = get(t % 4 == 0 ? c + 1 : t % 4 == 1 ? s + 63 - t : t % 4 == 2 ? own + in[1] : in + t);",
+        lambda t: [6, 2 * (63 - t), -t, t][t % 4],
+    ),
+    "dynamic shared": (
+        "",
+        "extern __shared__ int s[]; s[t] = in[t]; __syncthreads(); out[t] = s[t ^ 33];",
+        lambda t: t ^ 33,
+    ),
+    "barrier votes": (
+        "",
+        "out[t] = __syncthreads_count(in[t] % 3 == 0) + 100 * __syncthreads_or(t == 9);",
+        lambda t: 122,
+    ),
+    "tiles of a warp": (
+        "",
+        "unsigned m = 0xffu << (t & 24); int v = in[t]; if (t & 8) v = __shfl_xor_sync(m, v, 1, 8); out[t] = v;",
+        lambda t: t ^ 1 if t & 8 else t,
+    ),
+    "syncwarp": ("", "__shared__ int s[64]; s[t] = in[t]; __syncwarp(); out[t] = s[t ^ 1];", lambda t: t ^ 1),
+    "a lock": (
+        "__device__ int lock;",
+        "while (atomicCAS(&lock, 0, 1)) {} __threadfence(); ++((volatile int*)out)[0]; __threadfence(); atomicExch(&lock, 0);",
+        lambda t: 0 if t else 64,
+    ),
+    "one value from all": ("", "out[0] = n;", lambda t: 0 if t else 64),
+    "async copy": (
+        "#include <cuda_pipeline.h>",
+        "__shared__ int s[64]; __pipeline_memcpy_async(s + t, in + t, 4); __pipeline_commit(); __pipeline_wait_prior(0);"
+        "__syncthreads(); out[t] = s[63 - t];",
+        lambda t: 63 - t,
+    ),
+    "unused padding": (
+        "",
+        "__shared__ int s[64]; if (t < 9) s[t] = t; __syncthreads(); int v = ((volatile int*)s)[t]; out[t] = t < 9 ? v : 1;",
+        lambda t: t if t < 9 else 1,
+    ),
+}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_whole_launches(ptxlab, name, device):
+    prelude, body, expected = PROGRAMS[name]
+    assert output(run(ptxlab, body, prelude=prelude, device=device)) == [expected(t) for t in range(64)]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_printf(ptxlab, device):
+    body = r'if (t == 5) printf("%d %5.2f %s|%-3c|%llx %u%%\n", -t, t / 4.0f, "ok", 65, 1ULL << 40, ~0u);'
+    assert (
+        run(ptxlab, body, prelude="#include <cstdio>", device=device)["printed"]
+        == "-5  1.25 ok|A  |10000000000 4294967295%\n"
+    )
+
+
+HAZARDS = {
+    "shared race": ("race", "__shared__ int s[64]; s[t] = in[t] + 1;\nout[t] = s[63 - t];", [4, 5]),
+    "race within a warp": ("race", "__shared__ int s[64]; s[t] = in[t] + 1;\nout[t] = s[t ^ 1];", [4, 5]),
+    "global race": ("race", "out[t / 2] = in[t] + 1;", [4, 4]),
+    "past a buffer": ("out-of-bounds", "out[t] = in[t + 1];", [4]),
+    "past shared": ("out-of-bounds", "__shared__ int s[63]; s[t] = t; __syncthreads(); out[t] = s[in[1]];", [4]),
+    "misaligned": ("misaligned", "if (t == 1) *(int2*)out = *(const int2*)(in + t);", [4]),
+    "unset shared": (
+        "uninitialised",
+        "__shared__ int s[64]; if (t < 60) s[t] = t; __syncthreads();\nout[t] = s[t];",
+        [5],
+    ),
+    "unset local": (
+        "uninitialised",
+        "int a[8]; for (int j = 0; j < in[4]; ++j) a[j] = j;\nout[t] = a[in[t] % 8];",
+        [5],
+    ),
+    "absent lane": ("uninitialised", "if (t < 40) out[t] = __shfl_down_sync(~0u, t, 1);", [4]),
+    "skipped barrier": ("divergent-barrier", "if (in[t] < 16) __syncthreads();\nout[t] = 1;", [4, 5]),
+}
+
+
+@pytest.mark.parametrize("name", HAZARDS)
+def test_hazards_name_threads_and_lines(ptxlab, name):
+    kind, body, lines = HAZARDS[name]
+    result = run(ptxlab, body, "--fail-on", "results", status=1)
+    assert (result["outcome"], result["hazard"]["kind"]) == ("unsafe", kind)
+    assert sorted(thread["line"] for thread in result["hazard"]["threads"]) == lines
+    assert len({tuple(thread["thread"]) for thread in result["hazard"]["threads"]}) == len(lines)
+
+
+def test_a_copy_is_not_there_until_it_is_waited_for(ptxlab):
+    prelude, body, _ = PROGRAMS["async copy"]
+    assert run(ptxlab, body.replace("prior(0)", "prior(1)"), prelude=prelude)["hazard"]["kind"] == "uninitialised"
+
+
+def test_what_cannot_be_run_is_named(ptxlab):
+    assert "%clock64 at line 4" in run(ptxlab, "out[t] = clock64();", status=2)["reason"]
+    endless = run(ptxlab, "while (((volatile int*)out)[t] == 0) {}", "--max-steps", 100000, status=2)
+    assert "limit of 100000 steps" in endless["reason"]
+
+
+def test_inexact_values_are_marked(ptxlab):
+    source = ptxlab.write("k.cu", kernel("k", "out[i] = __expf(in[i]);", "const float* in, float* out, int n"))
+    result = ptxlab.json("run", source, "--device", "cpu", "--arg", "in=f32[]:0,1,-0.0,2")["run"]
+    assert result["buffers"][1]["inexact"] == [1, 3]
+    assert "ex2.approx" in result["inexact"]
+
+
+def test_buffers_load_from_and_save_to_npy(ptxlab):
+    source = ptxlab.write("k.cu", kernel("k", "out[i] = in[i] / 2;"))
+    ptxlab.write("in.npy", npy("i", [-3, 4, 5]))
+    assert "-1 2 2" in ptxlab.run("run", source, "--arg", "in=@in.npy", "--save", "out=o.npy", "--save", "all").stdout
+    assert npy_values(ptxlab.folder / "o.npy", "i") == [-1, 2, 2]
+    assert npy_values(ptxlab.folder / "all/in.npy", "i") == [-3, 4, 5]
+    again = ptxlab.json("run", source, "--arg", "in=@o.npy")["run"]
+    assert (again["device"], again["buffers"][1]["values"]) == ("gpu" if has_gpu() else "cpu", ["0", "1", "1"])
+    assert "no such buffer" in ptxlab.error("run", source, "--save", "n=n.npy")
+
+
+def test_a_buffer_grows_to_where_the_data_points(ptxlab):
+    source = f"__global__ void k(const int* in, const int* at, int* out) {{ {INDEX} out[i] = in[at[i] * 1000]; }}"
+    assert ptxlab.json("run", ptxlab.write("k.cu", source))["run"]["buffers"][0]["count"] == 255_001
+
+
+def test_all_cores_give_what_one_does(ptxlab):
+    source = ptxlab.write("k.cu", kernel("k", "atomicAdd(out + (in[i] & 15), in[i]);"))
+    runs = [
+        ptxlab.json("run", source, "--device", "cpu", "--size", "64K", *flag)["run"] for flag in ([], ["--no-checks"])
+    ]
+    assert runs[0]["buffers"] == runs[1]["buffers"]
+    assert runs[0]["buffers"][1]["changed"]
