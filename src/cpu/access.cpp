@@ -20,8 +20,8 @@ auto by_width(uint64_t bytes, Action action) {
 
 // Blocks on other cores may be at the same place.
 template <class Word>
-std::atomic_ref<Word> word_at(char* data) {
-  return std::atomic_ref(*reinterpret_cast<Word*>(data));
+std::atomic_ref<Word> word_at(void* data) {
+  return std::atomic_ref(*static_cast<Word*>(data));
 }
 
 uint64_t read(char* data, uint64_t bytes) {
@@ -54,8 +54,7 @@ bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
   size_t index = semantics::index_at(addresses[*Members(lanes)] + static_cast<uint64_t>(step.offset));
   if (index >= regions_.size()) return false;
   const Region& region = regions_[index];
-  if (region.marks || region.is_page_filled || (checks_ && writes) || !allows(region, step, writes) ||
-      region.size < step.bytes)
+  if (region.marks || region.reach || (checks_ && writes) || !allows(region, step, writes) || region.size < step.bytes)
     return false;
   const uint64_t shift = static_cast<uint64_t>(step.offset) - region.base;
   const uint64_t last = region.size - step.bytes;
@@ -95,7 +94,7 @@ Machine::Cell Machine::locate(const Warp& warp, int lane, const Step& step, uint
   if (uint64_t alignment = step.kind == Step::Kind::print ? bytes : std::max(step.alignment, step.bytes);
       (address & (alignment - 1)) != 0 && alignment > 1)
     report_misaligned(warp, lane, step, *region, offset, alignment);
-  if (region->is_page_filled) region->touch(offset, bytes);
+  if (region->reach) region->touch(offset, bytes);
   return {region, offset + region->thread_stride * (warp.first_thread + lane), bytes};
 }
 

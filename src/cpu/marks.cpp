@@ -92,7 +92,10 @@ void Machine::mark_update(Warp& warp, int lane, const Step& step, const Cell& ce
   const Step& earlier = program_.steps[history ? history[cell.offset >> granule_shift_].write.step : 0];
   Op op = step.primitive.op;
   bool adds_zero = warp.values[step.result][lane] == 0 || warp.values[step.operands[1]][lane] == 0;
-  bool commutes = earlier.primitive == step.primitive && op != Op::constant && (op != Op::float_add || adds_zero);
+  bool repeats_exchange = program_.steps[step.target].operands[1] == step.operands[1] &&
+                          warp.values[step.result][lane] == warp.values[step.operands[1]][lane];
+  bool commutes =
+      earlier.primitive == step.primitive && (op == Op::constant ? repeats_exchange : op != Op::float_add || adds_zero);
   if (op == Op::float_add && is_nan(step.primitive.format, warp.values[program_.steps[step.target].operands[1]][lane]))
     mark = std::max(mark, Mark::of(Kind::which_nan, index_of(step)));
   Mark unordered = Mark::of(Kind::inexact, index_of(step));

@@ -48,12 +48,12 @@ void Machine::exchange(Warp& warp, uint32_t lanes, const Step& step) {
   auto [value, source, unused] = step.operands;
   std::array<Mark, lane_count> marks;
   for (int lane : Members(lanes)) {
-    auto from = static_cast<int>(warp.values[source][lane] % lane_count);
-    scratch_[lane] = has_lane(lanes, from) ? warp.values[value][from] : 0;
+    auto other_lane = static_cast<int>(warp.values[source][lane] % lane_count);
+    scratch_[lane] = has_lane(lanes, other_lane) ? warp.values[value][other_lane] : 0;
     if (checks_)
-      marks.at(lane) =
-          std::max(has_lane(lanes, from) ? warp.mark_of(value, from) : Mark::of(Mark::Kind::undefined, index_of(step)),
-                   warp.mark_of(source, lane));
+      marks.at(lane) = std::max(has_lane(lanes, other_lane) ? warp.mark_of(value, other_lane)
+                                                            : Mark::of(Mark::Kind::undefined, index_of(step)),
+                                warp.mark_of(source, lane));
   }
   for (int lane : Members(lanes)) {
     warp.values[step.result][lane] = scratch_[lane];

@@ -60,9 +60,8 @@ class Conformer {
   // Zeros are what a small witness is made of, so they give way to the simplest value that will do.
   uint64_t candidate(size_t index, int attempt, bool wants_simple) {
     launch::Scalar type = references_[index].type;
-    if (wants_simple && attempt < 16)
-      return encode(type,
-                    (attempt % 2 == 0 ? 1 : -1) * (attempt / 2 + 1) * (random_.below(4) == 0 && attempt > 1 ? 0 : 1));
+    int small = (attempt % 2 == 0 ? 1 : -1) * (attempt / 2 + 1);
+    if (wants_simple && attempt < 16) return encode(type, attempt > 1 && random_.below(4) == 0 ? 0 : small);
     launch::Field field{.type = type};
     return launch::ValueSource(field, static_cast<launch::Pattern>(attempt % 3)).next(random_);
   }

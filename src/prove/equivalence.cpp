@@ -69,12 +69,14 @@ Results compare_results(const launch::Plan& plan, symbolic::Programs programs, e
                                                        : "there is no solver: install cvc5 or z3"};
   if (has_ptx && options.proof_seconds > 0 && solver.exists())
     proof = prove_results(setup, plan, programs, solver, results.sizes, options.proof_seconds);
+  // The proof would assume that a buffer has room for what looks like an overrun.
+  if (!plan.caveats.empty() && (proof.verdict == ResultsVerdict::proved || proof.verdict == ResultsVerdict::bounded))
+    proof = {.reason = "that may be an overrun"};
   if (proof.verdict == ResultsVerdict::unknown) {
     if (is_tested) add_remark(results, "not proved, because " + proof.reason);
     return results;
   }
-  if (proof.verdict == ResultsVerdict::proved || proof.verdict == ResultsVerdict::bounded)
-    for (const auto& caveat : plan.caveats) add_remark(proof, caveat);
+
   proof.runs = results.runs;
   proof.sizes = results.sizes;
   proof.device = results.device;

@@ -20,11 +20,15 @@ Swept sweep(Term condition, const std::function<smt::Answer(Term)>& ask) {
 
   auto samples = symbolic::samples_of(parts);
   std::map<std::pair<int, std::vector<uint64_t>>, Term> first_with;
-  term::TermMap<size_t> sizes;  // as trees
+  term::TermMap<size_t> sizes;                                    // as trees
+  std::map<std::pair<Term, term::Format>, Term> alike_as_floats;  // equal but for which NaN they are
   Swept swept;
   size_t index = 0;
   int trials = 0;
-  swept.condition = term::substitute({condition}, [&](Term part, const term::Operands& operands) {
+  swept.condition = term::substitute({condition}, [&](Term part, term::Operands operands) {
+    for (Term& operand : operands)
+      if (operand && part->takes_floats() && alike_as_floats.contains({operand, part->format}))
+        operand = alike_as_floats[{operand, part->format}];
     Term made = operands == part->operands ? part : part->graph->make(*part, operands);
     size_t size = 1;
     for (int i = 0; i < operand_count(part->op) && !part.is(term::Op::read); ++i) size += sizes[part[i]];
@@ -35,6 +39,10 @@ Swept sweep(Term condition, const std::function<smt::Answer(Term)>& ask) {
     Term first = first_with.try_emplace({part.bits(), sample}, made).first->second;
     if (first == made) return made;
     smt::Answer answer = ask(~symbolic::are_alike(first, made));
+    if (Term real = first->gives_float() ? first : made;
+        answer.outcome == smt::Outcome::possible && real->gives_float() &&
+        ask(~term::Real{real->result_format()}.same(first, made)).outcome == smt::Outcome::impossible)
+      alike_as_floats[{made, real->result_format()}] = first;
     if (answer.outcome == smt::Outcome::possible && ++trials <= most_trials) {
       // Every other input is 0.
       for (Term input : parts)

@@ -52,7 +52,7 @@ struct Access {
     return part;
   }
 
-  const ptx::Operand& part_of(const ptx::Operand& operand, size_t index) const {
+  ptx::Operand part_of(const ptx::Operand& operand, size_t index) const {
     require(count == 1 || operand.parts.size() == count);
     return count == 1 ? operand : operand.parts[index];
   }

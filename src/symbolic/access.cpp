@@ -16,7 +16,7 @@ Cells& Thread::cells(const Array& array) {
 Term Thread::access_at(Array& array, const Access& access) {
   const Step& step = *access.step;
   World& world = trace_.world;
-  world.require_cells(array, step.bytes);
+  World::require_cells(array, step.bytes);
   bool is_atomic = step.order == semantics::Order::atomic;
   if (is_atomic && step.primitive.op == Op::float_add && world.graph().form() != term::Graph::Form::real_sums)
     give_up(step, "adds floats in an order that varies");

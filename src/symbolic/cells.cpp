@@ -54,6 +54,7 @@ void Cells::forget(Term guard, const std::string& name, uint32_t generation) {
 
 std::vector<std::pair<Term, Term>> Cells::stores() const {
   std::vector<std::pair<Term, Term>> all;
+  all.reserve(known_.size() + later_.size());
   for (auto [at, value] : known_) all.emplace_back(world_->graph().truth(true), world_->graph().constant(64, at));
   for (const Store& store : later_)
     if (store.offset) all.emplace_back(store.guard, store.offset);

@@ -49,7 +49,7 @@ class Induction : public LoopPolicy {
   };
 
   Term value_in_round(size_t summary, const Carried& carried);
-  bool refine_steps(size_t summary, Round& round);
+  static bool refine_steps(size_t summary, Round& round);
   bool refine_classes(size_t summary);
   std::vector<const Carried*> unknowns_of(size_t summary) const;
 

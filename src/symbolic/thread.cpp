@@ -78,7 +78,8 @@ void Thread::add_path(Path path) {
 void Thread::track_loops(Path& path) {
   while (!loops_.empty() && loops_.back().latch < path) loops_.pop_back();
   // Inner loops come first in the program's list.
-  for (auto loop = program_.loops.rbegin(); loop != program_.loops.rend(); ++loop) {
+  for (size_t index = program_.loops.size(); index-- > 0;) {
+    const semantics::Loop* loop = &program_.loops[index];
     if (path.step < loop->begin || path.step > loop->latch) continue;
     semantics::Position latch{loop->latch, path.callers};
     if (std::ranges::count(loops_, latch, &ActiveLoop::latch) > 0) continue;

@@ -32,7 +32,7 @@ class Clashes {
       return;
     }
     check(visit, record.elsewhere);
-    for (int at = 0; at < access.step->bytes; at += access.array->cell_bytes) {
+    for (uint64_t at = 0; at < access.step->bytes; at += access.array->cell_bytes) {
       Lists& lists = record.at_known[access.offset->value + at];
       check(visit, lists);
       lists.at(access.value ? 1 : 0).push_back(visit);

@@ -69,7 +69,7 @@ class World {
   // What a cell holds before the launch. `owner` tells apart the copies of shared and local memory.
   Term initial(const Array& array, size_t kernel, uint64_t owner, Term offset);
   Term undefined(int bits, uint32_t generation);
-  void require_cells(Array& array, int bytes);
+  static void require_cells(Array& array, int bytes);
   // What --assume says of the scalars, and of the elements that these terms read.
   Terms facts_about(const Terms& terms);
   void count_steps(uint64_t steps);

@@ -47,7 +47,7 @@ bool holds_opposites(Op op, const Terms& links) {
   return std::ranges::any_of(links, [&](Term link) {
     if (!link.is(Op::bit_xor) || !link[1].is_constant(low_bits(link.bits()))) return false;
     return std::ranges::all_of(links_of(op, link[0]),
-                               [&](Term part) { return std::binary_search(links.begin(), links.end(), part); });
+                               [&](Term part) { return std::ranges::binary_search(links, part, std::less<>()); });
   });
 }
 
@@ -80,7 +80,7 @@ Term normal_chain(Graph& graph, const Primitive& primitive, Term a, Term b) {
     constant = constant ? evaluate(primitive, *constant, link->value) : link->value;
     return true;
   });
-  std::sort(links.begin(), links.end());
+  std::ranges::sort(links, std::less<>());
   drop_repeats(op, links);
   // The larger of a NaN and itself is some other NaN.
   if (links.size() == 1 && !constant && primitive.takes_floats()) links.push_back(links[0]);
@@ -99,9 +99,9 @@ Factored factor_conditions(Term a, Term b) {
   Terms first = links_of(Op::bit_and, a);
   Terms second = links_of(Op::bit_and, b);
   Terms common;
-  std::set_intersection(first.begin(), first.end(), second.begin(), second.end(), std::back_inserter(common));
+  std::ranges::set_intersection(first, second, std::back_inserter(common), std::less<>());
   if (common.empty()) return {a.like(1), a, b};
-  auto is_common = [&](Term link) { return std::binary_search(common.begin(), common.end(), link); };
+  auto is_common = [&](Term link) { return std::ranges::binary_search(common, link, std::less<>()); };
   std::erase_if(first, is_common);
   std::erase_if(second, is_common);
   return {all_of(*a->graph, common), all_of(*a->graph, first), all_of(*a->graph, second)};

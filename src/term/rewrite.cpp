@@ -89,7 +89,7 @@ Term shift_of(Op op, Term a, Term count) {
   if (!count.is_constant()) return {};
   int bits = a.bits();
   bool is_signed = op == Op::shift_right_signed;
-  if (!is_signed && count->value >= static_cast<uint64_t>(bits)) return a.like(0);
+  if (!is_signed && count->value >= a->bits) return a.like(0);
   int places = static_cast<int>(std::min<uint64_t>(count->value, bits - 1));
   if (op == Op::shift_left) return a * (uint64_t{1} << places);
   return resize(extract(a, places, bits - places), bits, is_signed);

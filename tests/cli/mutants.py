@@ -55,13 +55,15 @@ KERNELS = [
     (
         "unsigned",
         BLOCK.format(
-            "s[t] = x; __syncthreads(); for (int d = 64; d > 0; d /= 2) { if (t < d) s[t] += s[t + d]; __syncthreads(); } if (t == 0) out[blockIdx.x] = s[0];"
+            "s[t] = x; __syncthreads(); for (int d = 64; d > 0; d /= 2) { if (t < d) s[t] += s[t + d];"
+            " __syncthreads(); } if (t == 0) out[blockIdx.x] = s[0];"
         ),
     ),
     (
         "int",
         BLOCK.format(
-            "s[t] = x; __syncthreads(); for (int d = 1; d < 128; d *= 2) { int v = t >= d ? s[t - d] : 0; __syncthreads(); s[t] += v; __syncthreads(); } if (i < n) out[i] = s[t];"
+            "s[t] = x; __syncthreads(); for (int d = 1; d < 128; d *= 2) { int v = t >= d ? s[t - d] : 0;"
+            " __syncthreads(); s[t] += v; __syncthreads(); } if (i < n) out[i] = s[t];"
         ),
     ),
     ("float", BLOCK.format("s[t] = x * 2.0f; __syncthreads(); if (i < n) out[i] = s[127 - t] + s[t ^ 1];")),
@@ -113,7 +115,7 @@ class Mutant:
     changed: str
 
     def source(self):
-        head = f"#include <cuda_fp16.h>\n" if self.kind == "half" else ""
+        head = "#include <cuda_fp16.h>\n" if self.kind == "half" else ""
         kernels = [
             f"__global__ void {name}(const T* in, T* out, int n) {{\n{INDEX}\n{body}\n}}\n"
             for name, body in [("a", self.original), ("b", self.changed)]
@@ -176,7 +178,8 @@ def main():
     wrong = sum(is_wrong for _, is_wrong in outcomes)
     verdicts = Counter(verdict for verdict, _ in outcomes)
     print(
-        f"{len(chosen)} mutants of {len({mutant.original for mutant in chosen})} kernels: {dict(verdicts)}; {wrong} contradicted"
+        f"{len(chosen)} mutants of {len({mutant.original for mutant in chosen})} kernels: {dict(verdicts)};"
+        f" {wrong} contradicted"
     )
     return wrong > 0
 

@@ -64,7 +64,8 @@ PAIRS = {
         "proved",
         pair(
             "out[i] = __popc(in[i]);",
-            "unsigned x = in[i]; x -= x >> 1 & 0x55555555; x = (x & 0x33333333) + (x >> 2 & 0x33333333); out[i] = ((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;",
+            "unsigned x = in[i]; x -= x >> 1 & 0x55555555; x = (x & 0x33333333) + (x >> 2 & 0x33333333);"
+            " out[i] = ((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;",
             WORDS,
         ),
     ),
@@ -186,7 +187,8 @@ PAIRS = {
         "differ",
         bodies(
             f"for (; i < n; i += {STRIDE}) {HALVE}",
-            f"for (int k = 0; i < n; i += {STRIDE}, ++k) out[i] = k == 1 && in[i] * 77777 == 0x1234567 ? 0 : in[i] / 2;",
+            f"for (int k = 0; i < n; i += {STRIDE}, ++k) out[i] = k == 1 && in[i] * 77777 == 0x1234567 ? 0 :"
+            " in[i] / 2;",
         ),
     ),
     "matrix product": (

@@ -63,19 +63,22 @@ PROGRAMS = {
     "syncwarp": ("", "__shared__ int s[64]; s[t] = in[t]; __syncwarp(); out[t] = s[t ^ 1];", lambda t: t ^ 1),
     "a lock": (
         "__device__ int lock;",
-        "while (atomicCAS(&lock, 0, 1)) {} __threadfence(); ++((volatile int*)out)[0]; __threadfence(); atomicExch(&lock, 0);",
+        "while (atomicCAS(&lock, 0, 1)) {} __threadfence(); ++((volatile int*)out)[0]; __threadfence();"
+        " atomicExch(&lock, 0);",
         lambda t: 0 if t else 64,
     ),
     "one value from all": ("", "out[0] = n;", lambda t: 0 if t else 64),
     "async copy": (
         "#include <cuda_pipeline.h>",
-        "__shared__ int s[64]; __pipeline_memcpy_async(s + t, in + t, 4); __pipeline_commit(); __pipeline_wait_prior(0);"
+        "__shared__ int s[64]; __pipeline_memcpy_async(s + t, in + t, 4); __pipeline_commit();"
+        " __pipeline_wait_prior(0);"
         "__syncthreads(); out[t] = s[63 - t];",
         lambda t: 63 - t,
     ),
     "unused padding": (
         "",
-        "__shared__ int s[64]; if (t < 9) s[t] = t; __syncthreads(); int v = ((volatile int*)s)[t]; out[t] = t < 9 ? v : 1;",
+        "__shared__ int s[64]; if (t < 9) s[t] = t; __syncthreads(); int v = ((volatile int*)s)[t];"
+        " out[t] = t < 9 ? v : 1;",
         lambda t: t if t < 9 else 1,
     ),
 }
