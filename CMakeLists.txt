@@ -47,6 +47,12 @@ set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIO
 set_source_files_properties(src/term/evaluate.cpp src/cpu/warp.cpp src/cpu/access.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-math-errno;-fno-trapping-math;-U_GLIBCXX_ASSERTIONS")
 
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/sm_90.json)
+file(READ profiles/sm_90.json profile)
+file(CONFIGURE OUTPUT generated/shipped_profile.hpp @ONLY
+  CONTENT "#pragma once\nconstexpr const char* shipped_profile = R\"json(@profile@)json\";\n")
+target_include_directories(ptxlab_core PRIVATE ${PROJECT_BINARY_DIR}/generated)
+
 add_executable(ptxlab ${cli_sources})
 target_link_libraries(ptxlab PRIVATE ptxlab_core)
 target_link_options(ptxlab PRIVATE -static-libstdc++ -static-libgcc)

@@ -12,7 +12,7 @@ LAYERS = [
     ["toolchain", "semantics", "smt", "gpu"],
     ["infer", "cpu", "symbolic"],
     ["load", "exec"],
-    ["diff", "prove", "bench", "explain"],
+    ["diff", "prove", "bench", "cost", "explain"],
     ["report"],
     ["command"],
     ["cli"],

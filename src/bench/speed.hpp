@@ -26,6 +26,7 @@ struct Point {
   size_t launches_per_sample = 0;
   std::vector<double> baseline_samples;
   std::vector<double> candidate_samples;
+  Strings bottlenecks;  // of each kernel, in an estimate
 };
 
 struct Speed {
@@ -36,6 +37,7 @@ struct Speed {
   double threshold = 0;
   std::vector<Point> points;
   Strings warnings;
+  Strings causes;  // from the interpreter's counts
 };
 
 struct Options {

@@ -45,6 +45,22 @@ class Parser {
     comparison_options();
     output_options();
 
+    start("expr", "The same for bare expressions, with their latency and throughput",
+          "ptxlab expr 'x / 2' 'x >> 1' --type int");
+    files("CUDA C++ expressions; write one that starts with a minus in brackets", 2, 16, "EXPRESSION");
+    text("--type", "TYPE", "of the variables (int)", settings_.variable_type);
+    list("--var", "NAME:TYPE", "of one variable; repeatable", settings_.variables);
+    list("--include", "FILE", "a header with your own device functions; repeatable", settings_.headers);
+    build_options();
+    launch_options();
+    comparison_options();
+    output_options();
+
+    start("probe", "Latency and throughput of this GPU's instructions and memory", "ptxlab probe --save mine.json");
+    text("--save", "FILE.json", "save a profile to estimate from", settings_.profile_path);
+    device_option();
+    output_options();
+
     start("run", "One launch, on the GPU or the CPU, printing or saving its buffers",
           "ptxlab run kernels.cu -k halve --arg in='i32[]:-3,4,5'");
     files("a .cu, .ptx or built file", 1, 1);
@@ -122,8 +138,8 @@ class Parser {
     group_ = "Options";
   }
 
-  void files(const std::string& help, int fewest, int most) {
-    current_->add_option("FILE", settings_.files, help)
+  void files(const std::string& help, int fewest, int most, const std::string& name = "FILE") {
+    current_->add_option(name, settings_.files, help)
         ->expected(std::max(fewest, 1), most)
         ->allow_extra_args()
         ->required(fewest > 0)
@@ -157,10 +173,19 @@ class Parser {
     current_->add_flag(name, target, help)->group(group_);
   }
 
+  void device_option() {
+    option("--device", "auto|cpu|N", "the GPU to use, or the interpreter", [this](const std::string& value) {
+      settings_.gpu_is_required = value != "auto" && value != "cpu";
+      if (settings_.gpu_is_required && !(parse_integer(value) >= 0 && parse_integer(value) < 1024))
+        throw Error("it should be auto, cpu or a GPU's number");
+      settings_.gpu = value == "cpu" ? std::nullopt : std::optional(static_cast<int>(parse_integer(value).value_or(0)));
+    });
+  }
+
   void build_options() {
     group_ = "Kernels (compiler flags go last, after --)";
     list("-k,--kernel", "NAME", "kernels by name, or a glob on the demangled name; repeatable", settings_.kernels);
-    if (!one_of(current_->get_name(), {"diff", "run"}))
+    if (!one_of(current_->get_name(), {"diff", "run", "expr"}))
       list("--variant", "NAME=FLAGS", "build the kernels in this way too; repeatable", settings_.variants);
     option("--arch", "LIST", "such as sm_80,sm_90; default: the GPU's, else sm_90", [this](const std::string& value) {
       for (const auto& name : split(value, ','))
@@ -169,12 +194,7 @@ class Parser {
     });
     text("-p,--build", "DIR", "take each file's flags from DIR/compile_commands.json", settings_.build_folder);
     text("--keep", "DIR", "keep the PTX, cubins and listings", settings_.keep_folder);
-    option("--device", "auto|cpu|N", "the GPU to use, or the interpreter", [this](const std::string& value) {
-      settings_.gpu_is_required = value != "auto" && value != "cpu";
-      if (settings_.gpu_is_required && !(parse_integer(value) >= 0 && parse_integer(value) < 1024))
-        throw Error("it should be auto, cpu or a GPU's number");
-      settings_.gpu = value == "cpu" ? std::nullopt : std::optional(static_cast<int>(parse_integer(value).value_or(0)));
-    });
+    device_option();
     current_
         ->add_flag_callback(
             "--no-cache", [this] { settings_.cache_folder.clear(); }, "neither read nor write the cache")
@@ -232,6 +252,7 @@ class Parser {
     });
     option("--max-time", "SECONDS", "of sampling at one size (1)",
            [this](const std::string& value) { settings_.timing.seconds_a_size = number_from(value, 0.001, 1e5); });
+    text("--profile", "FILE.json", "with no GPU, estimate from this one of ptxlab probe's", settings_.profile_path);
     flag("--time-identical", "time identical code too", settings_.time_identical);
   }
 

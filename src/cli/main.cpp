@@ -21,6 +21,8 @@ report::Report make_report(const Invocation& invocation) {
   if (invocation.command == "explain") return command::explain_kernels(settings);
   if (invocation.command == "show") return command::show(settings);
   if (invocation.command == "diff") return command::diff_builds(settings);
+  if (invocation.command == "expr") return command::compare_expressions(settings);
+  if (invocation.command == "probe") return command::probe(settings);
   if (invocation.command == "run") return command::run_kernel(settings);
   if (invocation.command == "doctor") return command::doctor(settings);
   return report::from_json(read_file(settings.files.at(0)), settings.files[0]);

@@ -55,6 +55,9 @@ void check_outputs(const Invocation& invocation) {
   const std::string& baseline = invocation.settings.baseline_to_save;
   if (is_file(baseline) && !Bytes::map_file(baseline).empty() && !diff::is_baseline(Bytes::map_file(baseline).view()))
     throw Error("will not write over {}, which is not a baseline", baseline);
+  const std::string& profile = invocation.settings.profile_path;
+  if (invocation.command == "probe" && !profile.empty() && extension_of(profile) != ".json")
+    throw Error("--save {}: the file's name should end in .json", profile);
   const std::string& reproducer = invocation.settings.reproducer_path;
   if (is_file(reproducer) && !prove::is_reproducer(read_file(reproducer)))
     throw Error("will not write over {}, which is not a reproducer", reproducer);

@@ -5,7 +5,12 @@
 
 namespace ptxlab::command {
 
+class GpuAccess;
+
 report::Report compare(const Settings& settings);
+report::Report compare(const Settings& settings, GpuAccess& gpu);
+report::Report compare_expressions(const Settings& settings);
+report::Report probe(const Settings& settings);
 report::Report explain_kernels(const Settings& settings);
 report::Report show(const Settings& settings);
 report::Report diff_builds(const Settings& settings);

@@ -1,4 +1,5 @@
 #include "command/commands.hpp"
+#include "command/estimate.hpp"
 #include "command/gpu_access.hpp"
 #include "command/pairing.hpp"
 #include "explain/analysis.hpp"
@@ -118,6 +119,7 @@ void run(const Settings& settings, GpuAccess& gpu, const Experiment& experiment,
     comparison.speed->verdict = SpeedVerdict::not_measured;
     comparison.speed->reason = obstacle;
   }
+  add_counts(settings, experiment.kernels, experiment.subjects, experiment.plan, !device, *comparison.speed);
 }
 
 // For the first pair that differs.
@@ -145,6 +147,10 @@ void write_reproducer(const std::string& path, const std::vector<Experiment>& ex
 
 report::Report compare(const Settings& settings) {
   GpuAccess gpu(settings, has(settings.questions, "results") || has(settings.questions, "speed"));
+  return compare(settings, gpu);
+}
+
+report::Report compare(const Settings& settings, GpuAccess& gpu) {
   Workspace workspace(settings, "compare");
   report::Report& report = workspace.report();
   report.questions = settings.questions;

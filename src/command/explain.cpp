@@ -1,5 +1,6 @@
 #include "command/budgets.hpp"
 #include "command/commands.hpp"
+#include "command/estimate.hpp"
 #include "command/gpu_access.hpp"
 #include "command/register_sweep.hpp"
 #include "command/workspace.hpp"
@@ -14,6 +15,8 @@ namespace {
 
 // Past this many, a file gets one row a kernel, which needs no disassembly.
 constexpr size_t most_explained = 500;
+// Up to this many, a block of each is run to see how it uses memory.
+constexpr size_t most_interpreted = 20;
 
 std::vector<load::Kernel> chosen_kernels(const Settings& settings, Workspace& workspace) {
   GpuAccess gpu(settings, false);
@@ -78,6 +81,8 @@ report::Report explain_kernels(const Settings& settings) {
     entry.story = workspace.register_story(kernel);
     entry.stack = explain::stack_parts(kernel);
     entry.findings = explain::findings(kernel, *entry.stack);
+    if (kernels.size() <= most_interpreted)
+      std::ranges::copy(access_findings(settings, kernel), std::back_inserter(*entry.findings));
     note_what_is_missing(kernel, report.notes);
   }
   if (!is_brief) {

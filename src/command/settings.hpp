@@ -30,7 +30,11 @@ struct Settings {
   launch::Options launch;
   prove::Options results;
   std::string reproducer_path;
-  Strings saves;  // NAME=FILE.npy
+  Strings saves;             // NAME=FILE.npy
+  std::string profile_path;  // to estimate from; for `probe`, to save
+  std::string variable_type = "int";
+  Strings variables;
+  Strings headers;
   bool runs_checks = true;
   bool lists_all_values = false;
   uint64_t most_steps = cpu::Limits().steps;

@@ -8,8 +8,6 @@
 #include "support/parallel.hpp"
 
 namespace ptxlab::cpu {
-namespace {
-
 void check_launch(const semantics::Program& program, const launch::Launch& launch) {
   constexpr int64_t most_shared_bytes = 227 << 10;
   auto refuse = [](const std::string& why) { throw Stopped({gpu::Failure::Kind::rejected, why}); };
@@ -21,15 +19,19 @@ void check_launch(const semantics::Program& program, const launch::Launch& launc
     throw Stopped({gpu::Failure::Kind::unsupported, "its PTX and its machine code disagree on the parameters"});
 }
 
-}  // namespace
+std::vector<term::Evaluator> evaluators_for(const semantics::Program& program) {
+  std::vector<term::Evaluator> evaluators;
+  evaluators.reserve(program.steps.size());
+  for (const auto& step : program.steps)
+    evaluators.push_back(step.kind == Step::Kind::compute ? evaluator_for(step.primitive) : term::Evaluator{});
+  return evaluators;
+}
 
 gpu::RunResult interpret(const semantics::Program& program, const gpu::RunRequest& request, const Limits& limits) {
   const launch::Launch& launch = request.workload.launches.at(0);
   check_launch(program, launch);
   GlobalMemory memory(program, request);
-  Launched launched{program, request, launch, limits, memory};
-  for (const auto& step : program.steps)
-    launched.evaluators.push_back(step.kind == Step::Kind::compute ? evaluator_for(step.primitive) : term::Evaluator{});
+  Launched launched{program, request, launch, limits, memory, evaluators_for(program)};
 
   int64_t blocks = request.only_block ? 1 : launch::volume(launch.grid);
   auto workers = static_cast<int64_t>(request.checks || memory.is_lazy() ? 1 : core_count());

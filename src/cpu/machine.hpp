@@ -19,6 +19,23 @@ using term::lane_count;
 using term::Lanes;
 using Fault = gpu::Failure::Kind;
 
+struct Warp;
+
+// Is shown each step before it runs.
+class Observer {
+ public:
+  Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer() = default;
+
+  virtual void see(const Warp& warp, uint32_t lanes, const Step& step, size_t index) = 0;
+};
+
+// Throws for a launch that a GPU would refuse.
+void check_launch(const semantics::Program& program, const launch::Launch& launch);
+std::vector<term::Evaluator> evaluators_for(const semantics::Program& program);
+
 // What the blocks of one launch have in common.
 struct Launched {
   const semantics::Program& program;
@@ -27,6 +44,7 @@ struct Launched {
   const Limits& limits;
   const GlobalMemory& memory;
   std::vector<term::Evaluator> evaluators;  // by step
+  Observer* observer = nullptr;
   Stopwatch watch;
 };
 

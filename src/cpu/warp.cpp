@@ -129,6 +129,7 @@ int64_t Machine::run_path(Warp& warp, size_t index, int64_t budget) {
     if (other.step > path.step) next_path = std::min(next_path, other.step);
   for (int64_t taken = 1;; ++taken) {
     const Step& step = program_.steps[path.step];
+    if (launched_.observer) launched_.observer->see(warp, lanes, step, path.step);
     switch (step.kind) {
       case Kind::compute: compute(warp, lanes, path.step++); break;
       case Kind::branch:

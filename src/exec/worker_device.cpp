@@ -34,9 +34,9 @@ const Outcome<std::vector<gpu::DeviceInfo>>& WorkerDevice::devices() {
 void WorkerDevice::use_modules(const std::vector<std::string_view>& images) {
   in_use_.clear();
   for (std::string_view image : images) {
-    auto known = std::ranges::find(images_, image.data(), &std::string_view::data);
+    auto known = std::ranges::find(images_, image);
     in_use_.push_back(known - images_.begin());
-    if (known == images_.end()) images_.push_back(image);
+    if (known == images_.end()) images_.emplace_back(image);
   }
 }
 
@@ -69,8 +69,7 @@ Reply WorkerDevice::ask(Request request, double patience) {
   Request loading;
   for (auto& launch : (request.run ? request.run->workload : request.time->workload).launches) {
     launch.module = in_use_.at(launch.module);
-    if (loaded_.insert(launch.module).second)
-      loading.modules.push_back({launch.module, std::string(images_[launch.module])});
+    if (loaded_.insert(launch.module).second) loading.modules.push_back({launch.module, images_[launch.module]});
   }
   if (!loading.modules.empty()) {
     worker_->write(encode(loading));

@@ -32,7 +32,7 @@ class WorkerDevice : public Device {
   double timeout_seconds_;
   std::unique_ptr<ChildProcess> worker_;
   std::optional<Outcome<std::vector<gpu::DeviceInfo>>> devices_;
-  std::vector<std::string_view> images_;  // by the worker's number for them
+  Strings images_;  // by the worker's number for them
   std::vector<size_t> in_use_;
   std::set<size_t> loaded_;
 };

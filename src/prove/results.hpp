@@ -61,7 +61,8 @@ struct Results {
   std::vector<int64_t> sizes;
   std::string device;  // where the kernels ran: "gpu" or "cpu"
   std::optional<gpu::Failure> hazard;
-  bool is_reordered = false;  // they would agree if float sums were exact
+  bool is_reordered = false;   // they would agree if float sums were exact
+  bool is_exhaustive = false;  // the mismatches are of every input
   // The rest is not saved.
   bool needed_tolerance = false;
   std::optional<Example> example;

@@ -32,7 +32,9 @@ Span results_phrase(const prove::Results& results) {
 
 Span speed_phrase(const bench::Speed& speed, const std::string& candidate) {
   if (speed.verdict == SpeedVerdict::no_difference) return {"no faster or slower"};
-  if (speed.verdict == SpeedVerdict::inconclusive) return {"no clear winner", Style::caution};
+  bool is_estimate = speed.source == "estimated";
+  if (speed.verdict == SpeedVerdict::inconclusive)
+    return {is_estimate ? "too close to call without a GPU" : "no clear winner", Style::caution};
   if (speed.verdict != SpeedVerdict::faster && speed.verdict != SpeedVerdict::slower) return {};
   double factor = 1;
   for (const auto& point : speed.points)
@@ -40,7 +42,8 @@ Span speed_phrase(const bench::Speed& speed, const std::string& candidate) {
   bool is_faster = speed.verdict == SpeedVerdict::faster;
   std::string amount =
       factor >= 1.5 ? sformat("{:.2f}x", factor) : sformat("{:.1f}%", 100 * (is_faster ? 1 - 1 / factor : factor - 1));
-  return {sformat("{} is {}{} {}", candidate, speed.points.size() > 1 ? "up to " : "", amount, name_of(speed.verdict)),
+  return {sformat("{} is {}{}{} {}", candidate, is_estimate ? "estimated to be " : "",
+                  speed.points.size() > 1 ? "up to " : "", amount, name_of(speed.verdict)),
           is_faster ? Style::good : Style::bad};
 }
 
@@ -78,7 +81,8 @@ void add_witness(std::vector<Text>& lines, const prove::Witness& witness) {
   lines[0] += {look_alike ? witness.candidate.bits : witness.candidate.value, Style::code};
   Strings circumstances;
   if (!witness.scalars.empty()) circumstances.push_back("with " + values_text(witness.scalars, 12));
-  if (hidden == 0 && !witness.inputs.empty()) circumstances.emplace_back("all other inputs are 0");
+  if (hidden == 0 && !witness.inputs.empty() && witness.output != "result")
+    circumstances.emplace_back("all other inputs are 0");
   if (!circumstances.empty()) lines.emplace_back(join(circumstances, "; "));
 }
 
@@ -106,8 +110,7 @@ std::vector<Text> launch_lines(const std::vector<launch::Choice>& choices) {
 Text headline(const Report& report, const Comparison& comparison) {
   bool was_run = !comparison.launch.empty();
   if (comparison.code.verdict == CodeVerdict::identical && !was_run)
-    return {{"Identical machine code.", Style::good},
-            report.command == "compare" ? " Write whichever reads better." : ""};
+    return {{"Identical machine code.", Style::good}, report.command != "diff" ? " Write whichever reads better." : ""};
   Span results = comparison.results && comparison.results->verdict != ResultsVerdict::identical
                      ? results_phrase(*comparison.results)
                      : Span{};
@@ -161,7 +164,10 @@ std::vector<Text> results_lines(const prove::Results& results) {
   if (results.is_reordered)
     lines.emplace_back(
         "both add up the same terms, in another order or with other products fused: they differ only by rounding");
-  if (const auto& found = results.mismatches) {
+  if (const auto& found = results.mismatches; found && results.is_exhaustive) {
+    lines.emplace_back(sformat("{} of all {} inputs give different results{}", found->count, found->compared,
+                               found->max_ulp ? sformat("; largest error {} ULP", *found->max_ulp) : ""));
+  } else if (found) {
     Text& line = lines.emplace_back(
         sformat("{} of {} values differ in a run at n = {}", found->count, found->compared, short_count(found->n)));
     if (found->max_absolute > 0)
@@ -225,7 +231,8 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
     facts.items.emplace_back("results", results_lines(*comparison.results));
   if (comparison.speed && has(report.questions, "speed"))
     facts.items.emplace_back("speed", speed_lines(*comparison.speed));
-  if (!comparison.launch.empty()) facts.items.emplace_back("launch", launch_lines(comparison.launch));
+  if (!comparison.launch.empty() && report.command != "expr")
+    facts.items.emplace_back("launch", launch_lines(comparison.launch));
   document.emplace_back(facts);
   size_t most_rows = options.is_full || options.shows_whole_diffs ? SIZE_MAX
                      : options.is_page                            ? 20 * short_diff
@@ -234,7 +241,8 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
     document.emplace_back(diff_listing(report, "PTX", comparison.ptx.rows, most_rows));
   if (!comparison.code.rows.empty())
     document.emplace_back(diff_listing(report, "SASS", comparison.code.rows, most_rows));
-  if (comparison.speed && !comparison.speed->points.empty()) add_speed_details(document, report, comparison);
+  if (comparison.speed && !comparison.speed->points.empty() && (report.command != "expr" || options.is_full))
+    add_speed_details(document, report, comparison);
   for (auto index : {comparison.baseline_index, comparison.candidate_index})
     if (index && options.is_page) add_side_by_side(document, report, report.kernels[*index]);
 }

@@ -43,7 +43,7 @@ std::string comparison_table(const Report& report) {
     append(header, resource_columns(side));
   }
   append(header, {"n", "verdict", "ratio", "low", "high", "baseline_seconds", "candidate_seconds", "bytes",
-                  "copy_seconds", "bound"});
+                  "copy_seconds", "bound", "source"});
   std::string text = line(header, header.size());
   for (const auto& comparison : report.comparisons) {
     Strings cells = {comparison.baseline,
@@ -67,7 +67,8 @@ std::string comparison_table(const Report& report) {
       for (double value :
            {point.ratio.estimate, point.ratio.low, point.ratio.high, point.baseline_seconds, point.candidate_seconds})
         row.push_back(sformat("{:.6g}", value));
-      append(row, {std::to_string(point.bytes), sformat("{:.6g}", point.copy_seconds), name_of(point.bound)});
+      append(row, {std::to_string(point.bytes), sformat("{:.6g}", point.copy_seconds), name_of(point.bound),
+                   comparison.speed->source.value_or("")});
       text += line(row, header.size());
     }
   }
@@ -101,6 +102,14 @@ std::string value_table(const Run& run) {
   return text;
 }
 
+std::string profile_table(const cost::Profile& profile) {
+  std::string text = "form,latency_cycles,results_per_clock,pipe,sass\n";
+  for (const auto& row : profile.instructions)
+    text += line(
+        {row.form, sformat("{}", row.latency_cycles), sformat("{}", row.results_per_clock), row.pipe, row.sass}, 5);
+  return text;
+}
+
 std::string tool_table(const Report& report) {
   std::string text = "name,version,path\n";
   for (const auto& tool : report.toolchain) text += line({tool.name, tool.version, tool.path}, 3);
@@ -111,6 +120,7 @@ std::string tool_table(const Report& report) {
 
 std::string to_csv(const Report& report) {
   if (report.command == "doctor") return tool_table(report);
+  if (report.profile) return profile_table(*report.profile);
   if (report.run) return value_table(*report.run);
   return one_of(report.command, {"explain", "show"}) ? kernel_table(report) : comparison_table(report);
 }

@@ -1,7 +1,7 @@
 // The JSON document's keys, for support/json.hpp. They are public: add to them, but rename and remove none.
 #pragma once
 
-#include "gpu/device_fields.hpp"
+#include "cost/profile_fields.hpp"
 #include "report/report.hpp"
 
 namespace ptxlab {
@@ -92,6 +92,7 @@ void fields(auto& v, Results& x) {
   v.unless_empty("device", x.device);
   v("hazard", x.hazard);
   v("reordered_sums", x.is_reordered);
+  v("exhaustive", x.is_exhaustive);
   v.unless_empty("sizes", x.sizes);
 }
 
@@ -114,6 +115,7 @@ void fields(auto& v, Point& x) {
   v("launches_per_sample", x.launches_per_sample);
   v("baseline_samples", x.baseline_samples);
   v("candidate_samples", x.candidate_samples);
+  v.unless_empty("bottlenecks", x.bottlenecks);
 }
 void fields(auto& v, Speed& x) {
   v("verdict", x.verdict);
@@ -123,9 +125,20 @@ void fields(auto& v, Speed& x) {
   v("threshold", x.threshold);
   v("points", x.points);
   v.unless_empty("warnings", x.warnings);
+  v.unless_empty("causes", x.causes);
 }
 
 }  // namespace bench
+
+namespace cost {
+
+void fields(auto& v, ExpressionCost& x) {
+  v.unless_empty("source", x.source);
+  v("sass", x.sass);
+  v.unless_empty("remark", x.remark);
+}
+
+}  // namespace cost
 
 namespace explain {
 
@@ -227,6 +240,9 @@ void fields(auto& v, KernelEntry& x) {
   v("findings", x.findings);
   v.unless_empty("register_sweep", x.sweep);
   v("listings", x.listings);
+  v("cost", x.cost);
+  if (x.cost) v("latency_cycles", x.cost->latency_cycles);
+  if (x.cost) v("results_per_clock", x.cost->results_per_clock);
 }
 void fields(auto& v, Comparison& x) {
   v("baseline", x.baseline);
@@ -298,6 +314,7 @@ void fields(auto& v, Report& x) {
   v("kernels", x.kernels);
   v("comparisons", x.comparisons);
   v("run", x.run);
+  v("profile", x.profile);
   v.unless_empty("summary", x.summary);
   v.unless_empty("budget_breaches", x.breaches);
   v.unless_empty("unreadable", x.unreadable);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/speed.hpp"
+#include "cost/expression_cost.hpp"
 #include "diff/code.hpp"
 #include "explain/explanation.hpp"
 #include "load/resources.hpp"
@@ -34,6 +35,7 @@ struct KernelEntry {
   std::optional<std::vector<explain::Finding>> findings;
   std::vector<explain::SweepRow> sweep;
   std::optional<explain::Listings> listings;
+  std::optional<cost::ExpressionCost> cost;
 
   std::string label() const { return origin.empty() ? name : name + " (" + origin + ")"; }
 };
@@ -119,6 +121,7 @@ struct Report {
   std::vector<KernelEntry> kernels;
   std::vector<Comparison> comparisons;
   std::optional<Run> run;
+  std::optional<cost::Profile> profile;
   std::map<std::string, int64_t> summary;  // kernels by code verdict
   std::vector<Breach> breaches;            // of budgets
   std::string unreadable;                  // why part of a diff has no answer, if so

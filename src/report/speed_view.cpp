@@ -55,8 +55,10 @@ std::string ratio_text(const stats::Ratio& ratio) {
 
 std::vector<Text> speed_lines(const bench::Speed& speed) {
   std::vector<Text> lines = {{verdict_span(speed.verdict)}};
+  if (speed.source == "estimated") lines[0] += {" (estimated)", Style::caution};
   if (speed.points.empty()) {
     lines[0] += ": " + speed.reason;
+    lines.insert(lines.end(), speed.causes.begin(), speed.causes.end());
     return lines;
   }
   const Point& extreme = *std::ranges::max_element(speed.points, {}, [&](const Point& point) {
@@ -65,13 +67,30 @@ std::vector<Text> speed_lines(const bench::Speed& speed) {
   lines[0] += sformat(": time {} at n = {}{}", ratio_text(extreme.ratio), short_count(extreme.n),
                       speed.points.size() > 1 ? ", the widest gap" : "");
   if (!speed.reason.empty()) lines.emplace_back(speed.reason);
-  lines.push_back({bounds_text(speed.points), {" (" + method_text(speed.method) + ")", Style::dim}});
+  if (speed.source != "estimated")
+    lines.push_back({bounds_text(speed.points), {" (" + method_text(speed.method) + ")", Style::dim}});
+  lines.insert(lines.end(), speed.causes.begin(), speed.causes.end());
   for (const auto& warning : speed.warnings) lines.push_back({{warning, Style::caution}});
   return lines;
 }
 
 void add_speed_details(Document& document, const Report& report, const Comparison& comparison) {
   auto [baseline, candidate] = side_names(report, comparison);
+  if (comparison.speed->source == "estimated") {
+    Table estimates{{"n", baseline, candidate, "estimated time", "verdict", "limited by"}, "rrrrll"};
+    for (const Point& point : comparison.speed->points) {
+      Strings limits;
+      for (const auto& limit : point.bottlenecks) add_once(limits, limit);
+      estimates.rows.push_back({short_count(point.n),
+                                duration_text(point.baseline_seconds),
+                                duration_text(point.candidate_seconds),
+                                ratio_text(point.ratio),
+                                {verdict_span(point.verdict)},
+                                join(limits, " / ")});
+    }
+    document.emplace_back(estimates);
+    return;
+  }
   Table table{{"n", baseline, candidate, "time [95% interval]", "verdict", "GB/s", "of a copy", "bound"}, "rrrrlrrl"};
   Chart times{"Time of a launch", "n", "microseconds", Chart::Kind::lines, true, true, true, {{baseline}, {candidate}}};
   Chart ratios{"Change in time, with its interval",   "n", "percent", Chart::Kind::intervals, true, false, false,

@@ -31,6 +31,7 @@ void add_compare(Document& document, const Report& report, const ViewOptions& op
       answers.rows.push_back({{{title_of(report, comparison), Style::strong}}, headline(report, comparison)});
     document.emplace_back(answers);
   }
+  add_expression_costs(document, report);
   for (const auto& comparison : report.comparisons) {
     bool has_details = comparison.code.verdict != diff::CodeVerdict::identical || !comparison.launch.empty();
     if (has_details || report.comparisons.size() == 1 || options.is_full)
@@ -81,7 +82,8 @@ std::string place_text(const Report& report, const SourceLine& place) {
 Document view(const Report& report, const ViewOptions& options) {
   Document document;
   if (report.command == "doctor") add_doctor(document, report);
-  if (report.command == "compare") add_compare(document, report, options);
+  if (report.command == "compare" || report.command == "expr") add_compare(document, report, options);
+  if (report.profile) add_profile(document, *report.profile);
   if (report.command == "explain") add_explanations(document, report, options);
   if (report.command == "explain") add_breaches(document, report, options);
   if (report.command == "diff") add_build_changes(document, report, options);

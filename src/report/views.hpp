@@ -22,6 +22,8 @@ void add_speed_details(Document& document, const Report& report, const Compariso
 void add_build_changes(Document& document, const Report& report, const ViewOptions& options);
 void add_run(Document& document, const Report& report, const ViewOptions& options);
 std::vector<Text> launch_lines(const std::vector<launch::Choice>& choices);
+void add_expression_costs(Document& document, const Report& report);
+void add_profile(Document& document, const cost::Profile& profile);
 void add_breaches(Document& document, const Report& report, const ViewOptions& options);
 void add_explanations(Document& document, const Report& report, const ViewOptions& options);
 void add_shown_kernels(Document& document, const Report& report, const ViewOptions& options);

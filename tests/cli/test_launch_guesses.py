@@ -87,11 +87,11 @@ def test_guesses(ptxlab):
 
 
 @pytest.mark.no_gpu
-def test_without_a_gpu_kernels_are_interpreted_and_not_timed(ptxlab):
+def test_without_a_gpu_kernels_are_interpreted_and_their_time_estimated(ptxlab):
     source = "__global__ void a(int* p) { *p = 1; }\n__global__ void b(int* p) { *p = 2; }"
     comparison = ptxlab.compare(source)
-    assert (comparison["results"]["verdict"], comparison["speed"]["verdict"]) == ("differ", "not-measured")
-    assert "no GPU" in comparison["speed"]["reason"]
+    assert (comparison["results"]["verdict"], comparison["speed"]["source"]) == ("differ", "estimated")
+    assert "no GPU" in comparison["speed"]["warnings"][0]
     ptxlab.run("compare", "k.cu", "--fail-on", "unknown", status=1)
     ptxlab.run("compare", "k.cu", "--fail-on", "results", status=1)
     ptxlab.run("compare", "k.cu", "--fail-on", "slower,spills")

@@ -40,7 +40,8 @@ def shuffle_sum(kind, value="in[i]"):
 
 
 def dot(term):
-    return f"{PLANE} if (r >= n || c >= n) return; float s = 0; for (int k = 0; k < n; ++k) s += {term}; out[r * n + c] = s;"
+    loop = f"float s = 0; for (int k = 0; k < n; ++k) s += {term};"
+    return f"{PLANE} if (r >= n || c >= n) return; {loop} out[r * n + c] = s;"
 
 
 TILED = f"""{PLANE} __shared__ float p[16][16], q[16][16]; int u = threadIdx.x, v = threadIdx.y; float s = 0;

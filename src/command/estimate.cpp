@@ -1,0 +1,115 @@
+#include "command/estimate.hpp"
+
+#include "cost/kernel_time.hpp"
+#include "cost/patterns.hpp"
+#include "explain/occupancy.hpp"
+#include "infer/planner.hpp"
+#include "load/meaning.hpp"
+#include "load/signature.hpp"
+#include "support/format.hpp"
+#include "support/stopwatch.hpp"
+
+namespace ptxlab::command {
+namespace {
+
+using bench::SpeedVerdict;
+constexpr double counting_seconds = 2;
+
+// Large enough that a block in the middle is like most, and small enough to count at once.
+int64_t typical_size(const launch::Plan& plan) {
+  return !plan.sizes.empty() ? plan.sizes[0] : plan.degree == 1 ? 1 << 16 : plan.degree == 2 ? 256 : 32;
+}
+
+std::optional<cost::KernelTime> time_at(const load::Kernel& kernel, const semantics::Program& program,
+                                        const launch::Plan& plan, size_t side, int64_t n,
+                                        const cost::Profile& profile) {
+  auto counts = cost::counts_at(program, plan, side, n, counting_seconds);
+  auto executed = counts ? cost::executed_sass(kernel, program, *counts) : std::vector<cost::Executed>{};
+  if (executed.empty()) return std::nullopt;
+  auto variables = variables_at(plan, n);
+  const launch::KernelPlan& shape = plan.kernels[side];
+  int64_t threads = launch::volume(launch::evaluate_shape(shape.block, variables));
+  auto occupancy = explain::occupancy_of(kernel.arch(), resources_of(kernel), static_cast<int>(threads),
+                                         static_cast<int64_t>(launch::evaluate(shape.shared, variables)));
+  if (!occupancy || occupancy->blocks == 0) return std::nullopt;
+  return cost::estimate_time(
+      program, *counts, executed,
+      {launch::evaluate_shape(shape.grid, variables), threads, occupancy->blocks, total_bytes(plan, n)}, profile);
+}
+
+void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infer::Subject>& subjects,
+              const launch::Plan& plan, const cost::Profile& profile, bench::Speed& speed) {
+  Stopwatch watch;
+  for (int64_t n : sweep_sizes(plan, profile.device.l2_bytes)) {
+    auto baseline = watch.seconds() < counting_seconds || !plan.sizes.empty()
+                        ? time_at(kernels[0], *subjects[0].program, plan, 0, n, profile)
+                        : std::nullopt;
+    auto candidate = baseline ? time_at(kernels[1], *subjects[1].program, plan, 1, n, profile) : std::nullopt;
+    if (!candidate) break;
+    double ratio = candidate->seconds / baseline->seconds;
+    bench::Point point{.n = n,
+                       .ratio = {ratio, ratio / cost::ratio_error, ratio * cost::ratio_error},
+                       .baseline_seconds = baseline->seconds,
+                       .candidate_seconds = candidate->seconds,
+                       .bytes = total_bytes(plan, n),
+                       .bottlenecks = {baseline->bottleneck, candidate->bottleneck}};
+    point.verdict = judge(point.ratio, speed.threshold);
+    point.bound = baseline->bottleneck == "the launch"          ? bench::Bound::launch
+                  : contains(baseline->bottleneck, "bandwidth") ? bench::Bound::memory
+                                                                : bench::Bound::other;
+    speed.points.push_back(std::move(point));
+  }
+  if (speed.points.empty()) {
+    speed.reason += "; an estimate needs source or PTX that the interpreter can run";
+    return;
+  }
+  speed.warnings.push_back(
+      sformat("an estimate for the {}, not a measurement: {}", profile.device.name, std::exchange(speed.reason, {})));
+  speed.method = gpu::TimingMethod::graph;
+  conclude(speed);
+  speed.source = "estimated";
+  if (speed.verdict == SpeedVerdict::inconclusive && !speed.reason.starts_with("it depends"))
+    speed.reason = "the difference is within the model's error";
+}
+
+}  // namespace
+
+void add_counts(const Settings& settings, const std::array<load::Kernel, 2>& kernels,
+                const std::vector<infer::Subject>& subjects, const launch::Plan& plan, bool estimates,
+                bench::Speed& speed) {
+  if (!subjects[0].program || !subjects[1].program || !plan.obstacle.empty()) return;
+  auto profile = estimates ? cost::find_profile(settings.profile_path, kernels[0].arch().number) : std::nullopt;
+  if (profile) estimate(kernels, subjects, plan, *profile, speed);
+  if (estimates && !profile)
+    speed.reason +=
+        sformat("; there is no profile of {} to estimate from, so only counts follow", kernels[0].arch().name());
+  for (size_t side : {0, 1}) {
+    const semantics::Program& program = *subjects[side].program;
+    auto counts = cost::counts_at(program, plan, side, typical_size(plan), counting_seconds / 4);
+    if (!counts) continue;
+    if (estimates && speed.points.empty())
+      speed.causes.push_back(subjects[side].label + ": " + cost::counts_text(program, *counts));
+    for (const auto& pattern : cost::patterns_in(program, *counts))
+      speed.causes.push_back(subjects[side].label + ": " + pattern.message +
+                             (pattern.source.line == 0 ? "" : sformat(", line {}", pattern.source.line)));
+  }
+}
+
+std::vector<explain::Finding> access_findings(const Settings& settings, const load::Kernel& kernel) {
+  std::vector subjects = {subject_of(kernel, kernel.name.name)};
+  subjects[0].program = program_of(kernel);
+  if (!subjects[0].program) return {};
+  launch::Plan plan = make_plan(subjects, settings.launch);
+  auto counts = plan.obstacle.empty()
+                    ? cost::counts_at(*subjects[0].program, plan, 0, typical_size(plan), counting_seconds / 4)
+                    : std::nullopt;
+  std::vector<explain::Finding> findings;
+  for (const auto& pattern : counts ? cost::patterns_in(*subjects[0].program, *counts) : std::vector<cost::Pattern>{})
+    if (one_of(pattern.kind, {"bank-conflict", "uncoalesced"}))
+      findings.push_back({pattern.kind,
+                          sformat("{}, in blocks of {}", pattern.message, join(plan.kernels[0].block, "x")),
+                          pattern.remedy, pattern.source});
+  return findings;
+}
+
+}  // namespace ptxlab::command

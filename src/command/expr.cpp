@@ -1,0 +1,144 @@
+#include <cmath>
+#include <future>
+
+#include "command/commands.hpp"
+#include "command/gpu_access.hpp"
+#include "cost/expression_cost.hpp"
+#include "load/inputs.hpp"
+#include "prove/outputs.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace ptxlab::command {
+namespace {
+
+using prove::ResultsVerdict;
+
+// In the cache's folder under a name of its content, so that the same expressions are compiled once.
+std::string source_file(const Settings& settings, const TemporaryFolder& scratch, const std::string& name,
+                        const std::string& text) {
+  try {
+    if (!settings.cache_folder.empty()) {
+      std::string folder = settings.cache_folder + "/expr-" + digest_of(text).hex();
+      make_folder(folder);
+      if (!is_file(folder + "/" + name)) write_file(folder + "/" + name, text);
+      return folder + "/" + name;
+    }
+  } catch (const Error&) {
+    // The cache is only a short cut.
+    return source_file({}, scratch, name, text);
+  }
+  write_file(scratch / name, text);
+  return scratch / name;
+}
+
+std::vector<load::Kernel> compile_probes(const Settings& settings, const std::string& path, binary::Arch arch) {
+  toolchain::Toolchain tools{Cache(settings.cache_folder)};
+  auto kernels = load::kernels_of(load::load_inputs(tools, {{path, settings.flags}}, {{arch}, arch, false})[0], path);
+  std::vector<load::SectionRef> sections;
+  sections.reserve(kernels.size());
+  for (const auto& kernel : kernels) sections.emplace_back(kernel.module.get(), kernel.function->section);
+  load::decode(tools, sections);
+  return kernels;
+}
+
+// A witness of `x[0]` is one of `x`.
+void speak_of_values(prove::Results& results, const cost::Expressions& expressions) {
+  for (auto& assumption : results.assumptions) assumption.text = replace_all(assumption.text, "[i]", "");
+  std::erase_if(results.assumptions, [](const prove::Assumption& assumption) {
+    return !one_of(assumption.kind, {"user", "contraction"}) && !contains(assumption.text, "zero");
+  });
+  if (results.verdict == ResultsVerdict::proved) results.reason = "equal for every input";
+  if (!results.witness || results.witness->n != 1) return;
+  prove::Witness& witness = *results.witness;
+  std::vector<prove::NamedValue> values;
+  for (const auto& [name, type] : expressions.variables) {
+    auto found = std::ranges::find(witness.inputs, name + "[0]", &prove::NamedValue::name);
+    values.push_back(found == witness.inputs.end() ? prove::named_value(name, type, 0)
+                                                   : prove::NamedValue{name, found->value, found->bits});
+  }
+  witness.inputs = std::move(values);
+  witness.scalars.clear();
+  witness.output = witness.baseline.name = witness.candidate.name = "result";
+}
+
+// Any witness was run on both kernels, so where there is none yet, the first mismatch is handed to them.
+void add_exhaustion(const Settings& streaming, GpuAccess& gpu, const cost::Expressions& expressions, size_t index,
+                    const cost::Exhaustion& found, prove::Results& results) {
+  if (found.mismatches > 0 && !results.witness) {
+    Settings again = streaming;
+    again.questions = {"results"};
+    again.pairs = {streaming.pairs[index - 1]};
+    for (uint64_t bits = found.first; const auto& [name, type] : expressions.variables) {
+      int width = type == launch::Scalar::boolean ? 1 : 8 * size_of(type);
+      long double value = decode(type, bits & low_bits(width));
+      bits >>= width;
+      again.results.assumed.push_back(!std::isfinite(value)
+                                          ? sformat("{}({}[i])", std::isnan(value) ? "isnan" : "isinf", name)
+                                          : sformat("{}[i] == {}", name, static_cast<double>(value)));
+    }
+    auto shown = compare(again, gpu).comparisons[0].results;
+    results =
+        shown->witness ? *shown : prove::Results{.reason = "they differ when compiled alone, but not inside a kernel"};
+  }
+  if (found.mismatches == 0 && results.verdict != ResultsVerdict::identical && !results.witness && !results.hazard)
+    results = {.verdict = ResultsVerdict::proved,
+               .reason = "equal for every input, since each was tried on this GPU",
+               .device = "gpu"};
+  results.mismatches = {.count = found.mismatches,
+                        .compared = found.inputs,
+                        .max_ulp = found.max_ulp > 0 ? std::optional(found.max_ulp) : std::nullopt};
+  results.is_exhaustive = true;
+}
+
+}  // namespace
+
+report::Report compare_expressions(const Settings& settings) {
+  if (settings.archs.size() > 1) throw Error("--arch: expr takes one architecture");
+  auto expressions =
+      cost::read_expressions(settings.files, settings.variable_type, settings.variables, settings.headers);
+  size_t count = expressions.texts.size();
+  TemporaryFolder scratch;
+  Settings streaming = settings;
+  streaming.files = {source_file(settings, scratch, "expr.cu", streaming_source(expressions))};
+  streaming.kernels.clear();
+  streaming.pairs.clear();
+  for (size_t index = 1; index < count; ++index) streaming.pairs.push_back(sformat("e0:e{}", index));
+  for (auto& condition : streaming.results.assumed) condition = for_each_element(expressions, condition);
+
+  GpuAccess gpu(settings, true);
+  binary::Arch arch = settings.archs.empty() ? gpu.default_arch() : settings.archs[0];
+  auto compiling = std::async(std::launch::async, compile_probes, settings,
+                              source_file(settings, scratch, "probes.cu", probe_source(expressions)), arch);
+  report::Report report = compare(streaming, gpu);
+  auto probes = compiling.get();
+  report.command = "expr";
+
+  std::string why;
+  exec::Device* device = gpu.device_for(arch, why);
+  auto profile = cost::find_profile(settings.profile_path, arch.number);
+  const prove::Tolerance& tolerance = settings.results.tolerance;
+  bool tries_all = device && expressions.input_bits() <= 32 && has(settings.questions, "results") &&
+                   settings.results.assumed.empty() && tolerance.ulp == 0 && tolerance.relative == 0 &&
+                   tolerance.absolute == 0;
+  for (size_t index = 0; index < count; ++index) {
+    if (device) device->use_modules({probes[0].module->cubin.elf().image().view()});
+    report::KernelEntry& entry =
+        *std::ranges::find(report.kernels, sformat("e{}", index), &report::KernelEntry::symbol);
+    entry.name = expressions.texts[index];
+    if (has(settings.questions, "speed")) entry.cost = cost_of(expressions, index, probes, device, profile);
+    if (index == 0) continue;
+    report::Comparison& comparison = report.comparisons[index - 1];
+    comparison.baseline = expressions.texts[0];
+    comparison.candidate = expressions.texts[index];
+    if (tries_all)
+      add_exhaustion(streaming, gpu, expressions, index, try_every_input(expressions, index, *device),
+                     *comparison.results);
+    speak_of_values(*comparison.results, expressions);
+    for (auto& cause : comparison.speed->causes)
+      cause = (cause.starts_with("e0:") ? comparison.baseline : comparison.candidate) + cause.substr(cause.find(':'));
+  }
+  return report;
+}
+
+}  // namespace ptxlab::command

@@ -1,0 +1,117 @@
+// A run of SASS without branches is taken to run as often as the PTX lines that it came from. Two things need more:
+// ptxas unrolls loops again, and it expands some instructions with branches and calls of its own.
+#include <set>
+
+#include "cost/work.hpp"
+#include "stats/ratio.hpp"
+
+namespace ptxlab::cost {
+namespace {
+
+struct Run {
+  size_t begin = 0;
+  size_t end = 0;
+  double times = 0;
+  std::map<int, int> anchors;  // by line, the instructions that stand for one line of PTX each
+};
+
+bool ends_run(const sass::Instruction& instruction) {
+  return one_of(instruction.opcode, {"BRA", "BRX", "CALL", "RET", "EXIT"});
+}
+
+std::vector<Run> runs_of(const sass::Listing& listing) {
+  std::set<uint32_t> targets;
+  for (const auto& instruction : listing)
+    if (instruction.target && ends_run(instruction)) targets.insert(*instruction.target);
+  std::vector<Run> runs;
+  for (size_t index = 0; index < listing.size(); ++index) {
+    if (index == 0 || ends_run(listing[index - 1]) || targets.contains(listing[index].offset)) runs.push_back({index});
+    runs.back().end = index + 1;
+  }
+  return runs;
+}
+
+// The unrolled loop takes all the rounds, and the copies that finish off the last few take none.
+void share_out_unrolled(std::vector<Run>& runs, const sass::Listing& listing) {
+  for (Run& loop : runs) {
+    if (listing[loop.end - 1].target != listing[loop.begin].offset || loop.anchors.empty() || loop.times == 0) continue;
+    int copies = std::ranges::min_element(loop.anchors, {}, &std::pair<const int, int>::second)->second;
+    if (copies == 1) continue;
+    loop.times /= copies;
+    for (Run& other : runs) {
+      auto is_copied = [&](const auto& anchor) {
+        return loop.anchors.contains(anchor.first) && anchor.second < loop.anchors.at(anchor.first);
+      };
+      if (!other.anchors.empty() && std::ranges::all_of(other.anchors, is_copied)) other.times = 0;
+    }
+  }
+}
+
+// A call that a branch can skip within one line of PTX is a slow path for odd values. What is called runs when called.
+void follow_calls(std::vector<Run>& runs, const sass::Listing& listing, const std::vector<int>& lines) {
+  std::map<size_t, double> called;
+  for (size_t index = 1; index < runs.size(); ++index) {
+    const sass::Instruction& last = listing[runs[index].end - 1];
+    if (last.opcode != "CALL" || !last.target) continue;
+    size_t before = runs[index].begin - 1;
+    if (listing[before].opcode == "BRA" && !listing[before].guard.empty() &&
+        lines[before] == lines[runs[index].end - 1]) {
+      for (size_t skipped = index;
+           skipped < runs.size() && listing[runs[skipped].begin].offset < listing[before].target; ++skipped)
+        runs[skipped].times = 0;
+    }
+    called[*last.target / sass::instruction_bytes] += runs[index].times;
+  }
+  std::optional<double> inside;
+  for (Run& run : runs) {
+    if (called.contains(run.begin)) inside = called[run.begin];
+    if (inside) run.times = run.anchors.empty() ? *inside : std::min(run.times, *inside);
+  }
+}
+
+}  // namespace
+
+std::vector<Executed> executed_sass(const load::Kernel& kernel, const semantics::Program& program,
+                                    const cpu::Counts& counts) {
+  if (!kernel.module->job || !kernel.listing()) return {};
+  std::map<int, double> times_by_line;
+  std::set<int> anchor_lines;
+  for (size_t index = 0; index < counts.size(); ++index) {
+    const semantics::Step& step = program.steps[index];
+    if (!step.origin || (step.kind == semantics::Step::Kind::branch && step.origin->opcode != "bra")) continue;
+    double& times = times_by_line[step.origin->ptx_line];
+    times = std::max(times, static_cast<double>(counts[index].executions));
+    if (step.bytes > 0 || one_of(step.origin->opcode, {"fma", "add", "mul", "mad", "xor", "lop3"}))
+      anchor_lines.insert(step.origin->ptx_line);
+  }
+  const sass::Listing& listing = *kernel.listing();
+  binary::LineTable table(kernel.module->cubin, binary::LineTable::Of::ptx);
+  std::vector<int> lines;
+  for (const auto& instruction : listing)
+    lines.push_back(table.find(kernel.function->section, instruction.offset).line);
+  std::vector<Run> runs = runs_of(listing);
+  for (Run& run : runs) {
+    std::vector<double> times;
+    for (size_t index = run.begin; index < run.end; ++index) {
+      if (times_by_line.contains(lines[index])) times.push_back(times_by_line[lines[index]]);
+      bool is_whole = one_of(listing[index].opcode,
+                             {"LDG", "STG", "LDS", "STS", "FFMA", "FADD", "FMUL", "DFMA", "DADD", "DMUL", "LOP3"});
+      if (is_whole && anchor_lines.contains(lines[index])) ++run.anchors[lines[index]];
+    }
+    run.times = times.empty() ? 0 : stats::median(times);
+  }
+  share_out_unrolled(runs, listing);
+  follow_calls(runs, listing, lines);
+  std::vector<Executed> executed;
+  for (size_t number = 0; number < runs.size(); ++number) {
+    const Run& run = runs[number];
+    for (size_t index = run.begin; index < run.end && run.times > 0; ++index)
+      executed.push_back({&listing[index], run.times});
+    const sass::Instruction& last = listing[run.end - 1];
+    if (run.times > 0 && ends_run(last) && last.opcode != "EXIT")
+      executed.back().jumps = last.guard.empty() || number + 1 == runs.size() || runs[number + 1].times < run.times / 2;
+  }
+  return executed;
+}
+
+}  // namespace ptxlab::cost

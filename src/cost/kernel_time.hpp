@@ -1,0 +1,27 @@
+#pragma once
+
+#include "cost/work.hpp"
+#include "launch/plan.hpp"
+
+namespace ptxlab::cost {
+
+// What the ratio of two estimated times may be off by, as a factor. See docs/benchmarks.md.
+constexpr double ratio_error = 1.3;
+
+struct KernelTime {
+  double seconds = 0;
+  std::string bottleneck;
+};
+
+struct Launched {
+  launch::Shape grid{};
+  int64_t threads = 0;          // of a block
+  int64_t resident_blocks = 1;  // on one SM
+  uint64_t data_bytes = 0;      // of all its buffers
+};
+
+// Of a launch in a replayed graph, with the cache warm.
+KernelTime estimate_time(const semantics::Program& program, const cpu::Counts& counts,
+                         const std::vector<Executed>& executed, const Launched& launched, const Profile& profile);
+
+}  // namespace ptxlab::cost

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cpu/interpreter.hpp"
+
+namespace ptxlab::cpu {
+
+// What the warps of one block did at one step.
+struct StepCounts {
+  uint64_t executions = 0;  // by a warp, or by part of one
+  uint64_t lanes = 0;
+  // Of a vector's first element, for the whole vector.
+  semantics::Space space = semantics::Space::generic;
+  uint64_t passes = 0;  // through the banks of shared memory; else the 128-byte lines touched
+  uint64_t fewest_passes = 0;
+  uint64_t sectors = 0;  // of 32 bytes
+  uint64_t fewest_sectors = 0;
+  uint64_t new_sectors = 0;  // that the block had not read before
+  uint64_t repeats = 0;      // of an atomic: the most lanes at one address
+};
+
+using Counts = std::vector<StepCounts>;  // by step
+
+// Runs the block in the middle of the request's launch. Throws Stopped.
+Counts count_block(const semantics::Program& program, gpu::RunRequest request, const Limits& limits);
+
+}  // namespace ptxlab::cpu

@@ -1,0 +1,111 @@
+"""`expr`, `probe`, and what is estimated without a GPU."""
+
+import json
+
+import pytest
+from harness import CASES, DATA, pair
+
+ON_THE_CPU = ("--device", "cpu", "--arch", "sm_90")
+BANKS = [CASES / "pairs/bank_padding.cu", "--only", "speed", "--block", 1024, "--size", "1M", "--device", "cpu"]
+
+
+def test_expressions_are_compared_and_their_costs_estimated(ptxlab):
+    report = ptxlab.json("expr", "x / 2", "x >> 1", *ON_THE_CPU)
+    costs = [(k["name"], k["cost"]["source"], round(k["latency_cycles"])) for k in report["kernels"]]
+    assert costs == [("x / 2", "estimated", 8), ("x >> 1", "estimated", 4)]
+    assert [k["results_per_clock"] for k in report["kernels"]] == pytest.approx([32, 64], rel=0.05)
+    comparison = report["comparisons"][0]
+    assert [(cell["name"], cell["value"]) for cell in comparison["results"]["witness"]["inputs"]] == [("x", "-1")]
+    assert (comparison["speed"]["source"], comparison["speed"]["verdict"]) == ("estimated", "inconclusive")
+    assumed = ptxlab.json("expr", "x / 2", "x >> 1", "--assume", "x >= 0", "--only", "results", *ON_THE_CPU)
+    assert assumed["comparisons"][0]["results"]["verdict"] == "proved"
+    saved = ptxlab.write("saved.json", json.dumps(report))
+    assert json.loads(ptxlab.run("report", saved, "--json", "-").stdout) == report
+
+
+def test_variables_headers_and_a_probe_that_folds(ptxlab):
+    header = ptxlab.write("mine.cuh", "__device__ float twice(float v) { return v + v; }")
+    options = ["--type", "float", "--var", "count_of:short", "--include", header, *ON_THE_CPU]
+    report = ptxlab.json("expr", "twice(x) + count_of", "count_of + 2 * x", "1.5f", *options)
+    assert [parameter["type"] for parameter in report["kernels"][0]["parameters"][:2]] == [
+        "const short*",
+        "const float*",
+    ]
+    assert (
+        "latency_cycles" not in report["kernels"][2]
+        and "without its variables" in report["kernels"][2]["cost"]["remark"]
+    )
+
+
+def test_bad_expressions_get_clear_errors(ptxlab):
+    assert "5 variables" in ptxlab.error("expr", "a + b + c", "d + e")
+    assert "is not a type" in ptxlab.error("expr", "x", "x + 1", "--type", "real")
+    assert "NAME:TYPE" in ptxlab.error("expr", "x", "x + 1", "--var", "x")
+    assert "x +* 1" in ptxlab.error("expr", "x", "x +* 1", *ON_THE_CPU)
+
+
+def test_a_bank_conflict_is_estimated_and_named(ptxlab):
+    speed = ptxlab.json("compare", *BANKS)["comparisons"][0]["speed"]
+    assert (speed["source"], speed["verdict"]) == ("estimated", "faster")
+    assert speed["causes"] == ["a: 32-way bank conflict, line 8"]
+    assert "estimated to be" in ptxlab.run("compare", *BANKS).stdout
+    # An estimate is no ground for failing a build.
+    ptxlab.run("compare", *BANKS, "--pair", "b:a", "--fail-on", "slower")
+
+
+def test_another_architecture_gets_the_counts(ptxlab):
+    speed = ptxlab.json("compare", *BANKS, "--arch", "sm_80")["comparisons"][0]["speed"]
+    assert speed["verdict"] == "not-measured" and "no profile of sm_80" in speed["reason"]
+    assert "33 passes through shared" in speed["causes"][0]
+
+
+def test_explain_lists_conflicts_and_uncoalesced_accesses(ptxlab):
+    def findings(*arguments):
+        kernels = ptxlab.json("explain", *arguments)["kernels"]
+        return [[(finding["kind"], finding["line"]) for finding in kernel["findings"]] for kernel in kernels]
+
+    assert findings(BANKS[0], "--block", 1024) == [[("bank-conflict", 8)], []]
+    assert findings(ptxlab.write("k.cu", pair("out[i] = in[i];", "out[i] = in[32 * i];"))) == [
+        [],
+        [("uncoalesced", 10)],
+    ]
+
+
+def test_profiles_of_format_1_open_and_others_are_refused(ptxlab):
+    speed = ptxlab.json("compare", *BANKS, "--profile", DATA / "profile_format_1.json")["comparisons"][0]["speed"]
+    assert speed["verdict"] == "faster"
+    assert "not a profile" in ptxlab.error("compare", *BANKS, "--profile", ptxlab.write("p.json", "{}"))
+    assert "reads up to format 1" in ptxlab.error(
+        "compare", *BANKS, "--profile", ptxlab.write("p.json", '{"format": 2}')
+    )
+
+
+@pytest.mark.no_gpu
+def test_probe_needs_a_gpu(ptxlab):
+    assert "no GPU" in ptxlab.error("probe")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("first", "second", "kind", "verdict", "count", "ulp"),
+    [
+        ("x / 2", "x >> 1", "int", "differ", 2**30, None),
+        ("x / 2", "x * 0.5f", "float", "proved", 0, None),
+        ("x", "x == 1.2345f ? nextafterf(x, 2) : x", "float", "differ", 1, 1),
+    ],
+)
+def test_every_input_is_tried(ptxlab, first, second, kind, verdict, count, ulp):
+    results = ptxlab.json("expr", first, second, "--type", kind, "--only", "results", "--proof-time", 0)["comparisons"][
+        0
+    ]["results"]
+    assert results["verdict"] in (verdict, "identical") and results["exhaustive"]
+    assert (results["mismatches"]["count"], results["mismatches"].get("max_ulp")) == (count, ulp)
+
+
+@pytest.mark.gpu
+def test_probe_names_what_it_ran_and_saves_a_profile(ptxlab):
+    rows = {row["form"]: row for row in ptxlab.json("probe", "--save", "p.json")["profile"]["instructions"]}
+    assert len(rows) >= 60 and "nothing" not in [row["sass"] for row in rows.values()]
+    assert (rows["popc.b32"]["sass"], rows["popc.b32"]["pipe"]) == ("POPC", "XU")
+    arch = f"sm_{json.loads((ptxlab.folder / 'p.json').read_text())['device']['capability']}"
+    assert ptxlab.json("compare", *BANKS, "--profile", "p.json", "--arch", arch)["comparisons"][0]["speed"]["points"]
