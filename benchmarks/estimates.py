@@ -1,9 +1,12 @@
 #!/usr/bin/env python3
 """On a GPU: `probe`, `expr`, and the estimates against measurements. With --fitting, only the model's own cases."""
 
+import os
 import statistics
 import sys
+import tempfile
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from re import findall
 from typing import Any
@@ -24,53 +27,7 @@ PUBLISHED = {
     "popc.b32": 16,
     "clz.b32": 16,
 }
-FITTING = {
-    "int": ["x * 3", "x >> 1", "x / 2", "x / 7", "x / y", "__popc(x)"],
-    "float": ["x * y", "x / y", "__expf(x)", "sqrtf(x)", "sinf(x)", "x * 0.1"],
-}
-HELD_OUT = {
-    "int": [
-        "x % 10",
-        "x % y",
-        "abs(x)",
-        "min(max(x, y), z)",
-        "x * y + z",
-        "x / 1000",
-        "x < y ? x + 1 : y * 2",
-        "(x + y) / 2",
-        "__mulhi(x, y)",
-        "(int)(x * 0.3f)",
-    ],
-    "unsigned": [
-        "x / 3",
-        "x % y",
-        "__clz(x)",
-        "__brev(x)",
-        "__ffs(x)",
-        "x << 5 | x >> 27",
-        "(x ^ x >> 16) * 0x45d9f3bu",
-        "x & (x - 1)",
-    ],
-    "long long": ["x * y", "x / 10", "x + y", "x >> (y & 63)"],
-    "float": [
-        "x * x + y",
-        "1 / x",
-        "rsqrtf(x)",
-        "expf(x)",
-        "logf(x)",
-        "__logf(x)",
-        "__sinf(x)",
-        "tanhf(x)",
-        "floorf(x)",
-        "fmaxf(x, y)",
-        "powf(x, y)",
-        "erff(x)",
-        "__fdividef(x, y)",
-        "cbrtf(x)",
-        "atanf(x)",
-    ],
-    "double": ["x * y + z", "x / y", "sqrt(x)", "exp(x)", "log(x)"],
-}
+EXPRESSIONS = tomllib.loads((ROOT / "benchmarks/kernels/expressions.toml").read_text())
 SIZES = "1M,16M"
 
 
@@ -149,10 +106,12 @@ def check_kernels(targets: Targets, name: str) -> None:
 
 def main() -> None:
     targets = Targets()
+    cache = tempfile.TemporaryDirectory()
+    os.environ["PTXLAB_CACHE_DIR"] = cache.name
     is_fitting = "--fitting" in sys.argv
     if not is_fitting:
         check_probe_and_expr(targets)
-    check_expressions(targets, FITTING if is_fitting else HELD_OUT)
+    check_expressions(targets, EXPRESSIONS["fitting" if is_fitting else "held_out"])
     check_kernels(targets, "fitting" if is_fitting else "held_out")
     targets.finish()
 

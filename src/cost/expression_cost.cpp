@@ -65,7 +65,9 @@ ExpressionCost cost_of(const Expressions& expressions, size_t index, const std::
   if (!device && !profile) return cost;
   cost.source = device ? "measured" : "estimated";
   if (chain->ties < 0.9 || flood->ties < 0.9)
-    return {.sass = cost.sass, .remark = "the compiler worked it out without its variables"};
+    return {.sass = cost.sass,
+            .remark = cost.sass == "nothing" ? "the compiler worked it out without its variables"
+                                             : "the steps of its probe could not be told apart in the SASS"};
 
   // Any profile will do to tell which pipe the probe's own instructions load.
   Profile rates = profile ? *profile : *find_profile({}, 90);
@@ -81,9 +83,9 @@ ExpressionCost cost_of(const Expressions& expressions, size_t index, const std::
       std::round(10 * std::max(0.0, steps / expression_steps - 2 * (std::round(chain->ties) - 1))) / 10;
   if (cost.sass == "nothing") return cost;
   double own = work(flood->own).busiest().second;
-  if (device)
-    own *=
-        cycles_a_round(*device, flood_name, full_block, data) * 32 / full_block / work(flood->whole).busiest().second;
+  Work whole = work(flood->whole);
+  own *= device ? cycles_a_round(*device, flood_name, full_block, data) * 32 / full_block / whole.busiest().second
+                : whole.crowding();
   cost.results_per_clock = std::round(100 * 32 * expression_steps / own) / 100;
   return cost;
 }

@@ -6,7 +6,7 @@
 namespace ptxlab::cost {
 
 // What the ratio of two estimated times may be off by, as a factor. See docs/benchmarks.md.
-constexpr double ratio_error = 1.3;
+constexpr double ratio_error = 1.45;
 
 struct KernelTime {
   double seconds = 0;

@@ -2,6 +2,8 @@
 // the time of a warp alone, once the profile says how long the slow instructions hold their scoreboard.
 #include "cost/work.hpp"
 
+#include <cmath>
+
 namespace ptxlab::cost {
 namespace {
 
@@ -26,7 +28,7 @@ class Units {
       return {"", issued_per_clock, profile_.memory[0].latency_cycles * 0.7};
     // The time of these in their pipe depends on their addresses.
     if (one_of(opcode, {"LDS", "LDSM", "ATOMS"})) return {"", issued_per_clock, like("ld.shared.b32", "").latency};
-    if (opcode.starts_with('U') || opcode.starts_with('B') || opcode.starts_with("ST") ||
+    if (opcode.starts_with('U') || (opcode.starts_with('B') && opcode != "BREV") || opcode.starts_with("ST") ||
         one_of(opcode, {"EXIT", "CALL", "RET", "NOP", "WARPSYNC", "RED", "REDG", "DEPBAR", "YIELD"}))
       return {};
     if (one_of(opcode, {"FADD", "FMUL", "FFMA"})) return like("fma.rn.f32", "FMA");
@@ -65,6 +67,13 @@ std::pair<std::string, double> Work::busiest() const {
   return *std::ranges::max_element(pipes, {}, &std::pair<const std::string, double>::second);
 }
 
+double Work::crowding() const {
+  constexpr double softness = 8;
+  double sum = 0;
+  for (const auto& [pipe, cycles] : pipes) sum += std::pow(cycles / busiest().second, softness);
+  return std::pow(sum, 1 / softness);
+}
+
 Work work_of(const std::vector<Executed>& executed, const Profile& profile, double load_cycles) {
   Units units(profile, load_cycles);
   Work work;
@@ -73,7 +82,11 @@ Work work_of(const std::vector<Executed>& executed, const Profile& profile, doub
   std::map<std::string, double> free_at;
   for (const auto& [instruction, times, jumps] : executed) {
     Unit unit = units.of(*instruction);
-    work.pipes["issue"] += times * 32 / issued_per_clock;
+    // Reading 64-bit operands, or a change of direction, holds the scheduler for a second cycle.
+    bool is_wide = unit.pipe == "IMAD" && (instruction->has_modifier("HI") || instruction->has_modifier("WIDE"));
+    bool takes_two =
+        is_wide || unit.pipe == "FP64" || one_of(instruction->opcode, {"BRA", "BSSY", "BSYNC", "CALL", "RET"});
+    work.pipes["issue"] += times * (takes_two ? 64 : 32) / issued_per_clock;
     if (!unit.pipe.empty()) work.pipes[unit.pipe] += times * 32 / unit.per_clock;
     sass::Schedule schedule = instruction->word.schedule();
     double before = now;
@@ -84,6 +97,8 @@ Work work_of(const std::vector<Executed>& executed, const Profile& profile, doub
     free_at[unit.pipe] = start + 4 * 32 / unit.per_clock;
     if (auto board = static_cast<size_t>(schedule.write_barrier); board < ready.size())
       ready.at(board) = std::max(ready.at(board), start + unit.latency);
+    // The stall that ptxas writes for this one leaves out its second pass through the pipe.
+    if (instruction->has_modifier("HI") && is_wide) now += 4;
     now += std::max(schedule.stall, 1) + (jumps ? jump_cycles : instruction->opcode == "BAR" ? barrier_cycles : 0);
     work.chain += times * (now - before);
   }

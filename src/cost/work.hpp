@@ -23,6 +23,8 @@ struct Work {
   double chain = 0;                     // that the warps would take one after another, each alone
 
   std::pair<std::string, double> busiest() const;
+  // How much longer than the busiest pipe they all take, since those that are nearly as busy get in its way.
+  double crowding() const;
 };
 
 // `load_cycles` is the latency of a load from global memory.

@@ -131,7 +131,9 @@ class Prover {
 
   void judge_any_thread(World& world, const Claim& claim, int rounds, bool covers) {
     Judge judge(setup_, solver_, world, claim, std::nullopt,
-                seconds_left() * (!has_open_loops_ || rounds == many_rounds ? 0.9 : 0.3));
+                seconds_left() * (!has_open_loops_ || rounds == many_rounds ? 0.9
+                                  : rounds == 0                             ? 0.6
+                                                                            : 0.3));
     std::vector<Assumption> assumptions = standing_assumptions(claim);
     assumptions.push_back({"launch", launch_text(*claim.thread)});
     if (covers) {
