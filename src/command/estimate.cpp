@@ -20,12 +20,33 @@ int64_t typical_size(const launch::Plan& plan) {
   return !plan.sizes.empty() ? plan.sizes[0] : plan.degree == 1 ? 1 << 16 : plan.degree == 2 ? 256 : 32;
 }
 
+std::optional<cpu::Counts> counts_of(const load::Kernel& kernel, const semantics::Program& program,
+                                     const launch::Plan& plan, size_t side, int64_t n, double seconds) {
+  auto counts = cost::counts_at(program, plan, side, n, seconds);
+  if (counts) cost::discount_joined_accesses(kernel, program, *counts);
+  return counts;
+}
+
+std::vector<cost::Pattern> patterns_of(const semantics::Program& program, const launch::Plan& plan,
+                                       const cpu::Counts& counts) {
+  bool guesses_indices = std::ranges::any_of(plan.arguments, [](const launch::Argument& argument) {
+    return !argument.is_given && (argument.fill == launch::Fill::permutation || argument.fill == launch::Fill::range);
+  });
+  auto patterns = cost::patterns_in(program, counts);
+  for (auto& pattern : patterns) pattern.message += guesses_indices ? " (with random indices)" : "";
+  return patterns;
+}
+
+bool sleeps(const load::Kernel& kernel) {
+  return std::ranges::count(*kernel.listing(), "NANOSLEEP", &sass::Instruction::opcode) > 0;
+}
+
 std::optional<cost::KernelTime> time_at(const load::Kernel& kernel, const semantics::Program& program,
                                         const launch::Plan& plan, size_t side, int64_t n,
                                         const cost::Profile& profile) {
-  auto counts = cost::counts_at(program, plan, side, n, counting_seconds);
+  auto counts = counts_of(kernel, program, plan, side, n, counting_seconds);
   auto executed = counts ? cost::executed_sass(kernel, program, *counts) : std::vector<cost::Executed>{};
-  if (executed.empty()) return std::nullopt;
+  if (executed.empty() || sleeps(kernel)) return std::nullopt;
   auto variables = variables_at(plan, n);
   const launch::KernelPlan& shape = plan.kernels[side];
   int64_t threads = launch::volume(launch::evaluate_shape(shape.block, variables));
@@ -60,7 +81,8 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infe
     speed.points.push_back(std::move(point));
   }
   if (speed.points.empty()) {
-    speed.reason += "; an estimate needs source or PTX that the interpreter can run";
+    speed.reason +=
+        "; an estimate needs source or PTX that the interpreter can run, in blocks that do alike and do not sleep";
     return;
   }
   speed.warnings.push_back(
@@ -85,11 +107,11 @@ void add_counts(const Settings& settings, const std::array<load::Kernel, 2>& ker
         sformat("; there is no profile of {} to estimate from, so only counts follow", kernels[0].arch().name());
   for (size_t side : {0, 1}) {
     const semantics::Program& program = *subjects[side].program;
-    auto counts = cost::counts_at(program, plan, side, typical_size(plan), counting_seconds / 4);
+    auto counts = counts_of(kernels.at(side), program, plan, side, typical_size(plan), counting_seconds / 4);
     if (!counts) continue;
     if (estimates && speed.points.empty())
       speed.causes.push_back(subjects[side].label + ": " + cost::counts_text(program, *counts));
-    for (const auto& pattern : cost::patterns_in(program, *counts))
+    for (const auto& pattern : patterns_of(program, plan, *counts))
       speed.causes.push_back(subjects[side].label + ": " + pattern.message +
                              (pattern.source.line == 0 ? "" : sformat(", line {}", pattern.source.line)));
   }
@@ -101,10 +123,10 @@ std::vector<explain::Finding> access_findings(const Settings& settings, const lo
   if (!subjects[0].program) return {};
   launch::Plan plan = make_plan(subjects, settings.launch);
   auto counts = plan.obstacle.empty()
-                    ? cost::counts_at(*subjects[0].program, plan, 0, typical_size(plan), counting_seconds / 4)
+                    ? counts_of(kernel, *subjects[0].program, plan, 0, typical_size(plan), counting_seconds / 4)
                     : std::nullopt;
   std::vector<explain::Finding> findings;
-  for (const auto& pattern : counts ? cost::patterns_in(*subjects[0].program, *counts) : std::vector<cost::Pattern>{})
+  for (const auto& pattern : counts ? patterns_of(*subjects[0].program, plan, *counts) : std::vector<cost::Pattern>{})
     if (one_of(pattern.kind, {"bank-conflict", "uncoalesced"}))
       findings.push_back({pattern.kind,
                           sformat("{}, in blocks of {}", pattern.message, join(plan.kernels[0].block, "x")),

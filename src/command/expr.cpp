@@ -42,6 +42,12 @@ std::vector<load::Kernel> compile_probes(const Settings& settings, const std::st
   return kernels;
 }
 
+std::string types_text(const cost::Expressions& expressions) {
+  Strings types;
+  for (const auto& [name, type] : expressions.variables) types.push_back(sformat("{} is {}", name, name_of(type)));
+  return sformat("{} (--type, --var).", listed(types));
+}
+
 // A witness of `x[0]` is one of `x`.
 void speak_of_values(prove::Results& results, const cost::Expressions& expressions) {
   for (auto& assumption : results.assumptions) assumption.text = replace_all(assumption.text, "[i]", "");
@@ -103,6 +109,10 @@ report::Report compare_expressions(const Settings& settings) {
   streaming.files = {source_file(settings, scratch, "expr.cu", streaming_source(expressions))};
   streaming.kernels.clear();
   streaming.pairs.clear();
+  if (streaming.launch.block.empty() && streaming.launch.grid.empty()) {
+    streaming.launch.block = {"256"};
+    streaming.launch.grid = {"ceil(n/256)"};
+  }
   for (size_t index = 1; index < count; ++index) streaming.pairs.push_back(sformat("e0:e{}", index));
   for (auto& condition : streaming.results.assumed) condition = for_each_element(expressions, condition);
 
@@ -113,6 +123,7 @@ report::Report compare_expressions(const Settings& settings) {
   report::Report report = compare(streaming, gpu);
   auto probes = compiling.get();
   report.command = "expr";
+  report.notes.push_back(types_text(expressions));
 
   std::string why;
   exec::Device* device = gpu.device_for(arch, why);
@@ -129,6 +140,7 @@ report::Report compare_expressions(const Settings& settings) {
     if (has(settings.questions, "speed")) entry.cost = cost_of(expressions, index, probes, device, profile);
     if (index == 0) continue;
     report::Comparison& comparison = report.comparisons[index - 1];
+    comparison.why.clear();
     comparison.baseline = expressions.texts[0];
     comparison.candidate = expressions.texts[index];
     if (tries_all)

@@ -1,6 +1,7 @@
 // A run of SASS without branches is taken to run as often as the PTX lines that it came from. Two things need more:
 // ptxas unrolls loops again, and it expands some instructions with branches and calls of its own.
 #include <set>
+#include <utility>
 
 #include "cost/work.hpp"
 #include "stats/ratio.hpp"
@@ -70,6 +71,21 @@ void follow_calls(std::vector<Run>& runs, const sass::Listing& listing, const st
 }
 
 }  // namespace
+
+void discount_joined_accesses(const load::Kernel& kernel, const semantics::Program& program, cpu::Counts& counts) {
+  if (!kernel.module->job || !kernel.listing()) return;
+  binary::LineTable table(kernel.module->cubin, binary::LineTable::Of::ptx);
+  std::map<int, int> bytes_by_line;
+  for (const auto& instruction : *kernel.listing())
+    if (one_of(instruction.opcode, {"LDS", "STS"}))
+      bytes_by_line[table.find(kernel.function->section, instruction.offset).line] = instruction.access_bytes();
+  for (size_t index = 0; index < counts.size(); ++index) {
+    const semantics::Step& step = program.steps[index];
+    if (step.space != semantics::Space::shared || !one_of(step.origin->opcode, {"ld", "st"})) continue;
+    if (std::cmp_not_equal(bytes_by_line[step.origin->ptx_line], step.alignment))
+      counts[index].passes = counts[index].fewest_passes;
+  }
+}
 
 std::vector<Executed> executed_sass(const load::Kernel& kernel, const semantics::Program& program,
                                     const cpu::Counts& counts) {

@@ -54,6 +54,14 @@ std::string each_variable(const Expressions& expressions, fmt::string_view patte
   return join(parts, separator);
 }
 
+// C's common type would round an int to a float, or wrap a negative one, and so hide a difference.
+constexpr std::string_view result_support = R"(template <class T> __device__ T Any();
+template <class Common, class Own> struct Holding { using type = Common; };
+#define HOLDING(Common, Own, Wider) template <> struct Holding<Common, Own> { using type = Wider; };
+HOLDING(float, int, double) HOLDING(float, unsigned, double) HOLDING(float, long long, double)
+HOLDING(unsigned, int, long long) HOLDING(unsigned, short, long long) HOLDING(unsigned, signed char, long long)
+)";
+
 std::string functions(const Expressions& expressions) {
   std::string text;
   std::string all = join(expressions.texts, " ") + each_variable(expressions, "{0}");
@@ -68,7 +76,11 @@ std::string functions(const Expressions& expressions) {
                    each_variable(expressions, "Any<{0}>()")) +
            (index + 1 < expressions.texts.size() ? " : " : "");
   }
-  return text + sformat("template <class T> __device__ T Any();\nusing Result = decltype({});\n", sum);
+  std::string result = sformat("decltype({})", sum);
+  for (size_t index = 0; index < expressions.texts.size(); ++index)
+    result = sformat("Holding<{}, decltype(expression{}({}))>::type", result, index,
+                     each_variable(expressions, "Any<{0}>()"));
+  return text + std::string(result_support) + sformat("using Result = {};\n", result);
 }
 
 constexpr std::string_view probe_support = R"(
@@ -158,12 +170,15 @@ Expressions read_expressions(const Strings& texts, const std::string& type, cons
     if (colon == std::string::npos || name.empty() || is_digit(name[0]) ||
         !std::ranges::all_of(name, is_word_character))
       throw Error("--var {}: write it as NAME:TYPE, as in y:float", text);
+    if (one_of(name, {"at", "count", "result", "input"}) ||
+        std::ranges::count(variables, name, &Expressions::Variable::name) > 0)
+      throw Error("--var {}: the name {} is taken", text, name);
     variables.push_back({name, type_named(text.substr(colon + 1))});
   }
   for (const auto& text : texts) {
     if (trim(text).empty() || contains(text, "\n")) throw Error("an expression must be one line, and not empty");
     with_names(text, [&](const std::string& name) {
-      bool is_short = is_letter(name[0]) && (name.size() == 1 || (name.size() == 2 && is_digit(name[1])));
+      bool is_short = name[0] >= 'a' && name[0] <= 'z' && (name.size() == 1 || (name.size() == 2 && is_digit(name[1])));
       if (is_short && std::ranges::count(variables, name, &Expressions::Variable::name) == 0)
         variables.push_back({name, type_named(type)});
       return name;

@@ -18,7 +18,7 @@ struct Expressions {
   int input_bits() const;
 };
 
-// The variables are those declared as NAME:TYPE, and every other name of one letter and perhaps a digit.
+// The variables are those declared as NAME:TYPE, and every other name of one small letter and perhaps a digit.
 Expressions read_expressions(const Strings& texts, const std::string& type, const Strings& declared,
                              const Strings& headers);
 

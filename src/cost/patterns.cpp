@@ -28,8 +28,10 @@ std::pair<double, Pattern> pattern_of(const semantics::Step& step, const cpu::St
     return {waste,
             {"uncoalesced",
              sformat("uncoalesced {}: {:.0f} sectors a request where {:.0f} would do",
-                     step.kind == semantics::Step::Kind::store ? "store" : "load", ratio(own.sectors, own.executions),
-                     ratio(own.fewest_sectors, own.executions)),
+                     step.kind == semantics::Step::Kind::store    ? "store"
+                     : step.kind == semantics::Step::Kind::atomic ? "atomic"
+                                                                  : "load",
+                     ratio(own.sectors, own.executions), ratio(own.fewest_sectors, own.executions)),
              "let neighbouring lanes take neighbouring elements, or go through shared memory"}};
   return {};
 }
@@ -50,9 +52,16 @@ std::pair<uint64_t, uint64_t> totals_of(const semantics::Program& program, const
 std::optional<cpu::Counts> counts_at(const semantics::Program& program, const launch::Plan& plan, size_t kernel,
                                      int64_t n, double seconds) {
   try {
-    return cpu::count_block(
-        program, exec::request_for(make_workload(plan, make_inputs(plan, n, launch::Pattern::timing, 1)), kernel),
-        {seconds});
+    auto request = exec::request_for(make_workload(plan, make_inputs(plan, n, launch::Pattern::timing, 1)), kernel);
+    const launch::Shape grid = request.workload.launches[0].grid;
+    cpu::Counts counts;
+    std::vector<uint64_t> totals;
+    for (int64_t sixths : {0, 2, 3}) {
+      request.only_block = {(grid[0] - 1) * sixths / 6, (grid[1] - 1) * sixths / 6, (grid[2] - 1) * sixths / 6};
+      counts = cpu::count_block(program, request, {seconds});
+      totals.push_back(totals_of(program, counts).first);
+    }
+    return std::ranges::max(totals) <= 3 * std::ranges::min(totals) / 2 ? std::optional(counts) : std::nullopt;
   } catch (const cpu::Stopped&) {
     return std::nullopt;
   }

@@ -13,7 +13,8 @@ struct Pattern {
   SourceLine source;
 };
 
-// For one block of a kernel of the plan. Nothing if the interpreter cannot run it in this time.
+// For a block of a kernel of the plan, which stands for them all. Nothing if the interpreter cannot run it in this
+// time, or if two others that are tried do a very different amount of work.
 std::optional<cpu::Counts> counts_at(const semantics::Program& program, const launch::Plan& plan, size_t kernel,
                                      int64_t n, double seconds);
 

@@ -17,6 +17,9 @@ struct Executed {
 std::vector<Executed> executed_sass(const load::Kernel& kernel, const semantics::Program& program,
                                     const cpu::Counts& counts);
 
+// ptxas joins neighbouring accesses to shared memory into one wide one, which has none of their conflicts.
+void discount_joined_accesses(const load::Kernel& kernel, const semantics::Program& program, cpu::Counts& counts);
+
 // Cycles of one SM.
 struct Work {
   std::map<std::string, double> pipes;  // that each is busy; "issue" is the schedulers

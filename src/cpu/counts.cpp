@@ -74,7 +74,7 @@ Counts count_block(const semantics::Program& program, gpu::RunRequest request, c
   GlobalMemory memory(program, request);
   Counter counter(program);
   Launched launched{program, request, launch, limits, memory, evaluators_for(program), &counter};
-  Machine(launched).run_block({(launch.grid[0] - 1) / 2, (launch.grid[1] - 1) / 2, (launch.grid[2] - 1) / 2});
+  Machine(launched).run_block(request.only_block.value_or(launch::Shape{}));
   return std::move(counter.counts);
 }
 

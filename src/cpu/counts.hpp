@@ -20,7 +20,7 @@ struct StepCounts {
 
 using Counts = std::vector<StepCounts>;  // by step
 
-// Runs the block in the middle of the request's launch. Throws Stopped.
+// Runs the request's `only_block`, or else its first. Throws Stopped.
 Counts count_block(const semantics::Program& program, gpu::RunRequest request, const Limits& limits);
 
 }  // namespace ptxlab::cpu

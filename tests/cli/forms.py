@@ -170,7 +170,8 @@ def atomic_forms():
         kind = operation.split(".")[-1]
         whole = f"{space}.b{bits_of(kind)}"
         swap = ", {2}" if "cas" in operation else ""
-        text = f"st.{whole} {place}, {{0}}; atom.{space}.{operation} {{d}}, {place}, {{1}}{swap}; ld.{whole} {{d}}, {place};"
+        update = f"atom.{space}.{operation} {{d}}, {place}, {{1}}{swap};"
+        text = f"st.{whole} {place}, {{0}}; {update} ld.{whole} {{d}}, {place};"
         yield Form(f"atom.{space}.{operation}", kind, (kind,) * 3, text)
 
 

@@ -37,6 +37,23 @@ def test_variables_headers_and_a_probe_that_folds(ptxlab):
     )
 
 
+def test_results_of_unlike_types_are_compared_by_value(ptxlab):
+    report = ptxlab.json("expr", "x", "(float)x", "--only", "results", *ON_THE_CPU)
+    assert report["comparisons"][0]["results"]["verdict"] == "differ" and "x is i32" in report["notes"][0]
+
+
+def test_one_block_does_not_stand_for_unlike_ones(ptxlab):
+    slow = "int x = in[i]; for (int k = 0; k < (blockIdx.x == 0 ? 999 : 0); ++k) x = x * x + k; out[i] = x;"
+    speed = ptxlab.compare(pair("out[i] = in[i];", slow), "--only", "speed", "--size", "1M", *ON_THE_CPU)["speed"]
+    assert speed["verdict"] == "not-measured"
+
+
+def test_accesses_that_ptxas_joins_do_not_conflict(ptxlab):
+    fill = "__shared__ int s[1024]; for (int k = 0; k < 4; ++k) s[threadIdx.x * 4 + k] = in[i] + k; __syncthreads();"
+    source = ptxlab.write("k.cu", pair(fill + "out[i] = s[threadIdx.x];", "out[i] = 0;"))
+    assert ptxlab.json("explain", source, "-k", "a", "--block", 256)["kernels"][0]["findings"] == []
+
+
 def test_bad_expressions_get_clear_errors(ptxlab):
     assert "5 variables" in ptxlab.error("expr", "a + b + c", "d + e")
     assert "is not a type" in ptxlab.error("expr", "x", "x + 1", "--type", "real")
