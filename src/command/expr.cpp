@@ -6,6 +6,7 @@
 #include "cost/expression_cost.hpp"
 #include "load/inputs.hpp"
 #include "prove/outputs.hpp"
+#include "support/enum_names.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
