@@ -49,7 +49,7 @@ set_source_files_properties(src/term/evaluate.cpp src/cpu/warp.cpp src/cpu/acces
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/sm_90.json)
 file(READ profiles/sm_90.json profile)
-file(CONFIGURE OUTPUT generated/shipped_profile.hpp @ONLY
+file(CONFIGURE OUTPUT generated/cost/shipped_profile.hpp @ONLY
   CONTENT "#pragma once\nconstexpr const char* shipped_profile = R\"json(@profile@)json\";\n")
 target_include_directories(ptxlab_core PRIVATE ${PROJECT_BINARY_DIR}/generated)
 

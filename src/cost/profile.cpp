@@ -1,7 +1,7 @@
 #include "cost/profile.hpp"
 
 #include "cost/profile_fields.hpp"
-#include "shipped_profile.hpp"
+#include "cost/shipped_profile.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
 
