@@ -36,6 +36,7 @@ class Prober {
           std::make_shared<load::Module>(Bytes("a probe", assemble(tools, {"a probe", arch_}, ptx).cubin));
     });
     std::vector<load::SectionRef> sections;
+    sections.reserve(forms_.size());
     for (size_t index = 0; index < forms_.size(); ++index)
       sections.emplace_back(modules_[index].get(), throughput_kernel(index).function->section);
     load::decode(tools, sections);

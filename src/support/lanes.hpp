@@ -20,6 +20,6 @@ class Members {
   uint32_t mask_;
 };
 
-constexpr bool has_lane(uint32_t mask, uint64_t lane) { return (mask >> lane & 1) != 0; }
+constexpr bool has_lane(uint32_t lanes, uint64_t lane) { return (lanes >> lane & 1) != 0; }
 
 }  // namespace ptxlab
