@@ -33,7 +33,7 @@ report::Report doctor(const Settings& settings) {
   report.devices = gpus.value;
   if (report.devices.empty())
     report.notes.push_back("no GPU: " + (gpus.failure ? gpus.failure->message : "the driver lists none") +
-                           ". Kernels run on the CPU instead, and are not timed.");
+                           ". Kernels run on the CPU instead, and their speed is only estimated.");
   return report;
 }
 

@@ -18,19 +18,18 @@ using prove::ResultsVerdict;
 // In the cache's folder under a name of its content, so that the same expressions are compiled once.
 std::string source_file(const Settings& settings, const TemporaryFolder& scratch, const std::string& name,
                         const std::string& text) {
+  auto write_into = [&](const std::string& folder) {
+    make_folder(folder);
+    if (!is_file(folder + "/" + name)) write_file(folder + "/" + name, text);
+    return folder + "/" + name;
+  };
   try {
-    if (!settings.cache_folder.empty()) {
-      std::string folder = settings.cache_folder + "/expr-" + digest_of(text).hex();
-      make_folder(folder);
-      if (!is_file(folder + "/" + name)) write_file(folder + "/" + name, text);
-      return folder + "/" + name;
-    }
+    return write_into(settings.cache_folder.empty() ? scratch.path()
+                                                    : settings.cache_folder + "/expr-" + digest_of(text).hex());
   } catch (const Error&) {
     // The cache is only a short cut.
-    return source_file({}, scratch, name, text);
+    return write_into(scratch.path());
   }
-  write_file(scratch / name, text);
-  return scratch / name;
 }
 
 std::vector<load::Kernel> compile_probes(const Settings& settings, const std::string& path, binary::Arch arch) {
