@@ -48,6 +48,20 @@ std::string types_text(const cost::Expressions& expressions) {
   return sformat("{} (--type, --var).", listed(types));
 }
 
+// Trying every value of the variables settles nothing about an expression that asks which thread it is, or asks others.
+bool depends_on_threads(const ptx::Module& probes) {
+  bool depends = false;
+  for (const auto& function : probes.functions) {
+    if (function.is_kernel) continue;
+    for (const auto& instruction : function.body) {
+      depends |= one_of(instruction.opcode, {"shfl", "vote", "match", "redux", "activemask", "atom", "bar", "barrier"});
+      for (const auto& operand : instruction.operands)
+        operand.each_name([&](const std::string& name) { depends |= name.starts_with('%') && !function.find(name); });
+    }
+  }
+  return depends;
+}
+
 // A witness of `x[0]` is one of `x`.
 void speak_of_values(prove::Results& results, const cost::Expressions& expressions) {
   for (auto& assumption : results.assumptions) assumption.text = replace_all(assumption.text, "[i]", "");
@@ -74,18 +88,22 @@ void add_exhaustion(const Settings& streaming, GpuAccess& gpu, const cost::Expre
   if (found.mismatches > 0 && !results.witness) {
     Settings again = streaming;
     again.questions = {"results"};
+    again.launch.sizes = {1};
     again.pairs = {streaming.pairs[index - 1]};
     for (uint64_t bits = found.first; const auto& [name, type] : expressions.variables) {
       int width = type == launch::Scalar::boolean ? 1 : 8 * size_of(type);
       long double value = decode(type, bits & low_bits(width));
       bits >>= width;
-      again.results.assumed.push_back(!std::isfinite(value)
-                                          ? sformat("{}({}[i])", std::isnan(value) ? "isnan" : "isinf", name)
-                                          : sformat("{}[i] == {}", name, static_cast<double>(value)));
+      if (std::isfinite(value))
+        again.launch.arguments.push_back(sformat("{}=[n]:{}", name, static_cast<double>(value)));
+      else
+        again.results.assumed.push_back(sformat("{}({}[i])", std::isnan(value) ? "isnan" : "isinf", name));
     }
     auto shown = compare(again, gpu).comparisons[0].results;
     results =
-        shown->witness ? *shown : prove::Results{.reason = "they differ when compiled alone, but not inside a kernel"};
+        shown->witness
+            ? *shown
+            : prove::Results{.reason = "some inputs gave different results, but the kernels did not show the first"};
   }
   if (found.mismatches == 0 && results.verdict != ResultsVerdict::identical && !results.witness && !results.hazard)
     results = {.verdict = ResultsVerdict::proved,
@@ -131,7 +149,7 @@ report::Report compare_expressions(const Settings& settings) {
   const prove::Tolerance& tolerance = settings.results.tolerance;
   bool tries_all = device && expressions.input_bits() <= 32 && has(settings.questions, "results") &&
                    settings.results.assumed.empty() && tolerance.ulp == 0 && tolerance.relative == 0 &&
-                   tolerance.absolute == 0;
+                   tolerance.absolute == 0 && !depends_on_threads(*probes[0].module->ptx);
   for (size_t index = 0; index < count; ++index) {
     if (device) device->use_modules({probes[0].module->cubin.elf().image().view()});
     report::KernelEntry& entry =

@@ -126,3 +126,10 @@ def test_probe_names_what_it_ran_and_saves_a_profile(ptxlab):
     assert (rows["popc.b32"]["sass"], rows["popc.b32"]["pipe"]) == ("POPC", "XU")
     arch = f"sm_{json.loads((ptxlab.folder / 'p.json').read_text())['device']['capability']}"
     assert ptxlab.json("compare", *BANKS, "--profile", "p.json", "--arch", arch)["comparisons"][0]["speed"]["points"]
+
+
+@pytest.mark.gpu
+def test_an_expression_of_the_thread_is_not_settled_by_its_variables(ptxlab):
+    report = ptxlab.json("expr", "x", "x + (blockIdx.x == 99999)", "--only", "results", "--proof-time", 0)
+    results = report["comparisons"][0]["results"]
+    assert (results["verdict"], results["exhaustive"]) == ("tested", False)
