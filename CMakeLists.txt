@@ -16,6 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
@@ -47,16 +48,14 @@ set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIO
 set_source_files_properties(src/term/evaluate.cpp src/cpu/warp.cpp src/cpu/access.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-math-errno;-fno-trapping-math;-U_GLIBCXX_ASSERTIONS")
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/sm_90.json)
-file(READ profiles/sm_90.json profile)
-file(CONFIGURE OUTPUT generated/cost/shipped_profile.hpp @ONLY
-  CONTENT "#pragma once\nconstexpr const char* shipped_profile = R\"json(@profile@)json\";\n")
-target_include_directories(ptxlab_core PRIVATE ${PROJECT_BINARY_DIR}/generated)
+embed_files(cost/shipped_profile.hpp shipped_profile profiles/sm_90.json)
+embed_files(cli/completion_scripts.hpp bash_completion completion/ptxlab.bash zsh_completion completion/_ptxlab)
+target_include_directories(ptxlab_core PUBLIC ${PROJECT_BINARY_DIR}/generated)
 
 add_executable(ptxlab ${cli_sources})
 target_link_libraries(ptxlab PRIVATE ptxlab_core)
 target_link_options(ptxlab PRIVATE -static-libstdc++ -static-libgcc)
-install(TARGETS ptxlab)
+include(cmake/Install.cmake)
 
 if(PTXLAB_TESTS)
   enable_testing()

@@ -5,6 +5,8 @@ cd "$(dirname "$0")/.."
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
+is_installed() { dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed'; }
+
 apt_install() {
   local package missing=()
   if ! command -v dpkg-query >/dev/null; then
@@ -12,12 +14,24 @@ apt_install() {
     return
   fi
   for package in "$@"; do
-    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    is_installed "$package" || missing+=("$package")
   done
   [ ${#missing[@]} = 0 ] && return
   echo "Installing ${missing[*]}"
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# The tests start their own on loopback, so a service that was not there before is not left running.
+install_server() {
+  local service
+  is_installed "$2" && return
+  apt_install "$2"
+  [ -d /run/systemd/system ] || return 0
+  for service in $1; do
+    as_root systemctl disable --now --quiet "$service.socket" 2>/dev/null || true
+    as_root systemctl disable --now --quiet "$service" || true
+  done
 }
 
 pip_install() {
@@ -62,7 +76,10 @@ has_cuda_tool nvdisasm || add_wheels 'nvidia-cuda-nvdisasm>=13.0,<13.3'
 for purpose in "$@"; do
   case $purpose in
     test)
-      apt_install libgtest-dev git chromium
+      apt_install libgtest-dev git chromium zsh openssh-client
+      install_server ssh openssh-server
+      install_server munge munge
+      install_server "slurmctld slurmd" slurm-wlm
       has_cuda_tool cuobjdump || add_wheels 'nvidia-cuda-cuobjdump>=13.0,<13.3'
       [ -x .venv/bin/pytest ] || pip_install pytest pytest-xdist
       ;;

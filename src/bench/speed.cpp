@@ -31,106 +31,117 @@ Bound bound_of(const Point& point) {
   return point.baseline_seconds <= 1.5 * point.empty_seconds ? Bound::launch : Bound::other;
 }
 
-class Sweep {
- public:
-  Sweep(exec::Device& device, const launch::Plan& plan, const Options& options)
-      : device_(device),
-        plan_(plan),
-        options_(options),
-        sizes_(sweep_sizes(plan, device.info().l2_bytes)),
-        rule_(options.threshold, sizes_.size()),
-        speed_{.method = options.method, .threshold = options.threshold} {}
-
-  Speed run(const std::function<void(int64_t)>& on_size) {
-    for (int64_t n : sizes_) {
-      if (plan_.sizes.empty() && would_take_long(n)) {
-        speed_.warnings.push_back(
-            sformat("stopped before n = {}, where a launch would be long; --size goes further", short_count(n)));
-        break;
-      }
-      if (on_size) on_size(n);
-      std::string trouble = exec::memory_shortfall(plan_, n, device_.info().memory_bytes / 2);
-      if (trouble.empty()) trouble = measure(n);
-      if (trouble.empty()) continue;
-      if (speed_.points.empty())
-        speed_.reason = trouble;
-      else
-        speed_.warnings.push_back(trouble);
-      break;
-    }
-    conclude(speed_);
-    return std::move(speed_);
+// Time is taken to grow at least with the data, or as it last did if that is faster.
+bool would_take_long(const launch::Plan& plan, const std::vector<const Point*>& points, int64_t n) {
+  if (points.empty() || !plan.sizes.empty()) return false;
+  auto slower = [](const Point& point) { return std::max(point.baseline_seconds, point.candidate_seconds); };
+  const Point& last = *points.back();
+  double power = plan.degree;
+  if (points.size() > 1) {
+    const Point& earlier = *points[points.size() - 2];
+    power = std::log(slower(last) / slower(earlier)) /
+            std::log(static_cast<double>(last.n) / static_cast<double>(earlier.n));
   }
+  return slower(last) * std::pow(static_cast<double>(n) / static_cast<double>(last.n), std::max(power, 1.0)) >
+         longest_launch;
+}
 
- private:
-  // Time is taken to grow at least with the data, or as it last did if that is faster.
-  bool would_take_long(int64_t n) const {
-    if (speed_.points.empty()) return false;
-    auto slower = [](const Point& point) { return std::max(point.baseline_seconds, point.candidate_seconds); };
-    const Point& last = speed_.points.back();
-    double power = plan_.degree;
-    if (speed_.points.size() > 1) {
-      const Point& earlier = speed_.points[speed_.points.size() - 2];
-      power = std::log(slower(last) / slower(earlier)) /
-              std::log(static_cast<double>(last.n) / static_cast<double>(earlier.n));
-    }
-    return slower(last) * std::pow(static_cast<double>(n) / static_cast<double>(last.n), std::max(power, 1.0)) >
-           longest_launch;
+void add_rounds(Point& point, const gpu::TimingResult& result) {
+  if (point.baseline_samples.empty()) {
+    point.launches_per_sample = result.batch;
+    point.copy_seconds = result.copy_seconds;
+    point.empty_seconds = result.empty_seconds;
   }
-
-  // Returns what went wrong, if anything.
-  std::string measure(int64_t n) {
-    launch::Workload workload = make_workload(plan_, make_inputs(plan_, n, launch::Pattern::timing, options_.seed));
-    // Alone first, so that a fault or a hang is put down to the right kernel.
-    for (size_t kernel : {0, 1}) {
-      auto request = exec::request_for(workload, kernel);
-      request.wants_contents = false;
-      if (auto failure = device_.run(request).failure)
-        return exec::explain_failure(device_, plan_, n, request, *failure).message;
-    }
-    Point point{.n = n, .bytes = bytes_moved(plan_, n)};
-    Stopwatch watch;
-    for (size_t done = 0; done == 0 || (!rule_.is_settled(point.ratio) && watch.seconds() < options_.seconds_a_size);
-         done = point.baseline_samples.size()) {
-      auto outcome =
-          device_.time({workload, options_.method, stats::StoppingRule::next_look(done) - done,
-                        done == 0 ? fewest_rounds : 1, options_.seconds_a_size - watch.seconds(),
-                        point.launches_per_sample, options_.seed * 7919 + static_cast<uint64_t>(n) * 31 + done,
-                        done == 0 ? std::max<uint64_t>(point.bytes, 1) : 0});
-      if (outcome.failure)
-        return sformat("at n = {}, a kernel failed when it was launched repeatedly: {}", short_count(n),
-                       outcome.failure->message);
-      add_rounds(point, outcome.value);
-    }
-    point.verdict = judge(point.ratio, options_.threshold);
-    point.baseline_seconds = stats::median(point.baseline_samples);
-    point.candidate_seconds = stats::median(point.candidate_samples);
-    point.bound = bound_of(point);
-    speed_.points.push_back(std::move(point));
-    return {};
-  }
-
-  void add_rounds(Point& point, const gpu::TimingResult& result) {
-    if (point.baseline_samples.empty()) {
-      point.launches_per_sample = result.batch;
-      point.copy_seconds = result.copy_seconds;
-      point.empty_seconds = result.empty_seconds;
-    }
-    std::ranges::copy(result.baseline, std::back_inserter(point.baseline_samples));
-    std::ranges::copy(result.candidate, std::back_inserter(point.candidate_samples));
-    point.ratio = rule_.interval(point.baseline_samples, point.candidate_samples);
-    for (const auto& warning : result.warnings) add_once(speed_.warnings, warning);
-  }
-
-  exec::Device& device_;
-  const launch::Plan& plan_;
-  const Options& options_;
-  std::vector<int64_t> sizes_;
-  stats::StoppingRule rule_;
-  Speed speed_;
-};
+  std::ranges::copy(result.baseline, std::back_inserter(point.baseline_samples));
+  std::ranges::copy(result.candidate, std::back_inserter(point.candidate_samples));
+}
 
 }  // namespace
+
+Sweep::Sweep(const launch::Plan& plan, const Options& options, const gpu::DeviceInfo& model)
+    : plan_(plan), options_(options), sizes_(sweep_sizes(plan, model.l2_bytes)) {}
+
+std::optional<std::string> Sweep::reason_to_stop_before(int64_t n) const {
+  std::vector<const Point*> points;
+  for (int64_t size : sizes_) {
+    auto found = attempts_.find(size);
+    if (found == attempts_.end() && would_take_long(plan_, points, size))
+      return sformat("stopped before n = {}, where a launch would be long; --size goes further", short_count(size));
+    if (size == n) break;
+    if (found != attempts_.end() && !found->second.trouble.empty()) return found->second.trouble;
+    if (found != attempts_.end()) points.push_back(&found->second.point);
+  }
+  return std::nullopt;
+}
+
+void Sweep::measure(int64_t n, exec::Device& device) {
+  if (std::scoped_lock lock(mutex_); auto reason = reason_to_stop_before(n)) {
+    attempts_[n] = {.trouble = *reason};
+    return;
+  }
+  Attempt attempt{{.n = n, .bytes = bytes_moved(plan_, n), .card = device.info().label()}};
+  attempt.trouble = exec::memory_shortfall(plan_, n, device.info().memory_bytes / 2);
+  if (attempt.trouble.empty()) attempt.trouble = sample(device, attempt);
+  std::scoped_lock lock(mutex_);
+  attempts_[n] = std::move(attempt);
+}
+
+std::string Sweep::sample(exec::Device& device, Attempt& attempt) const {
+  Point& point = attempt.point;
+  int64_t n = point.n;
+  launch::Workload workload = make_workload(plan_, make_inputs(plan_, n, launch::Pattern::timing, options_.seed));
+  // Alone first, so that a fault or a hang is put down to the right kernel.
+  for (size_t kernel : {0, 1}) {
+    auto request = exec::request_for(workload, kernel);
+    request.wants_contents = false;
+    if (auto failure = device.run(request).failure)
+      return exec::explain_failure(device, plan_, n, request, *failure).message;
+  }
+  stats::StoppingRule rule(options_.threshold, sizes_.size());
+  Stopwatch watch;
+  for (size_t done = 0; done == 0 || (!rule.is_settled(point.ratio) && watch.seconds() < options_.seconds_a_size);
+       done = point.baseline_samples.size()) {
+    auto outcome = device.time({workload, options_.method, stats::StoppingRule::next_look(done) - done,
+                                done == 0 ? fewest_rounds : 1, options_.seconds_a_size - watch.seconds(),
+                                point.launches_per_sample, options_.seed * 7919 + static_cast<uint64_t>(n) * 31 + done,
+                                done == 0 ? std::max<uint64_t>(point.bytes, 1) : 0});
+    if (outcome.failure)
+      return sformat("at n = {}, a kernel failed when it was launched repeatedly: {}", short_count(n),
+                     outcome.failure->message);
+    add_rounds(point, outcome.value);
+    point.ratio = rule.interval(point.baseline_samples, point.candidate_samples);
+    for (const auto& warning : outcome.value.warnings)
+      add_once(attempt.warnings, device.info().host.empty() ? warning : device.info().host + ": " + warning);
+  }
+  point.verdict = judge(point.ratio, options_.threshold);
+  point.baseline_seconds = stats::median(point.baseline_samples);
+  point.candidate_seconds = stats::median(point.candidate_samples);
+  point.bound = bound_of(point);
+  return {};
+}
+
+Speed Sweep::result(Strings& missing) const {
+  Speed speed{.method = options_.method, .threshold = options_.threshold};
+  for (int64_t n : sizes_) {
+    auto found = attempts_.find(n);
+    std::string trouble = found == attempts_.end() ? reason_to_stop_before(n).value_or("") : found->second.trouble;
+    if (!trouble.empty()) {
+      (speed.points.empty() ? speed.reason : speed.warnings.emplace_back()) = trouble;
+      break;
+    }
+    if (found == attempts_.end()) {
+      missing.push_back(short_count(n));
+      continue;
+    }
+    speed.points.push_back(found->second.point);
+    for (const auto& warning : found->second.warnings) add_once(speed.warnings, warning);
+  }
+  conclude(speed);
+  if (missing.empty()) return speed;
+  if (!speed.points.empty()) speed.verdict = SpeedVerdict::inconclusive;
+  speed.reason = sformat("the GPU was lost before n = {} could be timed", listed(missing));
+  return speed;
+}
 
 void conclude(Speed& speed) {
   if (speed.points.empty()) return;
@@ -153,11 +164,6 @@ void conclude(Speed& speed) {
   } else {
     speed.verdict = SpeedVerdict::no_difference;
   }
-}
-
-Speed measure_speed(exec::Device& device, const launch::Plan& plan, const Options& options,
-                    const std::function<void(int64_t)>& on_size) {
-  return Sweep(device, plan, options).run(on_size);
 }
 
 }  // namespace ptxlab::bench

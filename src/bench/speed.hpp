@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <mutex>
 
 #include "exec/device.hpp"
 #include "launch/plan.hpp"
@@ -27,6 +27,7 @@ struct Point {
   std::vector<double> baseline_samples;
   std::vector<double> candidate_samples;
   Strings bottlenecks;  // of each kernel, in an estimate
+  std::string card;     // on which both were timed
 };
 
 struct Speed {
@@ -47,9 +48,34 @@ struct Options {
   uint64_t seed = 1;
 };
 
-// Times the plan's two kernels over its sizes. `on_size` is told each size before it is timed.
-Speed measure_speed(exec::Device& device, const launch::Plan& plan, const Options& options,
-                    const std::function<void(int64_t)>& on_size = {});
+// Times the plan's two kernels over its sizes, which several cards of one model may share out.
+class Sweep {
+ public:
+  Sweep(const launch::Plan& plan, const Options& options, const gpu::DeviceInfo& model);
+
+  const std::vector<int64_t>& sizes() const { return sizes_; }
+  // Does nothing if an earlier size has ended the sweep. Threads may call it at once.
+  void measure(int64_t n, exec::Device& device);
+  // `missing` gets the sizes that should have been measured, but were not.
+  Speed result(Strings& missing) const;
+
+ private:
+  struct Attempt {
+    Point point;
+    std::string trouble;
+    Strings warnings;
+  };
+
+  std::optional<std::string> reason_to_stop_before(int64_t n) const;
+  // Returns what went wrong, if anything.
+  std::string sample(exec::Device& device, Attempt& attempt) const;
+
+  const launch::Plan& plan_;
+  const Options& options_;
+  std::vector<int64_t> sizes_;
+  std::mutex mutex_;
+  std::map<int64_t, Attempt> attempts_;
+};
 
 // Sets the verdict and its reason from the points.
 void conclude(Speed& speed);

@@ -7,8 +7,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/encoding.hpp"
+
 namespace ptxlab::binary {
 namespace {
+
+// ptxas divides a path at its last slash or backslash, even if that belongs to an escape.
+std::string joined(const std::string& folder, const std::string& name) {
+  if (folder.empty()) return recorded_path(name);
+  std::string at_slash = recorded_path(folder + "/" + name);
+  std::string at_backslash = recorded_path(folder + "\\" + name);
+  return folder.ends_with('\\') || (!is_utf8(at_slash) && is_utf8(at_backslash)) ? at_backslash : at_slash;
+}
 
 using Row = LineTable::Row;
 
@@ -50,14 +60,14 @@ class LineProgram {
     if (line_range_ == 0 || opcode_base_ == 0) header.fail(0, "a line table header is corrupt");
     operand_counts_ = cursor.take(opcode_base_ - 1, "a line table header");
     std::vector<std::string> folders{""};
-    for (auto name = cursor.c_string(); !name.empty(); name = cursor.c_string())
-      folders.push_back(std::string(name) + "/");
+    for (auto name = cursor.c_string(); !name.empty(); name = cursor.c_string()) folders.emplace_back(name);
     first_file_ = files_.size();
     for (auto name = cursor.c_string(); !name.empty(); name = cursor.c_string()) {
       uint64_t folder = cursor.unsigned_leb128();
       cursor.unsigned_leb128();
       cursor.unsigned_leb128();
-      files_.push_back((folder < folders.size() && !name.starts_with('/') ? folders[folder] : "") + std::string(name));
+      files_.push_back(
+          joined(folder < folders.size() && !name.starts_with('/') ? folders[folder] : "", std::string(name)));
       is_system_.push_back(is_system_header(files_.back()));
     }
   }

@@ -5,6 +5,7 @@
 #include "support/cache.hpp"
 #include "support/enum_names.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 #include "support/version.hpp"
 
 namespace ptxlab::cli {
@@ -30,14 +31,42 @@ std::string choice_from(const std::string& text, const Strings& choices) {
   return text;
 }
 
+std::string examples(const Strings& uses) { return "Examples:\n  ptxlab " + join(uses, "\n  ptxlab ") + "\n"; }
+
+// `--` cannot end the options, since it starts the compiler's flags. So a word with a leading dash is taken for a file
+// if there is such a file, and in `expr` for an expression if it is no option.
+void shield_leading_dashes(Strings& arguments, const std::vector<CommandOutline>& commands) {
+  Strings take_values;
+  for (const auto& command : commands)
+    for (const auto& option : command.options)
+      if (!option.placeholder.empty()) std::ranges::copy(option.names, std::back_inserter(take_values));
+  for (size_t index = 1; index < arguments.size(); ++index) {
+    std::string& word = arguments[index];
+    if (!word.starts_with('-') || word.size() < 2 || has(take_values, arguments[index - 1])) continue;
+    bool is_option = word.starts_with("--") || contains("kph", word.substr(1, 1));
+
+    if (contains(word, ".") && is_file(word))
+      word.insert(0, "./");
+    else if (arguments[0] == "expr" && !is_option)
+      word.insert(0, " ");
+  }
+}
+
 // Declares the commands and their options. Each option checks its value and stores it in the invocation.
 class Parser {
  public:
   explicit Parser(Invocation& invocation) : invocation_(invocation), settings_(invocation.settings) {
     app_.set_version_flag("--version", std::string("ptxlab ") + version());
     app_.require_subcommand(0, 1);
+    app_.get_formatter()->column_width(36);
+    app_.footer(examples({"compare kernels.cu", "compare old.cu new.cu --on ssh:gpubox", "expr 'x / 2' 'x >> 1'",
+                          "explain kernels.cu -k scale", "diff --git main..HEAD -p build"}) +
+                "\nptxlab COMMAND --help lists a command's options.");
 
-    start("compare", "Same code? Same results? Which is faster?", "ptxlab compare kernels.cu --pair halve:shift_right");
+    start("compare", "Same code? Same results? Which is faster?",
+          {"compare kernels.cu --pair halve:shift_right", "compare old.cu new.cu --size 1M --rtol 1e-5",
+           "compare kernel.cu --variant fast=--use_fast_math -- -Iinclude",
+           "compare kernels.cu --on 'slurm:-p gpu --gpus=1'"});
     files("a .cu, .ptx or built file; with two, kernels of the same name are compared", 1, 2);
     build_options();
     list("--pair", "A:B", "compare just these two kernels or variants; repeatable", settings_.pairs);
@@ -46,8 +75,9 @@ class Parser {
     output_options();
 
     start("expr", "The same for bare expressions, with their latency and throughput",
-          "ptxlab expr 'x / 2' 'x >> 1' --type int");
-    files("CUDA C++ expressions; write one that starts with a minus in brackets", 2, 16, "EXPRESSION");
+          {"expr 'x / 2' 'x >> 1' --type int", "expr 'x / 2' 'x >> 1' --assume 'x >= 0'",
+           "expr 'expf(x)' '__expf(x)' --type float"});
+    files("CUDA C++ expressions", 2, 16, "EXPRESSION");
     text("--type", "TYPE", "of the variables (int)", settings_.variable_type);
     list("--var", "NAME:TYPE", "of one variable; repeatable", settings_.variables);
     list("--include", "FILE", "a header with your own device functions; repeatable", settings_.headers);
@@ -56,13 +86,15 @@ class Parser {
     comparison_options();
     output_options();
 
-    start("probe", "Latency and throughput of this GPU's instructions and memory", "ptxlab probe --save mine.json");
+    start("probe", "Latency and throughput of this GPU's instructions and memory",
+          {"probe --save mine.json", "probe --on ssh:gpubox"});
     text("--save", "FILE.json", "save a profile to estimate from", settings_.profile_path);
     device_option();
     output_options();
 
     start("run", "One launch, on the GPU or the CPU, printing or saving its buffers",
-          "ptxlab run kernels.cu -k halve --arg in='i32[]:-3,4,5'");
+          {"run kernels.cu -k halve --arg in='i32[]:-3,4,5'",
+           "run kernels.cu -k halve --arg in=@data.npy --save out=result.npy"});
     files("a .cu, .ptx or built file", 1, 1);
     build_options();
     launch_options();
@@ -75,7 +107,7 @@ class Parser {
     output_options();
 
     start("explain", "Where the parameters, registers and stack went, and what to do about it",
-          "ptxlab explain kernels.cu -k scale --block 256");
+          {"explain kernels.cu -k scale --block 256", "explain libfoo.so -k '*gemm*'"});
     files("a .cu, .ptx or built file", 1, 1);
     build_options();
     group_ = "Occupancy";
@@ -85,14 +117,15 @@ class Parser {
     flag("--sweep-registers", "compile again under a range of register limits", settings_.sweeps_registers);
     output_options();
 
-    start("show", "Source, PTX and SASS, line by line", "ptxlab show kernels.cu -k halve --annotate");
+    start("show", "Source, PTX and SASS, line by line",
+          {"show kernels.cu -k halve --annotate", "show kernels.cu --html kernels.html"});
     files("a .cu, .ptx or built file", 1, 1);
     build_options();
     listing_options();
     output_options();
 
     start("diff", "Which kernels changed between two builds or commits",
-          "ptxlab diff --git main..HEAD -p build --md -");
+          {"diff old/libfoo.so new/libfoo.so", "diff --git main..HEAD -p build --md -"});
     files("OLD NEW: source, built files or folders; OLD may be a baseline. With --git, the files to build", 0, 1 << 20);
     text("--git", "BASE[..HEAD]", "build two commits, or one and the working tree", settings_.git_range);
     text("--save-baseline", "FILE", "record the new build, to stand as OLD later", settings_.baseline_to_save);
@@ -100,20 +133,40 @@ class Parser {
     build_options();
     output_options();
 
-    start("report", "A result saved with --json, in any other format", "ptxlab report result.json --md -");
+    start("report", "A result saved with --json, in any other format", {"report result.json --md -"});
     files("the saved result", 1, 1);
     listing_options();
     output_options();
 
-    start("doctor", "The tools and GPUs found, and how to get what is missing", "ptxlab doctor");
+    start("doctor", "The tools and GPUs found, and how to get what is missing", {"doctor", "doctor --on ssh:gpubox"});
+    place_option();
     output_options();
 
-    start("worker", "Runs kernels for another ptxlab process", "");
+    start("completion", "The script that completes commands and options in a shell",
+          {"completion bash > ~/.local/share/bash-completion/completions/ptxlab",
+           "completion zsh > \"${fpath[1]}/_ptxlab\""});
+    files("bash or zsh", 1, 1, "SHELL");
+
+    start("worker", "Runs kernels for another ptxlab process", {});
     current_->group("");
     current_->add_option("--device", invocation.worker_device);
+    current_->add_flag("--relay", invocation.is_relay);
+    current_->add_option("--is", invocation.expected_digest);
+  }
+
+  std::vector<CommandOutline> outline() {
+    std::vector<CommandOutline> commands;
+    for (CLI::App* command : app_.get_subcommands([](CLI::App* each) { return !each->get_group().empty(); })) {
+      auto& options = commands.emplace_back(CommandOutline{command->get_name()}).options;
+      for (const CLI::Option* each : command->get_options([](CLI::Option* any) { return any->nonpositional(); }))
+        options.push_back({split(each->get_name(false, true), ','),
+                           each->get_items_expected_max() == 0 ? "" : each->get_type_name()});
+    }
+    return commands;
   }
 
   void parse(Strings arguments) {
+    shield_leading_dashes(arguments, outline());
     std::ranges::reverse(arguments);
     try {
       app_.parse(arguments);
@@ -132,9 +185,9 @@ class Parser {
   }
 
  private:
-  void start(const std::string& name, const std::string& description, const std::string& example) {
+  void start(const std::string& name, const std::string& description, const Strings& uses) {
     current_ = app_.add_subcommand(name, description);
-    current_->footer("Example: " + example);
+    current_->footer(examples(uses));
     group_ = "Options";
   }
 
@@ -173,7 +226,13 @@ class Parser {
     current_->add_flag(name, target, help)->group(group_);
   }
 
+  void place_option() {
+    option("--on", "ssh:HOST|slurm[:OPTIONS]|local", "run the kernels there; repeatable, to share out the work",
+           [this](const std::string& value) { settings_.places.push_back(exec::Place::parse(value)); });
+  }
+
   void device_option() {
+    place_option();
     option("--device", "auto|cpu|N", "the GPU to use, or the interpreter", [this](const std::string& value) {
       settings_.gpu_is_required = value != "auto" && value != "cpu";
       if (settings_.gpu_is_required && !(parse_integer(value) >= 0 && parse_integer(value) < 1024))
@@ -225,7 +284,7 @@ class Parser {
 
   void comparison_options() {
     group_ = "Results and speed";
-    option("--only", "LIST", "which of code,results,speed to answer", [this](const std::string& value) {
+    option("--only", "code,results,speed", "which questions to answer", [this](const std::string& value) {
       if (!std::exchange(has_questions_, true)) settings_.questions.clear();
       for (const auto& question : split(value, ','))
         add_once(settings_.questions, choice_from(question, {"code", "results", "speed"}));
@@ -272,7 +331,7 @@ class Parser {
     flag("--full", "leave nothing out of diffs and tables", invocation_.view.is_full);
     option("--color", "auto|always|never", "auto honours NO_COLOR",
            [this](const std::string& value) { invocation_.colour = choice_from(value, {"auto", "always", "never"}); });
-    option("--fail-on", "LIST", "exit with 1 on any of code,results,slower,unknown,spills",
+    option("--fail-on", "code,results,slower,unknown,spills", "exit with 1 on any of the findings named",
            [this](const std::string& value) {
              for (const auto& finding : split(value, ','))
                invocation_.fail_on.push_back(choice_from(finding, {"code", "results", "slower", "unknown", "spills"}));
@@ -313,6 +372,11 @@ class Parser {
 
 }  // namespace
 
+std::vector<CommandOutline> outline_of_commands() {
+  Invocation unused;
+  return Parser(unused).outline();
+}
+
 Invocation parse_arguments(Strings arguments) {
   Invocation invocation;
   invocation.settings.cache_folder = Cache::default_folder();
@@ -320,6 +384,7 @@ Invocation parse_arguments(Strings arguments) {
     invocation.settings.flags.assign(divider + 1, arguments.end());
     arguments.erase(divider, arguments.end());
   }
+
   Parser(invocation).parse(std::move(arguments));
   for (auto [finding, question] : {std::pair{"results", "results"}, {"slower", "speed"}})
     if (has(invocation.fail_on, finding) && !has(invocation.settings.questions, question))

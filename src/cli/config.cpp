@@ -4,8 +4,11 @@
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/limits.hpp"
+#include "support/pasted_text.hpp"
 #include "toolchain/flags.hpp"
 
 namespace ptxlab::cli {
@@ -15,6 +18,17 @@ constexpr int64_t current_format = 1;
 
 std::string place_of(const std::string& path, const toml::source_region& region) {
   return sformat("{}:{}:{}", path, region.begin.line, region.begin.column);
+}
+
+std::string text_of(const std::string& path) {
+  std::string text = tidy_or_refuse(read_text(path, most_settings_bytes), Syntax::toml, path);
+  // toml++ limits the nesting of values, but not that of dotted keys.
+  for (int number = 1; std::string_view line : lines_of(text)) {
+    if (!trim(line).starts_with('#') && std::ranges::count(line, '.') > 5 * deepest_nesting)
+      throw Error("{}:{}: this line has more than {} dots", path, number, 5 * deepest_nesting);
+    ++number;
+  }
+  return text;
 }
 
 Strings values_of(const toml::node& node, const std::string& path) {
@@ -33,7 +47,7 @@ Strings values_of(const toml::node& node, const std::string& path) {
 // Paths are relative to the file, wherever the command is run from.
 void add_flags(Config& config, const Strings& flags, const std::string& folder) {
   config.flags = toolchain::with_paths_changed(
-      flags, [&](const std::string&, const std::string& path) { return absolute_path(path, folder); });
+      flags, folder, [&](const std::string&, const std::string& path) { return absolute_path(path, folder); });
 }
 
 explain::Budget budget_from(const toml::node& node, const std::string& path) {
@@ -105,7 +119,7 @@ std::string find_config(const Strings& inputs) {
 Config read_config(const std::string& path, const std::string& command) {
   toml::table table;
   try {
-    table = toml::parse(read_file(path));
+    table = toml::parse(text_of(path));
   } catch (const toml::parse_error& error) {
     throw Error("{}: {}", place_of(path, error.source()), error.description());
   }

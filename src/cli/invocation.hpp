@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/completion.hpp"
 #include "command/settings.hpp"
 #include "report/views.hpp"
 
@@ -16,8 +17,11 @@ struct Invocation {
   std::string colour = "auto";
   report::ViewOptions view;
   int worker_device = 0;
+  bool is_relay = false;
+  std::string expected_digest;  // a worker only tells whether its own binary has this one
 };
 
 Invocation parse_arguments(Strings arguments);
+std::vector<CommandOutline> outline_of_commands();
 
 }  // namespace ptxlab::cli

@@ -2,9 +2,13 @@
 
 #include "cli/output.hpp"
 #include "command/commands.hpp"
+#include "exec/relay.hpp"
 #include "exec/worker.hpp"
 #include "report/json.hpp"
+#include "support/cleanup.hpp"
+#include "support/encoding.hpp"
 #include "support/files.hpp"
+#include "support/limits.hpp"
 
 namespace ptxlab::cli {
 namespace {
@@ -25,22 +29,37 @@ report::Report make_report(const Invocation& invocation) {
   if (invocation.command == "probe") return command::probe(settings);
   if (invocation.command == "run") return command::run_kernel(settings);
   if (invocation.command == "doctor") return command::doctor(settings);
-  return report::from_json(read_file(settings.files.at(0)), settings.files[0]);
+  return report::from_json(read_text(settings.files.at(0), most_text_bytes), settings.files[0]);
+}
+
+int work(const Invocation& invocation) {
+  if (!invocation.expected_digest.empty())
+    return digest_of(read_file("/proc/self/exe")).hex() == invocation.expected_digest ? answered : could_not_answer;
+  if (invocation.is_relay)
+    exec::relay();
+  else
+    exec::serve(invocation.worker_device);
+  // Unloading the driver after a fault can hang.
+  ::_exit(answered);
 }
 
 int run(const Strings& arguments) {
-  Invocation invocation = parse_arguments(arguments);
-  if (invocation.command == "worker") {
-    exec::serve(invocation.worker_device);
-    // Unloading the driver after a fault can hang.
-    ::_exit(answered);
+  survive_failed_writes();
+  if (!arguments.empty() && arguments[0] == "__complete") {
+    for (const auto& word : completions(outline_of_commands(), {arguments.begin() + 1, arguments.end()}))
+      print(word + "\n");
+    return answered;
   }
-  if (invocation.command.empty()) return answered;
+  Invocation invocation = parse_arguments(arguments);
+  if (invocation.command == "worker") return work(invocation);
+  if (invocation.command == "completion") print(completion_script(invocation.settings.files.at(0)));
+  if (one_of(invocation.command, {"", "completion"})) return answered;
+  clean_up_on_signals();
   check_outputs(invocation);
   report::Report report = make_report(invocation);
   write_outputs(invocation, report);
   bool is_saved = invocation.command == "report";
-  if (!is_saved && !report.unreadable.empty()) return could_not_answer;
+  if (!is_saved && (!report.unreadable.empty() || !report.unfinished.empty())) return could_not_answer;
   if (!is_saved && report.run && report.run->outcome != report::RunOutcome::finished &&
       (!report.run->hazard || !invocation.settings.saves.empty()))
     return could_not_answer;
@@ -52,6 +71,8 @@ int run(const Strings& arguments) {
 }
 
 int fail(std::string_view message) {
+  unless_interrupted();
+  clean_up();
   std::string text = "ptxlab: ";
   for (std::string_view line : lines_of(message)) text += printable(line) + "\n";
   write_all(STDERR_FILENO, text);

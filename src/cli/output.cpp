@@ -11,6 +11,7 @@
 #include "report/markdown.hpp"
 #include "report/terminal.hpp"
 #include "report/views.hpp"
+#include "support/cleanup.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -72,16 +73,22 @@ void check_outputs(const Invocation& invocation) {
   }
 }
 
+void print(std::string_view text) {
+  unless_interrupted();
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
+    throw Error("cannot write to standard output: {}", last_system_error());
+}
+
 void write_outputs(const Invocation& invocation, const report::Report& report) {
   // One output that fails must not cost the others.
   std::string first_failure;
   for (const auto& [format, path] : invocation.outputs) {
     try {
       std::string text = render(invocation, report, format);
-      if (path != "-")
+      if (path == "-")
+        print(text);
+      else
         write_file(path, text);
-      else if (!write_all(STDOUT_FILENO, text))
-        throw Error("cannot write to standard output: {}", last_system_error());
     } catch (const Error& error) {
       if (first_failure.empty()) first_failure = error.what();
     }
@@ -96,10 +103,9 @@ ProgressLine::~ProgressLine() {
 void ProgressLine::show(const std::string& activity) {
   if (!is_terminal(STDERR_FILENO)) return;
   is_shown_ = true;
-  write_all(
-      STDERR_FILENO,
-      std::string(erase_line) +
-          printable(sformat("[{:.0f} s] {}", watch_.seconds(), activity).substr(0, columns_of(STDERR_FILENO) - 1)));
+  write_all(STDERR_FILENO, std::string(erase_line) +
+                               std::string(cut_to(printable(sformat("[{:.0f} s] {}", watch_.seconds(), activity)),
+                                                  columns_of(STDERR_FILENO) - 1)));
 }
 
 }  // namespace ptxlab::cli

@@ -5,10 +5,10 @@
 
 namespace ptxlab::command {
 
-class GpuAccess;
+class DeviceAccess;
 
 report::Report compare(const Settings& settings);
-report::Report compare(const Settings& settings, GpuAccess& gpu);
+report::Report compare(const Settings& settings, DeviceAccess& access);
 report::Report compare_expressions(const Settings& settings);
 report::Report probe(const Settings& settings);
 report::Report explain_kernels(const Settings& settings);

@@ -1,7 +1,5 @@
 #include "command/commands.hpp"
-#include "command/estimate.hpp"
-#include "command/gpu_access.hpp"
-#include "command/pairing.hpp"
+#include "command/experiments.hpp"
 #include "explain/analysis.hpp"
 #include "infer/planner.hpp"
 #include "load/meaning.hpp"
@@ -18,15 +16,6 @@ namespace {
 using bench::SpeedVerdict;
 using prove::ResultsVerdict;
 using report::Comparison;
-
-// One pair, on its way through the questions.
-struct Experiment {
-  KernelPair kernels;
-  std::vector<infer::Subject> subjects;
-  bool needs_results = false;
-  bool needs_speed = false;
-  launch::Plan plan;
-};
 
 bool differ_in_registers(const KernelPair& pair) { return pair[0].function->registers != pair[1].function->registers; }
 
@@ -92,36 +81,6 @@ Experiment prepare(const Settings& settings, const report::Report& report, const
   return experiment;
 }
 
-void run(const Settings& settings, GpuAccess& gpu, const Experiment& experiment, const std::string& title,
-         Comparison& comparison) {
-  comparison.launch = experiment.plan.choices;
-  std::string obstacle = experiment.plan.obstacle;
-  exec::Device* device = obstacle.empty() ? gpu.device_for(experiment.kernels[0].arch(), obstacle) : nullptr;
-  if (device)
-    device->use_modules({experiment.kernels[0].module->cubin.elf().image().view(),
-                         experiment.kernels[1].module->cubin.elf().image().view()});
-  if (experiment.needs_results) {
-    settings.progress(title + ": comparing results");
-    comparison.results =
-        experiment.plan.obstacle.empty()
-            ? prove::compare_results(experiment.plan,
-                                     {experiment.subjects[0].program.get(), experiment.subjects[1].program.get()},
-                                     device, settings.results, settings.timing.seed, settings.limits())
-            : prove::Results{.reason = obstacle};
-    if (device) obstacle = comparison.results->timing_obstacle;
-  }
-  if (!experiment.needs_speed) return;
-  if (obstacle.empty()) {
-    comparison.speed = bench::measure_speed(*device, experiment.plan, settings.timing, [&](int64_t n) {
-      settings.progress(title + ": timing n = " + short_count(n));
-    });
-  } else {
-    comparison.speed->verdict = SpeedVerdict::not_measured;
-    comparison.speed->reason = obstacle;
-  }
-  add_counts(settings, experiment.kernels, experiment.subjects, experiment.plan, !device, *comparison.speed);
-}
-
 // For the first pair that differs.
 void write_reproducer(const std::string& path, const std::vector<Experiment>& experiments, report::Report& report) {
   auto differing = std::ranges::find_if(
@@ -146,16 +105,16 @@ void write_reproducer(const std::string& path, const std::vector<Experiment>& ex
 }  // namespace
 
 report::Report compare(const Settings& settings) {
-  GpuAccess gpu(settings, has(settings.questions, "results") || has(settings.questions, "speed"));
-  return compare(settings, gpu);
+  DeviceAccess access(settings, has(settings.questions, "results") || has(settings.questions, "speed"));
+  return compare(settings, access);
 }
 
-report::Report compare(const Settings& settings, GpuAccess& gpu) {
+report::Report compare(const Settings& settings, DeviceAccess& access) {
   Workspace workspace(settings, "compare");
   report::Report& report = workspace.report();
   report.questions = settings.questions;
   auto pairs = choose_pairs(settings, workspace,
-                            workspace.load(settings.archs.empty() ? gpu.default_arch() : settings.archs[0]));
+                            workspace.load(settings.archs.empty() ? access.default_arch() : settings.archs[0]));
   std::vector<load::Kernel> kernels;
   std::vector<load::Kernel> analysed;
   for (const auto& pair : pairs) {
@@ -183,11 +142,7 @@ report::Report compare(const Settings& settings, GpuAccess& gpu) {
     for (size_t side : {0, 1}) experiment.subjects[side].program = program_of(experiment.kernels.at(side));
     experiment.plan = make_plan(experiment.subjects, settings.launch);
   });
-  for (size_t index = 0; index < experiments.size(); ++index) {
-    if (!experiments[index].needs_results && !experiments[index].needs_speed) continue;
-    run(settings, gpu, experiments[index], title_of(report, report.comparisons[index]), report.comparisons[index]);
-    if (gpu.info()) report.device = *gpu.info();
-  }
+  run_experiments(settings, access, experiments, report);
   if (!settings.reproducer_path.empty()) write_reproducer(settings.reproducer_path, experiments, report);
   return workspace.finish();
 }

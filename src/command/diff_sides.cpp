@@ -1,6 +1,6 @@
 #include "command/diff_sides.hpp"
 
-#include "command/gpu_access.hpp"
+#include "command/device_access.hpp"
 #include "command/workspace.hpp"
 #include "diff/baseline.hpp"
 #include "support/error.hpp"
@@ -65,7 +65,7 @@ void DiffSides::compile(const toolchain::Toolchain& tools) {
   for (const auto& side : units)
     for (const auto& unit : side) follow(unit.arch());
   for (const auto& record : baseline.value_or(diff::Records{})) follow(record.arch);
-  if (options.archs.empty()) options.default_arch = GpuAccess(settings_, false).default_arch();
+  if (options.archs.empty()) options.default_arch = DeviceAccess(settings_, false).default_arch();
   auto modules = load_inputs(tools, inputs, options);
   for (size_t index = 0; index < inputs.size(); ++index) {
     size_t side = index < sources_[0].size() ? 0 : 1;
@@ -73,6 +73,7 @@ void DiffSides::compile(const toolchain::Toolchain& tools) {
     std::string place = git_ ? git_->place_of(path) : load::place_in(labels.at(side), path);
     for (const auto& module : modules[index]) {
       if (git_) git_->check_files_read(side, module->files_read, report_.notes);
+      for (const auto& note : module->notes) add_once(report_.notes, git_ ? git_->place_of(note) : note);
       units.at(side).push_back({.file = path, .compiled = module, .place = place});
     }
   }

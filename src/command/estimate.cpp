@@ -90,7 +90,8 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infe
   speed.method = gpu::TimingMethod::graph;
   conclude(speed);
   speed.source = "estimated";
-  if (speed.verdict == SpeedVerdict::inconclusive && !speed.reason.starts_with("it depends"))
+  bool depends_on_size = std::ranges::count(speed.points, SpeedVerdict::faster, &bench::Point::verdict) > 0;
+  if (speed.verdict == SpeedVerdict::inconclusive && !depends_on_size)
     speed.reason = "the difference is within the model's error";
 }
 

@@ -1,7 +1,7 @@
 #include "command/budgets.hpp"
 #include "command/commands.hpp"
+#include "command/device_access.hpp"
 #include "command/estimate.hpp"
-#include "command/gpu_access.hpp"
 #include "command/register_sweep.hpp"
 #include "command/workspace.hpp"
 #include "explain/analysis.hpp"
@@ -19,9 +19,9 @@ constexpr size_t most_explained = 500;
 constexpr size_t most_interpreted = 20;
 
 std::vector<load::Kernel> chosen_kernels(const Settings& settings, Workspace& workspace) {
-  GpuAccess gpu(settings, false);
+  DeviceAccess access(settings, false);
   std::vector<load::Kernel> kernels;
-  for (const auto& of_input : workspace.load(settings.archs.empty() ? gpu.default_arch() : settings.archs[0]))
+  for (const auto& of_input : workspace.load(settings.archs.empty() ? access.default_arch() : settings.archs[0]))
     std::ranges::copy(select(of_input, settings.kernels), std::back_inserter(kernels));
   return kernels;
 }

@@ -2,7 +2,7 @@
 #include <future>
 
 #include "command/commands.hpp"
-#include "command/gpu_access.hpp"
+#include "command/device_access.hpp"
 #include "cost/expression_cost.hpp"
 #include "load/inputs.hpp"
 #include "prove/outputs.hpp"
@@ -15,21 +15,11 @@ namespace {
 
 using prove::ResultsVerdict;
 
-// In the cache's folder under a name of its content, so that the same expressions are compiled once.
 std::string source_file(const Settings& settings, const TemporaryFolder& scratch, const std::string& name,
                         const std::string& text) {
-  auto write_into = [&](const std::string& folder) {
-    make_folder(folder);
-    if (!is_file(folder + "/" + name)) write_file(folder + "/" + name, text);
-    return folder + "/" + name;
-  };
-  try {
-    return write_into(settings.cache_folder.empty() ? scratch.path()
-                                                    : settings.cache_folder + "/expr-" + digest_of(text).hex());
-  } catch (const Error&) {
-    // The cache is only a short cut.
-    return write_into(scratch.path());
-  }
+  if (std::string kept = Cache(settings.cache_folder).source_file(name, text); !kept.empty()) return kept;
+  write_file(scratch / name, text);
+  return scratch / name;
 }
 
 std::vector<load::Kernel> compile_probes(const Settings& settings, const std::string& path, binary::Arch arch) {
@@ -66,7 +56,7 @@ bool depends_on_threads(const ptx::Module& probes) {
 void speak_of_values(prove::Results& results, const cost::Expressions& expressions) {
   for (auto& assumption : results.assumptions) assumption.text = replace_all(assumption.text, "[i]", "");
   std::erase_if(results.assumptions, [](const prove::Assumption& assumption) {
-    return !one_of(assumption.kind, {"user", "contraction"}) && !contains(assumption.text, "zero");
+    return !one_of(assumption.kind, {"user", "contraction"}) && assumption.text != prove::no_traps;
   });
   if (results.verdict == ResultsVerdict::proved) results.reason = "equal for every input";
   if (!results.witness || results.witness->n != 1) return;
@@ -83,7 +73,7 @@ void speak_of_values(prove::Results& results, const cost::Expressions& expressio
 }
 
 // Any witness was run on both kernels, so where there is none yet, the first mismatch is handed to them.
-void add_exhaustion(const Settings& streaming, GpuAccess& gpu, const cost::Expressions& expressions, size_t index,
+void add_exhaustion(const Settings& streaming, DeviceAccess& access, const cost::Expressions& expressions, size_t index,
                     const cost::Exhaustion& found, prove::Results& results) {
   if (found.mismatches > 0 && !results.witness) {
     Settings again = streaming;
@@ -99,7 +89,7 @@ void add_exhaustion(const Settings& streaming, GpuAccess& gpu, const cost::Expre
       else
         again.results.assumed.push_back(sformat("{}({}[i])", std::isnan(value) ? "isnan" : "isinf", name));
     }
-    auto shown = compare(again, gpu).comparisons[0].results;
+    auto shown = compare(again, access).comparisons[0].results;
     results =
         shown->witness
             ? *shown
@@ -113,6 +103,14 @@ void add_exhaustion(const Settings& streaming, GpuAccess& gpu, const cost::Expre
                         .compared = found.inputs,
                         .max_ulp = found.max_ulp > 0 ? std::optional(found.max_ulp) : std::nullopt};
   results.is_exhaustive = true;
+}
+
+void unless_lost(report::Report& report, const std::string& name, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const exec::Lost&) {
+    report.unfinished.push_back(name);
+  }
 }
 
 }  // namespace
@@ -134,40 +132,52 @@ report::Report compare_expressions(const Settings& settings) {
   for (size_t index = 1; index < count; ++index) streaming.pairs.push_back(sformat("e0:e{}", index));
   for (auto& condition : streaming.results.assumed) condition = for_each_element(expressions, condition);
 
-  GpuAccess gpu(settings, true);
-  binary::Arch arch = settings.archs.empty() ? gpu.default_arch() : settings.archs[0];
+  DeviceAccess access(settings, true);
+  binary::Arch arch = settings.archs.empty() ? access.default_arch() : settings.archs[0];
   auto compiling = std::async(std::launch::async, compile_probes, settings,
                               source_file(settings, scratch, "probes.cu", probe_source(expressions)), arch);
-  report::Report report = compare(streaming, gpu);
+  report::Report report = compare(streaming, access);
   auto probes = compiling.get();
   report.command = "expr";
   report.notes.push_back(types_text(expressions));
+  if (cost::loses_values(*probes[0].module->ptx))
+    report.notes.emplace_back(
+        "no type holds every value of each expression, so they were compared after C's conversion to their common "
+        "type, which may hide a difference. Cast them to one type.");
 
   std::string why;
-  exec::Device* device = gpu.device_for(arch, why);
+  exec::Device* device = access.gpu_for(arch, why);
   auto profile = cost::find_profile(settings.profile_path, arch.number);
-  const prove::Tolerance& tolerance = settings.results.tolerance;
+
   bool tries_all = device && expressions.input_bits() <= 32 && has(settings.questions, "results") &&
-                   settings.results.assumed.empty() && tolerance.ulp == 0 && tolerance.relative == 0 &&
-                   tolerance.absolute == 0 && !depends_on_threads(*probes[0].module->ptx);
+                   settings.results.assumed.empty() && settings.results.tolerance.is_exact() &&
+                   !depends_on_threads(*probes[0].module->ptx);
   for (size_t index = 0; index < count; ++index) {
     if (device) device->use_modules({probes[0].module->cubin.elf().image().view()});
     report::KernelEntry& entry =
         *std::ranges::find(report.kernels, sformat("e{}", index), &report::KernelEntry::symbol);
     entry.name = expressions.texts[index];
-    if (has(settings.questions, "speed")) entry.cost = cost_of(expressions, index, probes, device, profile);
+    if (has(settings.questions, "speed"))
+      unless_lost(report, entry.name + ": latency and throughput",
+                  [&] { entry.cost = cost_of(expressions, index, probes, device, profile); });
     if (index == 0) continue;
     report::Comparison& comparison = report.comparisons[index - 1];
     comparison.why.clear();
     comparison.baseline = expressions.texts[0];
     comparison.candidate = expressions.texts[index];
     if (tries_all)
-      add_exhaustion(streaming, gpu, expressions, index, try_every_input(expressions, index, *device),
-                     *comparison.results);
+      unless_lost(report, entry.name + ": trying every input", [&] {
+        add_exhaustion(streaming, access, expressions, index, try_every_input(expressions, index, *device),
+                       *comparison.results);
+        if (comparison.results->card.empty()) comparison.results->card = device->info().label();
+      });
     speak_of_values(*comparison.results, expressions);
     for (auto& cause : comparison.speed->causes)
       cause = (cause.starts_with("e0:") ? comparison.baseline : comparison.candidate) + cause.substr(cause.find(':'));
   }
+  if (device && report.devices.size() > 1 && has(settings.questions, "speed"))
+    report.notes.push_back(sformat("latency and throughput are those of the {}.", device->info().label()));
+  access.describe(report);
   return report;
 }
 

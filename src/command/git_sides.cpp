@@ -9,8 +9,8 @@ namespace ptxlab::command {
 
 std::string GitSides::git(Strings arguments, const std::string& repository, const std::string& index) const {
   arguments.insert(arguments.begin(), "git");
-  if (!index.empty()) arguments.insert(arguments.begin(), {"env", "GIT_INDEX_FILE=" + scratch_ / index});
-  ProcessResult result = run_process(arguments, repository);
+  ProcessResult result =
+      run_process(arguments, repository, index.empty() ? Strings{} : Strings{"GIT_INDEX_FILE=" + scratch_ / index});
   if (result.status != 0) throw Error("--git: {}", trim(result.errors.substr(0, result.errors.find('\n'))));
   return result.output.substr(0, result.output.find_last_not_of('\n') + 1);
 }
@@ -74,19 +74,18 @@ load::Input GitSides::moved_to(const std::string& tree, load::Input input) const
   };
   // The host compiler searches these after every other folder.
   Strings fallbacks = {folder_of(input.path)};
-  input.flags = toolchain::with_paths_changed(cleaned.flags, [&](const std::string& option, const std::string& path) {
-    std::string target = moved(path);
-    if (option != "-include") fallbacks.push_back(absolute_path(path, input.folder));
-    return option != "-include" || is_file(target) ? target : absolute_path(path, input.folder);
-  });
+  input.flags = toolchain::with_paths_changed(
+      cleaned.flags, input.folder, [&](const std::string& option, const std::string& path) {
+        std::string target = moved(path);
+        if (option != "-include") fallbacks.push_back(absolute_path(path, input.folder));
+        return option != "-include" || is_file(target) ? target : absolute_path(path, input.folder);
+      });
   for (const auto& folder : fallbacks)
     if (tree != root_ && moved(folder) != real_path(folder))
-      input.flags.insert(input.flags.end(),
-                         {"-Xcompiler", toolchain::quoted_for_host("-idirafter" + real_path(folder))});
+      input.flags.insert(input.flags.end(), {toolchain::host_option, "-idirafter" + real_path(folder)});
   // assert() keeps __FILE__, which must read the same on both sides.
   for (const auto& prefix : {root_, tree})
-    input.flags.insert(input.flags.end(),
-                       {"-Xcompiler", toolchain::quoted_for_host("-fmacro-prefix-map=" + prefix + "=.")});
+    input.flags.insert(input.flags.end(), {toolchain::host_option, "-fmacro-prefix-map=" + prefix + "=."});
   for (auto arch : cleaned.archs) input.flags.push_back("-arch=" + arch.name());
   // A generated file stays where it is.
   if (is_file(moved(input.path))) input.path = moved(input.path);
@@ -118,7 +117,8 @@ GitSides::GitSides(const Settings& settings, Strings& notes) {
     if (database)
       for (const auto& entry : database->entries()) add_once(files, entry.file);
     else if (commits[1].empty())
-      for (const auto& path : split(git({"ls-files", "-z", "--others", "--exclude-standard", "*.cu"}, root_), '\0'))
+      for (const auto& path :
+           split(git({"ls-files", "-z", "--others", "--exclude-standard", ":(icase)*.cu"}, root_), '\0'))
         if (!path.empty() && !contains(path, "CMakeFiles/"))
           files.push_back(*tracked_.insert(root_ + "/" + path).first);
   }

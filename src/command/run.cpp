@@ -1,5 +1,5 @@
 #include "command/commands.hpp"
-#include "command/gpu_access.hpp"
+#include "command/device_access.hpp"
 #include "command/workspace.hpp"
 #include "exec/cpu_device.hpp"
 #include "exec/trouble.hpp"
@@ -15,12 +15,12 @@ namespace {
 
 using launch::Argument;
 
-load::Kernel only_kernel(const Settings& settings, Workspace& workspace, GpuAccess& gpu) {
-  auto kernels =
-      select(workspace.load(settings.archs.empty() ? gpu.default_arch() : settings.archs[0]).at(0), settings.kernels);
+load::Kernel only_kernel(const Settings& settings, Workspace& workspace, DeviceAccess& access) {
+  auto kernels = select(workspace.load(settings.archs.empty() ? access.default_arch() : settings.archs[0]).at(0),
+                        settings.kernels);
   // A built file holds a kernel once for each architecture.
   auto runs_here = [&](const load::Kernel& kernel) {
-    return gpu.info() ? kernel.arch().runs_on(gpu.info()->capability) : kernel.ptx() != nullptr;
+    return access.gpu() ? kernel.arch().runs_on(access.gpu()->capability) : kernel.ptx() != nullptr;
   };
   auto chosen = std::ranges::find_if(kernels.rbegin(), kernels.rend(), runs_here);
   Strings names;
@@ -64,8 +64,7 @@ report::BufferEntry buffer_entry(const Argument& argument, const launch::Buffer&
   argument.element.each_scalar(shown, [&](uint64_t offset, const launch::Field& field) {
     int size = size_of(field.type);
     if (exec::is_inexact(result, offset, field.type)) entry.inexact.push_back(std::ssize(entry.values));
-    bool is_unwritten = argument.fill == launch::Fill::poison && size > 1 &&
-                        result.content.compare(offset, size, std::string(size, buffer.pattern[0])) == 0;
+    bool is_unwritten = holds_poison(argument, buffer, std::string_view(result.content).substr(offset, size));
     entry.values.push_back(is_unwritten ? "unwritten"
                                         : value_text(field.type, launch::load(result.content, offset, field.type)));
   });
@@ -117,9 +116,9 @@ void launch_once(const Settings& settings, exec::Device& device, exec::Device* i
 
 report::Report run_kernel(const Settings& settings) {
   if (settings.launch.sizes.size() > 1) throw Error("--size: run makes one launch, so give one size");
-  GpuAccess gpu(settings, true);
+  DeviceAccess access(settings, true);
   Workspace workspace(settings, "run");
-  load::Kernel kernel = only_kernel(settings, workspace, gpu);
+  load::Kernel kernel = only_kernel(settings, workspace, access);
   workspace.decode({kernel});
   workspace.keep_files({kernel});
   workspace.add_kernel(kernel);
@@ -132,18 +131,27 @@ report::Report run_kernel(const Settings& settings) {
   report::Run& run = report.run.emplace(
       report::Run{.n = sweep_sizes(plan, 0).front(), .launch = plan.choices, .reason = plan.obstacle});
   std::string why_no_gpu;
-  exec::Device* device = gpu.device_for(kernel.arch(), why_no_gpu);
+  exec::Device* device = access.gpu_for(kernel.arch(), why_no_gpu);
   exec::CpuDevice interpreter({subjects[0].program.get()}, settings.limits());
   run.device = device ? "gpu" : "cpu";
   if (device) {
-    device->use_modules({kernel.module->cubin.elf().image().view()});
     report.device = device->info();
   } else if (settings.gpu_is_required || !subjects[0].program) {
     throw Error("{} cannot be run: {}{}", kernel.name.name, why_no_gpu,
                 subjects[0].program ? "" : ", and the interpreter needs PTX");
   }
-  if (run.reason.empty())
-    launch_once(settings, device ? *device : interpreter, subjects[0].program ? &interpreter : nullptr, plan, run);
+  if (!device && !access.interpreters().empty()) device = access.interpreters()[0];
+  if (device) use_kernels(*device, {kernel});
+  if (!device) device = &interpreter;
+  run.card = device->info().label();
+  try {
+    if (run.reason.empty()) launch_once(settings, *device, subjects[0].program ? &interpreter : nullptr, plan, run);
+  } catch (const exec::Lost& lost) {
+    run.reason = lost.what();
+    report.unfinished.push_back(kernel.name.name);
+  }
+  if (!settings.places.empty()) report.devices = {device->info()};
+  if (!settings.places.empty() && settings.gpu && device->is_interpreter()) report.notes.push_back(why_no_gpu + ".");
   if (run.outcome != report::RunOutcome::finished && !settings.saves.empty())
     report.notes.emplace_back("nothing was saved.");
   return workspace.finish();

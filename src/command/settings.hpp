@@ -4,6 +4,7 @@
 
 #include "bench/speed.hpp"
 #include "binary/arch.hpp"
+#include "exec/place.hpp"
 #include "explain/budget.hpp"
 #include "launch/options.hpp"
 #include "prove/equivalence.hpp"
@@ -43,6 +44,7 @@ struct Settings {
   bool sweeps_registers = false;
   std::optional<int> gpu = 0;  // empty to use none
   bool gpu_is_required = false;
+  std::vector<exec::Place> places;  // empty for this machine
   double timeout_seconds = 10;
 
   cpu::Limits limits() const { return {timeout_seconds, most_steps}; }

@@ -89,8 +89,10 @@ std::vector<std::vector<load::Kernel>> Workspace::load(binary::Arch default_arch
                               settings_.pairs.empty() && inputs_.size() == 1 ? settings_.kernels : Strings{}});
   std::vector<std::vector<load::Kernel>> kernels;
   kernels.reserve(modules.size());
-  for (size_t index = 0; index < modules.size(); ++index)
+  for (size_t index = 0; index < modules.size(); ++index) {
     kernels.push_back(kernels_of(modules[index], inputs_[index].path));
+    for (const auto& note : modules[index][0]->notes) add_once(report_.notes, note);
+  }
   return kernels;
 }
 
@@ -175,7 +177,7 @@ std::vector<load::Input> with_build_flags(const load::Input& input, const toolch
   if (!database || (is_file(input.path) && load::kind_of_file(input.path) != load::FileKind::source)) return {input};
   // The user's own paths are relative to where the user is, not to where the build runs.
   Strings own_flags = toolchain::with_paths_changed(
-      input.flags, [](const std::string&, const std::string& path) { return absolute_path(path); });
+      input.flags, {}, [](const std::string&, const std::string& path) { return absolute_path(path); });
   std::vector<load::Input> inputs;
   for (auto entry : database->entries_for(input.path)) {
     if (entry.file != real_path(input.path))

@@ -64,6 +64,7 @@ ExpressionCost cost_of(const Expressions& expressions, size_t index, const std::
   ExpressionCost cost{.sass = text_of(*flood)};
   if (!device && !profile) return cost;
   cost.source = device ? "measured" : "estimated";
+  if (device) cost.card = device->info().label();
   if (chain->ties < 0.9 || flood->ties < 0.9)
     return {.sass = cost.sass,
             .remark = cost.sass == "nothing" ? "the compiler worked it out without its variables"

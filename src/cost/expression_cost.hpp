@@ -14,6 +14,7 @@ struct ExpressionCost {
   std::string source;                       // measured or estimated; empty if neither could be had
   std::string sass;                         // of one evaluation in the probe
   std::string remark;
+  std::string card;  // if it was measured
 };
 
 // The probes are those of probe_source(), decoded. They are measured if there is a device, which must have them as its

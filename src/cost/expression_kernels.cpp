@@ -8,6 +8,7 @@
 #include "support/bytes.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/pasted_text.hpp"
 
 namespace ptxlab::cost {
 namespace {
@@ -59,7 +60,14 @@ constexpr std::string_view result_support = R"(template <class T> __device__ T A
 template <class Common, class Own> struct Holding { using type = Common; };
 #define HOLDING(Common, Own, Wider) template <> struct Holding<Common, Own> { using type = Wider; };
 HOLDING(float, int, double) HOLDING(float, unsigned, double) HOLDING(float, long long, double)
+
+
 HOLDING(unsigned, int, long long) HOLDING(unsigned, short, long long) HOLDING(unsigned, signed char, long long)
+)";
+
+constexpr std::string_view loss_support = R"(#include <type_traits>
+template <class Own> constexpr bool loses = std::is_integral<Own>::value &&
+    (std::is_floating_point<Result>::value ? sizeof(Own) == 8 : std::is_signed<Own>::value && std::is_unsigned<Result>::value);
 )";
 
 std::string functions(const Expressions& expressions) {
@@ -67,7 +75,8 @@ std::string functions(const Expressions& expressions) {
   std::string all = join(expressions.texts, " ") + each_variable(expressions, "{0}");
   if (contains(all, "half") || contains(all, "__h")) text += "#include <cuda_fp16.h>\n";
   if (contains(all, "bfloat16")) text += "#include <cuda_bf16.h>\n";
-  for (const auto& header : expressions.headers) text += sformat("#include \"{}\"\n", header);
+  for (const auto& header : expressions.headers)
+    text += contains(header, "\"") ? sformat("#include <{}>\n", header) : sformat("#include \"{}\"\n", header);
   std::string sum;
   for (size_t index = 0; index < expressions.texts.size(); ++index) {
     text += sformat("__device__ __forceinline__ auto expression{}({}) {{ return (\n{}\n); }}\n", index,
@@ -162,7 +171,10 @@ int Expressions::input_bits() const {
 
 Expressions read_expressions(const Strings& texts, const std::string& type, const Strings& declared,
                              const Strings& headers) {
-  Expressions expressions{texts};
+  Expressions expressions;
+  for (const auto& text : texts)
+    expressions.texts.emplace_back(
+        trim(tidy_or_refuse(text, Syntax::cuda, sformat("expression {}", expressions.texts.size() + 1))));
   auto& variables = expressions.variables;
   for (const auto& text : declared) {
     size_t colon = text.find(':');
@@ -175,7 +187,7 @@ Expressions read_expressions(const Strings& texts, const std::string& type, cons
       throw Error("--var {}: the name {} is taken", text, name);
     variables.push_back({name, type_named(text.substr(colon + 1))});
   }
-  for (const auto& text : texts) {
+  for (const auto& text : expressions.texts) {
     if (trim(text).empty() || contains(text, "\n")) throw Error("an expression must be one line, and not empty");
     with_names(text, [&](const std::string& name) {
       bool is_short = name[0] >= 'a' && name[0] <= 'z' && (name.size() == 1 || (name.size() == 2 && is_digit(name[1])));
@@ -190,8 +202,10 @@ Expressions read_expressions(const Strings& texts, const std::string& type, cons
   std::ranges::sort(variables, {}, &Expressions::Variable::name);
   for (const auto& header : headers) {
     expressions.headers.push_back(absolute_path(header));
-    if (!is_file(header) || expressions.headers.back().find_first_of("\"\n") != std::string::npos)
-      throw Error("--include {}: there is no such file, or its path holds a quotation mark", header);
+    const std::string& path = expressions.headers.back();
+    if (!is_file(path)) throw Error("--include {}: there is no such file", header);
+    if (contains(path, "\n") || (contains(path, "\"") && contains(path, ">")))
+      throw Error("--include {}: no #include can name this path", header);
   }
   return expressions;
 }
@@ -213,8 +227,17 @@ std::string streaming_source(const Expressions& expressions) {
   return text;
 }
 
+bool loses_values(const ptx::Module& probes) {
+  const ptx::Variable* sign = probes.find_variable("one_more_if_lossy");
+  return sign && sign->size() > 1;
+}
+
 std::string probe_source(const Expressions& expressions) {
   std::string text = functions(expressions) + std::string(probe_support);
+  Strings losses;
+  for (size_t index = 0; index < expressions.texts.size(); ++index)
+    losses.push_back(sformat("loses<decltype(expression{}({}))>", index, each_variable(expressions, "Any<{0}>()")));
+  text += sformat("{}__device__ char one_more_if_lossy[1 + ({})];\n", loss_support, join(losses, " || "));
   Strings fields;
   for (int shift = 0; const auto& [name, type] : expressions.variables) {
     fields.push_back(type == Scalar::boolean ? sformat("(input >> {} & 1) != 0", shift % 64)

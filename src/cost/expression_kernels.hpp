@@ -1,6 +1,7 @@
 #pragma once
 
 #include "launch/scalar.hpp"
+#include "ptx/module.hpp"
 #include "support/text.hpp"
 
 // The CUDA source that `ptxlab expr` compiles.
@@ -33,6 +34,8 @@ constexpr int expression_steps = 16;  // in a round of a probe
 // The clocked kernels `latency0`, `throughput0` and so on; `latency_of_nothing`; and `every1`, which holds expression 1
 // against expression 0 on every input.
 std::string probe_source(const Expressions& expressions);
+// Whether the type in which the results are compared cannot hold each value of every expression.
+bool loses_values(const ptx::Module& probes);
 // The lines of that source which tie a step to the last, and which count the rounds.
 int tie_line(const Expressions& expressions);
 int loop_line(const Expressions& expressions);

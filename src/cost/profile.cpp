@@ -11,7 +11,8 @@ std::string to_json(const Profile& profile) { return json::write(profile).dump(1
 
 std::optional<Profile> find_profile(const std::string& path, int capability) {
   Profile profile{.format = 0};
-  json::read(json::parse(path.empty() ? std::string(shipped_profile) : read_file(path), path), profile, path + ": ");
+  json::read(json::parse(path.empty() ? std::string(shipped_profile) : read_text(path, most_settings_bytes), path),
+             profile, path + ": ");
   if (profile.format > Profile().format)
     throw Error("{}: it has format {}, and this ptxlab reads up to format {}", path, profile.format, Profile().format);
   bool is_whole =

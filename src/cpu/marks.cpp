@@ -121,6 +121,7 @@ void Machine::report_doubts(gpu::RunResult& result) const {
                      : is_scheduled  ? "the order in which threads reach"
                                      : "bits that are undefined in";
   result.inexact = sformat("{} {}", what, program_.describe(step));
+  result.depends_on_order = is_scheduled && !is_arithmetic;
   result.is_all_inexact = is_all_doubted_;
 }
 

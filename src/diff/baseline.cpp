@@ -2,7 +2,10 @@
 
 #include <array>
 
+#include "support/encoding.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/limits.hpp"
 
 namespace ptxlab::diff {
 namespace {
@@ -11,9 +14,6 @@ constexpr std::string_view title = "ptxlab baseline ";
 constexpr int current_format = 1;
 constexpr size_t column_count = 13;
 
-std::string_view without_byte_order_mark(std::string_view text) {
-  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
-}
 std::string optional_text(std::optional<int64_t> value) { return value ? std::to_string(*value) : "-"; }
 
 int64_t number_from(const std::string& text) {
@@ -49,7 +49,12 @@ Record record_from(std::string_view line) {
 
 }  // namespace
 
-bool is_baseline(std::string_view text) { return without_byte_order_mark(text).starts_with(title); }
+// In any encoding, the title is its ASCII bytes among zeros and a byte order mark.
+bool is_baseline(std::string_view text) {
+  std::string start(text.substr(0, 4 * (title.size() + 1)));
+  std::erase_if(start, [](char c) { return c == 0 || (c & 0x80) != 0; });
+  return start.starts_with(title);
+}
 
 std::string write_baseline(const Records& records) {
   Strings lines;
@@ -70,9 +75,11 @@ std::string write_baseline(const Records& records) {
 }
 
 Records read_baseline(std::string_view text, const std::string& name) {
-  auto lines = lines_of(without_byte_order_mark(text));
+  require_at_most(most_text_bytes, text.size(), name);
+  std::string decoded = decode_text(text, name).text;
+  auto lines = lines_of(decoded);
   while (!lines.empty() && trim(lines.back()).empty()) lines.pop_back();
-  if (!is_baseline(text) || trim(lines[0]) != sformat("{}{}", title, current_format))
+  if (lines.empty() || trim(lines[0]) != sformat("{}{}", title, current_format))
     throw Error("{}:1: this ptxlab reads baselines of format {}", name, current_format);
   if (trim(lines.back()) != "end")
     throw Error("{}:{}: the baseline is cut short: its last line should be 'end'", name, lines.size());

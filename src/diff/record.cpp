@@ -103,15 +103,9 @@ void pair_equal_units(std::vector<Job>& jobs) {
   }
 }
 
-// A linked program also keeps the linker's input, in which its kernels stand a second time.
 void drop_linker_inputs(Records& records, const Records& unchanged) {
-  if (std::ranges::none_of(records, [](const Record& record) { return record.unit->image.is_linker_input; })) return;
-  std::set<std::pair<binary::Arch, std::string>> linked;
-  for (const Records* list : {&std::as_const(records), &unchanged})
-    for (const Record& record : *list)
-      if (!record.unit->image.is_linker_input) linked.emplace(record.arch, record.symbol);
-  std::erase_if(records, [&](const Record& record) {
-    return record.unit->image.is_linker_input && linked.contains({record.arch, record.symbol});
+  load::drop_linker_inputs(records, unchanged, [](const Record& record) {
+    return load::Occurrence{record.arch, record.symbol, record.unit->image.is_linker_input};
   });
 }
 

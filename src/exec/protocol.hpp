@@ -5,32 +5,60 @@
 #include <map>
 
 #include "gpu/requests.hpp"
+#include "semantics/lower.hpp"
+#include "support/child_process.hpp"
 
 namespace ptxlab::exec {
 
 struct ModuleImage {
   size_t id = 0;
-  std::string image;
+  std::string image;  // empty if a relay already has it
+};
+
+// All that it takes to lower a kernel elsewhere.
+struct PortableProgram {
+  std::string ptx;
+  std::string symbol;
+  semantics::MachineLines machine;
+};
+
+// The first request to a relay.
+struct Opening {
+  std::optional<int> gpu;  // without it, or if there is none, the interpreter
+  bool will_run = true;
+  double timeout_seconds = 0;
+  uint64_t most_steps = 0;
 };
 
 struct Request {
-  std::vector<ModuleImage> modules;  // to load first
+  std::optional<Opening> opening;
+  std::vector<ModuleImage> modules;  // for a worker to load first; for a relay to use from now on
   std::optional<gpu::RunRequest> run;
   std::optional<gpu::TimingRequest> time;
 };
 
-// The worker's first reply is unasked, and lists the devices.
+// A worker's first reply is unasked, and lists the devices. So does a relay's to the opening.
 struct Reply {
   std::vector<gpu::DeviceInfo> devices;
   std::optional<gpu::Failure> failure;
   gpu::RunResult run;
   gpu::TimingResult time;
+  std::string host;
+  std::optional<gpu::DeviceInfo> interpreter;  // if the relay uses that
 };
+
+// A message of no length.
+constexpr std::string_view still_busy("\0\0\0\0\0\0\0\0", 8);
 
 // With the length in front.
 std::string encode(const Request& request);
 std::string encode(const Reply& reply);
-Request decode_request(std::string_view body);
-Reply decode_reply(std::string_view body);
+// From standard input; empty at its end.
+std::optional<Request> receive_request();
+// `patience` is for the reply's start, and `later_patience` for the rest.
+ChildProcess::Transfer receive(const ChildProcess& child, Reply& reply, double patience, double later_patience);
+
+std::string encode(const PortableProgram& program);
+PortableProgram decode_program(std::string_view image);
 
 }  // namespace ptxlab::exec

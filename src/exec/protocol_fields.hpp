@@ -56,15 +56,23 @@ void fields(auto& v, RunRequest& x) {
   v("workload", x.workload);
   v("guard", x.guard);
   v("wants_contents", x.wants_contents);
+  v("checks", x.checks);
+  v("measures_reach", x.measures_reach);
+  v("only_block", x.only_block);
 }
 void fields(auto& v, BufferResult& x) {
   v("changed", x.changed);
   v.blob("content", x.content);
+  v.blob("doubts", x.doubts);
+  v("reach", x.reach);
 }
 void fields(auto& v, RunResult& x) {
   v("buffers", x.buffers);
   v.blob("printed", x.printed);
   v("seconds", x.seconds);
+  v.blob("inexact", x.inexact);
+  v("is_all_inexact", x.is_all_inexact);
+  v("depends_on_order", x.depends_on_order);
 }
 void fields(auto& v, TimingRequest& x) {
   v("workload", x.workload);
@@ -87,18 +95,44 @@ void fields(auto& v, TimingResult& x) {
 
 }  // namespace ptxlab::gpu
 
+namespace ptxlab::semantics {
+
+void fields(auto& v, MachineArithmetic& x) {
+  v("adds", x.adds);
+  v("multiplies", x.multiplies);
+  v("fuses", x.fuses);
+  v("scales", x.scales);
+}
+
+}  // namespace ptxlab::semantics
+
 namespace ptxlab::exec {
+
+void fields(auto& v, PortableProgram& x) {
+  v.blob("ptx", x.ptx);
+  v("symbol", x.symbol);
+  v("machine", x.machine);
+}
+void fields(auto& v, Opening& x) {
+  v("gpu", x.gpu);
+  v("will_run", x.will_run);
+  v("timeout_seconds", x.timeout_seconds);
+  v("most_steps", x.most_steps);
+}
 
 void fields(auto& v, ModuleImage& x) {
   v("id", x.id);
   v.blob("image", x.image);
 }
 void fields(auto& v, Request& x) {
+  v("opening", x.opening);
   v("modules", x.modules);
   v("run", x.run);
   v("time", x.time);
 }
 void fields(auto& v, Reply& x) {
+  v("host", x.host);
+  v("interpreter", x.interpreter);
   v("devices", x.devices);
   v("failure", x.failure);
   v("run", x.run);

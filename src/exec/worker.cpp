@@ -54,14 +54,6 @@ Kind kind_of(CUresult code) {
   }
 }
 
-std::optional<Request> receive() {
-  uint64_t length = 0;
-  if (std::fread(&length, sizeof length, 1, stdin) != 1) return std::nullopt;
-  std::string body(length, '\0');
-  if (std::fread(body.data(), 1, length, stdin) != length) return std::nullopt;
-  return decode_request(body);
-}
-
 }  // namespace
 
 void serve(int device_index) {
@@ -77,7 +69,7 @@ void serve(int device_index) {
     // Both take tenths of a second, which pass while the parent compiles.
     auto monitor = std::async(std::launch::async, [&] { return gpu::Monitor(device_index); }).share();
     gpu::Context context(devices[device_index]);
-    while (auto request = receive()) {
+    while (auto request = receive_request()) {
       Reply reply;
       for (const auto& module : request->modules) context.load(module.id, module.image);
       try {

@@ -1,7 +1,5 @@
 #include "exec/worker_device.hpp"
 
-#include <cstring>
-
 #include "support/format.hpp"
 
 namespace ptxlab::exec {
@@ -41,21 +39,11 @@ void WorkerDevice::use_modules(const std::vector<std::string_view>& images) {
 }
 
 Reply WorkerDevice::receive(double patience) {
-  std::string bytes(sizeof(uint64_t), '\0');
-  auto status = worker_->read(bytes, patience);
-  if (status == ChildProcess::Read::done) {
-    uint64_t length = 0;
-    std::memcpy(&length, bytes.data(), sizeof length);
-    bytes.resize(length);
-    status = worker_->read(bytes, start_patience);
-  }
   Reply reply;
-  if (status == ChildProcess::Read::done)
-    reply = decode_reply(bytes);
-  else if (status == ChildProcess::Read::timed_out)
+  auto status = exec::receive(*worker_, reply, patience, start_patience);
+  if (status == ChildProcess::Transfer::timed_out)
     reply.failure = {Kind::timed_out, sformat("no answer within {:.3g} s", patience)};
-  else
-    reply.failure = {Kind::other, "the GPU worker process died"};
+  if (status == ChildProcess::Transfer::closed) reply.failure = {Kind::other, "the GPU worker process died"};
   if (reply.failure && reply.failure->kind != Kind::overrun) worker_.reset();
   return reply;
 }
@@ -72,11 +60,11 @@ Reply WorkerDevice::ask(Request request, double patience) {
     if (loaded_.insert(launch.module).second) loading.modules.push_back({launch.module, images_[launch.module]});
   }
   if (!loading.modules.empty()) {
-    worker_->write(encode(loading));
+    worker_->write(encode(loading), start_patience);
     if (Reply reply = receive(start_patience); reply.failure)
       return {.failure = gpu::Failure{Kind::other, "its code cannot be loaded: " + reply.failure->message}};
   }
-  worker_->write(encode(request));
+  worker_->write(encode(request), start_patience);
   return receive(patience);
 }
 

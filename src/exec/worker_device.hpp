@@ -5,7 +5,6 @@
 
 #include "exec/device.hpp"
 #include "exec/protocol.hpp"
-#include "support/process.hpp"
 
 namespace ptxlab::exec {
 

@@ -55,6 +55,12 @@ DeviceInfo describe(int index) {
   CUDA_CHECKED(cuDeviceTotalMem, &memory, device);
   int version = 0;
   CUDA_CHECKED(cuDriverGetVersion, &version);
+  CUuuid id{};
+  CUDA_CHECKED(cuDeviceGetUuid, &id, device);
+  std::string uuid = "GPU";
+  for (int at = 0; at < 16; ++at)
+    uuid += sformat("{}{:02x}", at == 0 || (at >= 4 && at <= 10 && at % 2 == 0) ? "-" : "",
+                    static_cast<unsigned char>(id.bytes[at]));
   return {index,
           name.data(),
           10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
@@ -62,7 +68,8 @@ DeviceInfo describe(int index) {
           attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
           static_cast<uint64_t>(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)),
           memory,
-          sformat("{}.{}", version / 1000, version % 1000 / 10)};
+          sformat("{}.{}", version / 1000, version % 1000 / 10),
+          uuid};
 }
 
 CUmodule link_and_load(std::string image) {

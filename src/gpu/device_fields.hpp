@@ -34,6 +34,8 @@ void fields(auto& v, DeviceInfo& x) {
   v("l2_bytes", x.l2_bytes);
   v("memory_bytes", x.memory_bytes);
   v("driver", x.driver);
+  v.unless_empty("uuid", x.uuid);
+  v.unless_empty("host", x.host);
 }
 
 }  // namespace ptxlab::gpu

@@ -16,6 +16,10 @@ struct DeviceInfo {
   uint64_t l2_bytes = 0;
   uint64_t memory_bytes = 0;
   std::string driver;  // the CUDA version that it supports
+  std::string uuid;
+  std::string host;  // where --on led; empty for this machine
+
+  std::string label() const { return host.empty() ? name : name + " on " + host; }
 };
 
 // One thread at one instruction.
@@ -90,8 +94,9 @@ struct RunResult {
   std::vector<BufferResult> buffers;
   std::string printed;
   double seconds = 0;
-  std::string inexact;          // what some results depend on that the interpreter cannot know
-  bool is_all_inexact = false;  // since that decided a branch or an address
+  std::string inexact;            // what some results depend on that the interpreter cannot know
+  bool is_all_inexact = false;    // since that decided a branch or an address
+  bool depends_on_order = false;  // that is the order of the threads, and not one instruction's result
 };
 
 enum class TimingMethod { graph, cold, loop };

@@ -13,7 +13,8 @@ std::string header_value(const Bytes& header, std::string_view key) {
   if (colon == std::string::npos) header.fail(0, sformat("the header has no '{}'", key));
   Strings values = split_outside_brackets(text.substr(colon + 1, text.rfind('}') - colon - 1), ',');
   std::string value = values.empty() ? "" : values[0];
-  std::erase_if(value, [](char c) { return c == '\'' || c == '(' || c == ')' || c == ' '; });
+  // Python 2 wrote a length as 3L.
+  std::erase_if(value, [](char c) { return contains("'() L", {&c, 1}); });
   return value;
 }
 
@@ -35,11 +36,15 @@ std::string npy_of(const Layout& element, std::string_view content) {
 }
 
 NpyArray read_npy(const Bytes& file) {
-  if (!file.view().starts_with("\x93NUMPY")) file.fail(0, "not a .npy file");
+  if (file.view().starts_with("PK"))
+    file.fail(0, "this is a .npz or a torch archive; save one array with numpy.save()");
+  if (!file.view().starts_with("\x93NUMPY")) file.fail(0, "not a .npy file; save the array with numpy.save()");
   Cursor cursor(file);
   cursor.take(6, "the signature");
   bool is_first_version = (cursor.read<uint16_t>() & 0xff) == 1;
   Bytes header = cursor.take(is_first_version ? cursor.read<uint16_t>() : cursor.read<uint32_t>(), "the header");
+
+  if (header.view().ends_with('\r')) header.fail(0, "its line ends were converted as a text file's; copy it as binary");
 
   std::string format = header_value(header, "descr");
   auto size = format.size() == 3 && is_digit(format[2]) ? format[2] - '0' : 0;
@@ -61,6 +66,7 @@ NpyArray read_npy(const Bytes& file) {
     header.fail(0, "the array is in Fortran order; save numpy.ascontiguousarray() of it, or of its transpose");
 
   NpyArray array{*type, std::string(cursor.take(count * size, "the array").view())};
+
   if (format[0] == '>')
     for (auto start = array.content.begin(); start != array.content.end(); start += size)
       std::reverse(start, start + size);

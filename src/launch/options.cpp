@@ -4,6 +4,8 @@
 
 #include "launch/npy.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/limits.hpp"
 
 namespace ptxlab::launch {
 namespace {
@@ -38,7 +40,9 @@ void apply_count(Argument& argument, const std::string& count) {
 }
 
 void apply_file(Argument& argument, const std::string& path) {
-  NpyArray array = read_npy(Bytes::map_file(path));
+  Bytes file = Bytes::map_file(path);
+  require_at_most(most_array_bytes, file.size(), path);
+  NpyArray array = read_npy(file);
   const auto& fields = argument.element.fields;
   // NumPy has no bfloat16, and saves it as 16-bit integers.
   bool fits_kernel = std::ranges::all_of(fields, [&](const Field& field) {

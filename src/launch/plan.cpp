@@ -79,4 +79,9 @@ std::vector<int64_t> sweep_sizes(const Plan& plan, uint64_t l2_bytes) {
   return sizes;
 }
 
+bool holds_poison(const Argument& argument, const Buffer& buffer, std::string_view value) {
+  return argument.fill == Fill::poison && value.size() > 1 &&
+         value.find_first_not_of(buffer.pattern[0]) == std::string_view::npos;
+}
+
 }  // namespace ptxlab::launch

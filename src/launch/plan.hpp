@@ -96,6 +96,8 @@ Variables variables_at(const Plan& plan, int64_t n);
 Shape evaluate_shape(const Strings& expressions, const Variables& variables);
 uint64_t bytes_of(const Argument& argument, const Variables& variables);
 uint64_t total_bytes(const Plan& plan, int64_t n);
+// Whether one value of an output was left unwritten. A single byte is too likely to match by chance.
+bool holds_poison(const Argument& argument, const Buffer& buffer, std::string_view value);
 // The plan's own sizes, or else 256 to 1M elements and then one size well past the L2 cache.
 std::vector<int64_t> sweep_sizes(const Plan& plan, uint64_t l2_bytes);
 

@@ -5,8 +5,11 @@
 
 #include "binary/container.hpp"
 #include "ptx/parser.hpp"
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/limits.hpp"
+#include "support/pasted_text.hpp"
 
 namespace ptxlab::load {
 namespace {
@@ -38,8 +41,7 @@ void add_container(const std::string& path, const Bytes& content, Catalogue& cat
 
 void add_ptx_file(const std::string& path, const Bytes& content, Catalogue& catalogue) {
   Image image{.kind = Image::Kind::ptx, .stored = content, .size = content.size()};
-  for (const auto& word : ptx::parse(content.view(), path).target)
-    if (word.starts_with("sm_")) image.arch = binary::Arch::parse(word);
+  image.arch = target_of(ptx::parse(content.view(), path));
   image.arch.is_ptx = true;
   image.has_cubin_beside = is_file(path.substr(0, path.size() - 4) + ".cubin");
   catalogue.units.push_back({path, std::move(image)});
@@ -53,7 +55,7 @@ void add_folder(const std::string& folder, Catalogue& catalogue) {
     if (extension == ".cu")
       catalogue.sources.push_back(path);
     else if (extension == ".ptx")
-      add_ptx_file(path, content, catalogue);
+      add_ptx_file(path, {path, ptx_text(content.view(), path)}, catalogue);
     else if ((binary::is_container(content.view()) && !is_32_bit && !content.view().starts_with("!<thin>")) ||
              one_of(extension, {".cubin", ".fatbin"}))
       add_container(path, content, catalogue);
@@ -62,6 +64,16 @@ void add_folder(const std::string& folder, Catalogue& catalogue) {
 }
 
 }  // namespace
+
+std::string ptx_text(std::string_view bytes, const std::string& name) {
+  require_at_most(most_text_bytes, bytes.size(), name);
+  return tidy_or_refuse(decode_text(bytes, name).text, Syntax::ptx, name);
+}
+
+binary::Arch target_of(const ptx::Module& module) {
+  auto word = std::ranges::find_if(module.target, [](const std::string& each) { return each.starts_with("sm_"); });
+  return word == module.target.end() ? binary::Arch{} : binary::Arch::parse(*word);
+}
 
 std::string place_in(const std::string& input, const std::string& file) {
   return is_folder(input) ? std::filesystem::path(real_path(file)).lexically_relative(real_path(input)).string() : "";

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "binary/fatbin.hpp"
 #include "load/kernel.hpp"
 
@@ -33,5 +35,30 @@ std::string place_in(const std::string& input, const std::string& file);
 
 // sm_90 takes in sm_90a; sm_90a only itself.
 bool is_wanted(binary::Arch arch, const std::vector<binary::Arch>& archs);
+
+// A PTX file's bytes, however it was saved, as ptxas wants them.
+std::string ptx_text(std::string_view bytes, const std::string& name);
+binary::Arch target_of(const ptx::Module& module);
+
+struct Occurrence {
+  binary::Arch arch;
+  std::string_view symbol;
+  bool is_linker_input = false;
+};
+
+// A linked program also keeps the linker's input, in which its kernels stand a second time. This drops those whose
+// linked form is among `kernels` or `others`.
+template <class T, class Describe>
+void drop_linker_inputs(std::vector<T>& kernels, const std::vector<T>& others, Describe describe) {
+  if (std::ranges::none_of(kernels, [&](const T& kernel) { return describe(kernel).is_linker_input; })) return;
+  std::set<std::pair<binary::Arch, std::string>> linked;
+  for (const auto* list : {&std::as_const(kernels), &others})
+    for (const T& kernel : *list)
+      if (Occurrence found = describe(kernel); !found.is_linker_input) linked.emplace(found.arch, found.symbol);
+  std::erase_if(kernels, [&](const T& kernel) {
+    Occurrence found = describe(kernel);
+    return found.is_linker_input && linked.contains({found.arch, std::string(found.symbol)});
+  });
+}
 
 }  // namespace ptxlab::load

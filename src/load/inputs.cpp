@@ -1,7 +1,5 @@
 #include "load/inputs.hpp"
 
-#include <set>
-
 #include "binary/container.hpp"
 #include "load/catalogue.hpp"
 #include "ptx/parser.hpp"
@@ -25,15 +23,14 @@ std::shared_ptr<Module> module_from(toolchain::Build build, const CompileJob& jo
   module->ptx_text = std::move(build.ptx);
   module->assembler_log = std::move(build.log);
   module->files_read = std::move(build.files_read);
+  module->notes = std::move(build.notes);
   return module;
 }
 
 // PTX for a specific or a newer target assembles for no other, so it keeps its own.
 binary::Arch default_for(const ptx::Module& ptx, binary::Arch usual) {
-  for (const auto& word : ptx.target)
-    if (word.starts_with("sm_"))
-      if (auto target = binary::Arch::parse(word); target.suffix || target.number > usual.number) return target;
-  return usual;
+  binary::Arch target = target_of(ptx);
+  return target.suffix || target.number > usual.number ? target : usual;
 }
 
 class Loader {
@@ -51,7 +48,7 @@ class Loader {
     auto cleaned = toolchain::clean_flags(input_.flags, input_.folder);
     auto archs = options_.archs.empty() ? cleaned.archs : options_.archs;
     if (kind == FileKind::ptx) {
-      text_ = read_file(path);
+      text_ = ptx_text(Bytes::map_file(path).view(), input_.path);
       parsed_ = ptx::parse(text_, input_.path);
     }
     if (archs.empty()) archs = {parsed_ ? default_for(*parsed_, options_.default_arch) : options_.default_arch};
@@ -88,7 +85,7 @@ class Loader {
   void open_unit(const Unit& unit, size_t index) {
     std::shared_ptr<Module> module;
     if (unit.is(binary::Image::Kind::ptx)) {
-      std::string text(unit.image.unpack().view());
+      std::string text = ptx_text(unit.image.unpack().view(), unit.file);
       text.erase(text.find_last_not_of('\0') + 1);
       CompileJob job{unit.file, default_for(ptx::parse(text, unit.file), options_.default_arch)};
       module = module_from(assemble(tools_, job, text), job);
@@ -154,12 +151,8 @@ std::vector<Kernel> kernels_of(const Modules& modules, const std::string& path) 
   std::vector<Kernel> kernels;
   for (const auto& module : modules)
     for (auto& kernel : kernels_of(module)) kernels.push_back(std::move(kernel));
-  // A linked program also keeps the linker's input, in which its kernels stand a second time.
-  std::set<std::pair<binary::Arch, std::string>> linked;
-  for (const auto& kernel : kernels)
-    if (!kernel.module->is_linker_input) linked.emplace(kernel.arch(), kernel.name.symbol);
-  std::erase_if(kernels, [&](const Kernel& kernel) {
-    return kernel.module->is_linker_input && linked.contains({kernel.arch(), kernel.name.symbol});
+  drop_linker_inputs(kernels, {}, [](const Kernel& kernel) {
+    return Occurrence{kernel.arch(), kernel.name.symbol, kernel.module->is_linker_input};
   });
   if (kernels.empty())
     throw Error(

@@ -22,6 +22,7 @@ struct Module {
   std::optional<ptx::Module> ptx;
   std::string assembler_log;
   Strings files_read;
+  Strings notes;  // on how those were read
   std::shared_ptr<const DebugInfo> debug;
   std::map<uint32_t, toolchain::Disassembly> decoded;  // by code section; see decode()
 

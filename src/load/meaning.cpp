@@ -24,6 +24,8 @@ void note(semantics::MachineArithmetic& line, const sass::Instruction& instructi
                  });
 }
 
+}  // namespace
+
 // `-lineinfo` also records the line of PTX that each instruction came from. That is of use only if we compiled the
 // kernel, since the PTX inside a built file has lost its comments.
 semantics::MachineLines machine_lines(const Kernel& kernel) {
@@ -38,8 +40,6 @@ semantics::MachineLines machine_lines(const Kernel& kernel) {
   }
   return lines;
 }
-
-}  // namespace
 
 std::shared_ptr<const semantics::Program> program_of(const Kernel& kernel) {
   if (!kernel.ptx()) return nullptr;

@@ -28,7 +28,7 @@ Results look_for_hazards(const launch::Plan& plan, symbolic::Programs programs, 
 
 void explain_rounding(Results& results, const launch::Plan& plan, symbolic::Programs programs) {
   bool is_of_floats =
-      results.mismatches ? results.mismatches->max_ulp.has_value() : contains(results.reason, "the order in which");
+      results.mismatches ? results.mismatches->max_ulp.has_value() : results.depends_on_order && !results.sizes.empty();
   if (!is_of_floats && !results.needed_tolerance) return;
   int64_t n = results.mismatches ? results.mismatches->n : results.sizes.front();
   // A matrix is too large to follow at the size of a test.
@@ -37,24 +37,27 @@ void explain_rounding(Results& results, const launch::Plan& plan, symbolic::Prog
 
 }  // namespace
 
-Results compare_results(const launch::Plan& plan, symbolic::Programs programs, exec::Device* gpu,
+Results compare_results(const launch::Plan& plan, symbolic::Programs programs, exec::Device* device,
                         const Options& options, uint64_t seed, const cpu::Limits& limits) {
   bool has_ptx = programs[0] && programs[1];
+  bool gpu = device && !device->is_interpreter();
   if (!plan.incomparable.empty()) return {.reason = plan.incomparable};
   if (!has_ptx && !gpu) return {.reason = "without a GPU it takes PTX to run a kernel, and this input has none"};
   smt::Solver solver(toolchain::Toolchain::find("cvc5"), toolchain::Toolchain::find("z3"));
   Assumed assumed(plan, options.assumed, solver);
   exec::CpuDevice interpreter({programs[0], programs[1]}, limits);
-  Setup setup{gpu ? *gpu : interpreter, has_ptx ? &interpreter : nullptr, options.tolerance, seed, &assumed};
+  Setup setup{device ? *device : interpreter, has_ptx ? &interpreter : nullptr, options.tolerance, seed, &assumed};
 
   if (Results hazards = gpu && has_ptx ? look_for_hazards(plan, programs, setup, limits) : Results{};
       hazards.verdict == ResultsVerdict::unsafe) {
     hazards.timing_obstacle.clear();
     hazards.device = "cpu";
+    hazards.card = interpreter.info().label();
     return hazards;
   }
   Results results = test_results(setup, plan);
   results.device = gpu ? "gpu" : "cpu";
+  results.card = setup.device.info().label();
   if (!gpu) results.timing_obstacle.clear();
   bool is_tested = results.verdict == ResultsVerdict::tested;
   if (is_tested)
@@ -80,6 +83,7 @@ Results compare_results(const launch::Plan& plan, symbolic::Programs programs, e
   proof.runs = results.runs;
   proof.sizes = results.sizes;
   proof.device = results.device;
+  proof.card = results.card;
   proof.timing_obstacle = results.timing_obstacle;
   return proof;
 }

@@ -40,8 +40,7 @@ void compare_buffer(const launch::Argument& argument, const launch::Buffer& buff
     difference.mismatches.compared += static_cast<int64_t>(size / argument.element.size * field.count);
   if (first == second) return;
   auto is_poison = [&](const std::string& bytes, uint64_t offset, Scalar type) {
-    return argument.fill == launch::Fill::poison &&
-           bytes.compare(offset, size_of(type), std::string(size_of(type), buffer.pattern[0])) == 0;
+    return holds_poison(argument, buffer, std::string_view(bytes).substr(offset, size_of(type)));
   };
   argument.element.each_scalar(size, [&](uint64_t offset, const launch::Field& field) {
     uint64_t a = load(first, offset, field.type);
@@ -49,8 +48,7 @@ void compare_buffer(const launch::Argument& argument, const launch::Buffer& buff
     // Two modules keep their variables at different addresses.
     if (a == b || (field.is_pointer && buffer.is_variable)) return;
     // Poison looks like a tiny float, which no tolerance should take for a computed zero.
-    bool is_unwritten =
-        size_of(field.type) > 1 && (is_poison(first, offset, field.type) || is_poison(second, offset, field.type));
+    bool is_unwritten = is_poison(first, offset, field.type) || is_poison(second, offset, field.type);
     if (!is_unwritten && is_close(field.type, a, b, tolerance)) {
       difference.needed_tolerance |= !is_close(field.type, a, b, {});
       return;
@@ -110,7 +108,8 @@ NamedValue named_value(std::string name, Scalar type, uint64_t bits) {
 
 Difference compare_outputs(const launch::Plan& plan, const launch::Workload& workload, const gpu::RunResult& baseline,
                            const gpu::RunResult& candidate, const Tolerance& tolerance) {
-  Difference difference{.inexact = {baseline.inexact, candidate.inexact}};
+  Difference difference{.inexact = {baseline.inexact, candidate.inexact},
+                        .depends_on_order = baseline.depends_on_order || candidate.depends_on_order};
   for (size_t index = 0; index < plan.arguments.size(); ++index) {
     const auto& first = baseline.buffers.at(index);
     const auto& second = candidate.buffers.at(index);

@@ -14,6 +14,7 @@ struct Difference {
   // Values that differ in the interpreter, but rest on something that it cannot know; and by kernel, on what.
   int64_t doubtful = 0;
   std::array<std::string, 2> inexact;
+  bool depends_on_order = false;
   // The first value that differs.
   std::optional<gpu::Window> place;
   std::string output;

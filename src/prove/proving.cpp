@@ -69,7 +69,7 @@ class Prover {
     if (!claim.alignments.empty()) list.push_back({"alignment", "the sizes and offsets leave vector accesses aligned"});
     if (programs_[0]->has_fused_sums || programs_[1]->has_fused_sums)
       list.push_back({"contraction", "multiplies and adds are fused as in this machine code"});
-    if (claim.has_traps) list.push_back({"launch", "no assertion fails, and no integer is divided by zero"});
+    if (claim.has_traps) list.push_back({"launch", no_traps});
     for (const Argument& argument : plan_.arguments) {
       if (argument.kind == Argument::Kind::scalar && argument.is_given && !argument.is_size)
         list.push_back({"user", argument.name + " is " + argument.value});
@@ -201,6 +201,7 @@ class Prover {
       return standing_assumptions(claim);
     } catch (const GiveUp& reason) {
       failure_ = reason.what();
+      was_too_large_ = dynamic_cast<const symbolic::TooLarge*>(&reason) != nullptr;
       return std::nullopt;
     }
   }
@@ -227,8 +228,7 @@ class Prover {
     for (int64_t n : sizes_to_prove(tested)) {
       // At a size that was not tested, a difference may only mean that a tile does not fit.
       auto found = try_launch(n, plan_.degree == 1 || !plan_.sizes.empty() || !plan_.ragged_sizes.empty());
-      if (!found && (proved.empty() || !plan_.sizes.empty() || is_settled() || !contains(failure_, "too large")))
-        return;
+      if (!found && (proved.empty() || !plan_.sizes.empty() || is_settled() || !was_too_large_)) return;
       if (!found) break;
       assumptions = std::move(*found);
       proved.push_back(short_count(n));
@@ -250,6 +250,7 @@ class Prover {
   Stopwatch watch_;
   Results best_;
   std::string failure_;
+  bool was_too_large_ = false;
   bool has_timed_out_ = false;
   bool has_open_loops_ = false;
   bool data_ends_loops_ = false;

@@ -234,9 +234,7 @@ class Replay {
     witness.output = argument.name + argument.element.path_at(window.offset);
     for (auto [kernel, side] : {std::pair{0, &witness.baseline}, {1, &witness.candidate}}) {
       *side = named_value(witness.output, broken.type, value(kernel));
-      if (argument.fill == launch::Fill::poison && window.size > 1 &&
-          outputs.at(kernel).buffers[window.buffer].content == launch::repeat_to(output.pattern, window.size))
-        side->value = "unwritten";
+      if (holds_poison(argument, output, outputs.at(kernel).buffers[window.buffer].content)) side->value = "unwritten";
     }
     return Results{
         .verdict = ResultsVerdict::differ, .witness = witness, .example = Example{std::move(workload), window}};

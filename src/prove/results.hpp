@@ -45,6 +45,8 @@ struct Assumption {
   std::string text;
 };
 
+constexpr const char* no_traps = "no assertion fails, and no integer is divided by zero";
+
 // All that it takes to run a witness again.
 struct Example {
   launch::Workload workload;
@@ -60,11 +62,13 @@ struct Results {
   int64_t runs = 0;
   std::vector<int64_t> sizes;
   std::string device;  // where the kernels ran: "gpu" or "cpu"
+  std::string card;
   std::optional<gpu::Failure> hazard;
   bool is_reordered = false;   // they would agree if float sums were exact
   bool is_exhaustive = false;  // the mismatches are of every input
   // The rest is not saved.
   bool needed_tolerance = false;
+  bool depends_on_order = false;  // of the threads, which the interpreter cannot know
   std::optional<Example> example;
   std::string timing_obstacle;  // why a time would mean nothing either, if so
 };
@@ -74,6 +78,8 @@ struct Tolerance {
   uint64_t ulp = 0;
   double relative = 0;
   double absolute = 0;
+
+  bool is_exact() const { return ulp == 0 && relative == 0 && absolute == 0; }
 };
 
 }  // namespace ptxlab::prove

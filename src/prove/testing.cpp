@@ -95,6 +95,7 @@ class Tester {
     if (std::ranges::count(sizes_, trial.n) == 0) sizes_.push_back(trial.n);
     wrote_anything_ |= difference->wrote_anything;
     needed_tolerance_ |= difference->needed_tolerance;
+    depends_on_order_ |= difference->depends_on_order && (inexact_[0].empty() || inexact_[1].empty());
     for (size_t kernel : {0, 1})
       if (inexact_.at(kernel).empty()) inexact_.at(kernel) = difference->inexact.at(kernel);
     return std::nullopt;
@@ -145,8 +146,7 @@ class Tester {
           .reason = "neither kernel changed any output, so there was nothing to compare; check the launch and --arg",
           .timing_obstacle = "the kernels did nothing with these arguments (--only speed times them anyway)"};
     const std::string& doubt = inexact_[0].empty() ? inexact_[1] : inexact_[0];
-    if (instruction_in(inexact_[0]) != instruction_in(inexact_[1]) &&
-        !contains(inexact_[0] + inexact_[1], "the order in which"))
+    if (instruction_in(inexact_[0]) != instruction_in(inexact_[1]) && !depends_on_order_)
       return {.reason = sformat("the results depend on {}, which only a GPU can tell", doubt)};
     if (!doubt.empty()) remarks_.push_back("on a GPU the results also depend on " + doubt);
     return {.verdict = ResultsVerdict::tested, .reason = join(remarks_, "; ")};
@@ -156,6 +156,7 @@ class Tester {
     results.runs = runs_;
     results.sizes = sizes_;
     results.needed_tolerance = needed_tolerance_;
+    results.depends_on_order = depends_on_order_;
     std::ranges::sort(results.sizes);
     return results;
   }
@@ -169,6 +170,7 @@ class Tester {
   Strings remarks_;
   bool wrote_anything_ = false;
   bool needed_tolerance_ = false;
+  bool depends_on_order_ = false;
   std::array<std::string, 2> inexact_;
   std::optional<Results> doubtful_;
 };
@@ -195,7 +197,7 @@ Results test_results(const Setup& setup, const launch::Plan& plan) {
   results.reason = join(remarks, "; ");
   results.assumptions = {{"no-alias", "the buffers do not overlap"}, {"launch", "the launch is the one listed"}};
   const Tolerance& tolerance = setup.tolerance;
-  if (tolerance.ulp != 0 || tolerance.relative != 0 || tolerance.absolute != 0)
+  if (!tolerance.is_exact())
     results.assumptions.push_back({"user", sformat("floats may differ by --ulp {} or by --rtol {} and --atol {}",
                                                    tolerance.ulp, tolerance.relative, tolerance.absolute)});
   return results;

@@ -2,11 +2,11 @@
 
 #include "ptx/lexer.hpp"
 #include "ptx/module.hpp"
+#include "support/limits.hpp"
 
 namespace ptxlab::ptx {
 
 // How deep brackets, operators and blocks may nest.
-constexpr int deepest_nesting = 200;
 
 // An operand or an initialiser. Sums, products and signs of integers are folded.
 Operand parse_operand(Lexer& lexer);

@@ -46,7 +46,7 @@ class Parser {
       }
     } else if (lexer_.accept(".file")) {
       auto number = static_cast<int>(parse_count(lexer_));
-      module_.files[number] = lexer_.expect(Token::Kind::string, "a file name");
+      module_.files[number] = recorded_path(std::string(lexer_.expect(Token::Kind::string, "a file name")));
       while (lexer_.accept(",")) parse_count(lexer_);
     } else if (lexer_.accept(".section")) {
       section();

@@ -206,7 +206,7 @@ Listing diff_listing(const Report& report, const std::string& title, const std::
         Text{{sformat("{} {:{}}", is_old ? '-' : '+', row.text, width), is_old ? Style::bad : Style::good}});
     if (row.source.line == 0) continue;
     bool is_new_line = std::exchange(last_shown.at(is_old ? 0 : 1), row.source) != row.source;
-    std::string source(is_new_line ? trim(report.source_text(row.source)).substr(0, 60) : "");
+    std::string source(is_new_line ? cut_to(trim(report.source_text(row.source)), 60) : "");
     line += {"  " + place_text(report, row.source) + (source.empty() ? "" : ": " + source), Style::dim};
   }
   if (rows.size() > most_rows)
@@ -227,8 +227,12 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
   facts.items.emplace_back("code", code_lines(report, comparison));
   if (!comparison.why.empty())
     facts.items.emplace_back("why", std::vector<Text>(comparison.why.begin(), comparison.why.end()));
-  if (comparison.results && has(report.questions, "results"))
-    facts.items.emplace_back("results", results_lines(*comparison.results));
+  if (comparison.results && has(report.questions, "results")) {
+    std::vector<Text> lines = results_lines(*comparison.results);
+    if (report.devices.size() > 1 && !comparison.results->card.empty())
+      lines.push_back({{"run by " + comparison.results->card, Style::dim}});
+    facts.items.emplace_back("results", lines);
+  }
   if (comparison.speed && has(report.questions, "speed"))
     facts.items.emplace_back("speed", speed_lines(*comparison.speed));
   if (!comparison.launch.empty() && report.command != "expr")
@@ -241,7 +245,8 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
     document.emplace_back(diff_listing(report, "PTX", comparison.ptx.rows, most_rows));
   if (!comparison.code.rows.empty())
     document.emplace_back(diff_listing(report, "SASS", comparison.code.rows, most_rows));
-  if (comparison.speed && !comparison.speed->points.empty() && (report.command != "expr" || options.is_full))
+  if (comparison.speed && !comparison.speed->points.empty() &&
+      (report.command != "expr" || options.is_full || report.devices.size() > 1))
     add_speed_details(document, report, comparison);
   for (auto index : {comparison.baseline_index, comparison.candidate_index})
     if (index && options.is_page) add_side_by_side(document, report, report.kernels[*index]);

@@ -43,7 +43,7 @@ std::string comparison_table(const Report& report) {
     append(header, resource_columns(side));
   }
   append(header, {"n", "verdict", "ratio", "low", "high", "baseline_seconds", "candidate_seconds", "bytes",
-                  "copy_seconds", "bound", "source"});
+                  "copy_seconds", "bound", "source", "card"});
   std::string text = line(header, header.size());
   for (const auto& comparison : report.comparisons) {
     Strings cells = {comparison.baseline,
@@ -68,7 +68,7 @@ std::string comparison_table(const Report& report) {
            {point.ratio.estimate, point.ratio.low, point.ratio.high, point.baseline_seconds, point.candidate_seconds})
         row.push_back(sformat("{:.6g}", value));
       append(row, {std::to_string(point.bytes), sformat("{:.6g}", point.copy_seconds), name_of(point.bound),
-                   comparison.speed->source.value_or("")});
+                   comparison.speed->source.value_or(""), point.card});
       text += line(row, header.size());
     }
   }

@@ -84,7 +84,7 @@ void add_pressure(Document& document, const Report& report, const explain::Regis
     listing.lines.push_back(
         {sformat("{:>9} {:3} ", place_text(report, line.source), line.live),
          {sformat("{:{}}", bar, bar_width), line.source == story.peak_at ? Style::caution : Style::dim},
-         " " + std::string(trim(report.source_text(line.source)).substr(0, 70))});
+         " " + std::string(cut_to(trim(report.source_text(line.source)), 70))});
   }
   document.emplace_back(listing);
   Chart chart{"Register pressure by line", "source line", "live registers", Chart::Kind::bars, false, false, false,

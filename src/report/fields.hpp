@@ -90,6 +90,7 @@ void fields(auto& v, Results& x) {
   v("assumptions", x.assumptions);
   v("runs", x.runs);
   v.unless_empty("device", x.device);
+  v.unless_empty("card", x.card);
   v("hazard", x.hazard);
   v("reordered_sums", x.is_reordered);
   v("exhaustive", x.is_exhaustive);
@@ -112,6 +113,7 @@ void fields(auto& v, Point& x) {
   v("copy_seconds", x.copy_seconds);
   v("empty_seconds", x.empty_seconds);
   v("bound", x.bound);
+  v.unless_empty("card", x.card);
   v("launches_per_sample", x.launches_per_sample);
   v("baseline_samples", x.baseline_samples);
   v("candidate_samples", x.candidate_samples);
@@ -136,6 +138,7 @@ void fields(auto& v, ExpressionCost& x) {
   v.unless_empty("source", x.source);
   v("sass", x.sass);
   v.unless_empty("remark", x.remark);
+  v.unless_empty("card", x.card);
 }
 
 }  // namespace cost
@@ -290,6 +293,7 @@ void fields(auto& v, BufferEntry& x) {
 void fields(auto& v, Run& x) {
   v("outcome", x.outcome);
   v("device", x.device);
+  v.unless_empty("card", x.card);
   v("n", x.n);
   v("launch", x.launch);
   v.unless_empty("reason", x.reason);
@@ -318,6 +322,7 @@ void fields(auto& v, Report& x) {
   v.unless_empty("summary", x.summary);
   v.unless_empty("budget_breaches", x.breaches);
   v.unless_empty("unreadable", x.unreadable);
+  v.unless_empty("unfinished", x.unfinished);
   v("notes", x.notes);
   v.unless_empty("sources", x.sources);
 }

@@ -96,6 +96,7 @@ constexpr const char* enum_names(RunOutcome /*tag*/) { return "finished unsafe u
 struct Run {
   RunOutcome outcome = RunOutcome::unknown;
   std::string device;
+  std::string card;
   int64_t n = 0;
   std::vector<launch::Choice> launch;
   std::string reason;
@@ -115,7 +116,7 @@ struct Report {
   std::vector<InputEntry> inputs;
   std::vector<ToolEntry> toolchain;
   std::optional<gpu::DeviceInfo> device;
-  std::vector<gpu::DeviceInfo> devices;  // for `doctor`
+  std::vector<gpu::DeviceInfo> devices;  // for `doctor`, and those that --on led to
   uint64_t seed = 0;
   Strings questions;
   std::vector<KernelEntry> kernels;
@@ -125,6 +126,7 @@ struct Report {
   std::map<std::string, int64_t> summary;  // kernels by code verdict
   std::vector<Breach> breaches;            // of budgets
   std::string unreadable;                  // why part of a diff has no answer, if so
+  Strings unfinished;                      // what a lost machine left undone
   Strings notes;
   std::vector<SourceText> sources;  // the lines that the rest refers to, in order
 

@@ -92,6 +92,11 @@ void add_speed_details(Document& document, const Report& report, const Compariso
     return;
   }
   Table table{{"n", baseline, candidate, "time [95% interval]", "verdict", "GB/s", "of a copy", "bound"}, "rrrrlrrl"};
+  bool names_cards = report.devices.size() > 1;
+  if (names_cards) {
+    table.header.emplace_back("card");
+    table.align += 'l';
+  }
   Chart times{"Time of a launch", "n", "microseconds", Chart::Kind::lines, true, true, true, {{baseline}, {candidate}}};
   Chart ratios{"Change in time, with its interval",   "n", "percent", Chart::Kind::intervals, true, false, false,
                {{candidate + " against " + baseline}}};
@@ -107,6 +112,7 @@ void add_speed_details(Document& document, const Report& report, const Compariso
                           sformat("{:.0f}% / {:.0f}%", 100 * point.copy_seconds / point.baseline_seconds,
                                   100 * point.copy_seconds / point.candidate_seconds),
                           bound_text(point.bound)});
+    if (names_cards) table.rows.back().emplace_back(point.card);
     times.series[0].points.push_back({n, point.baseline_seconds * 1e6});
     times.series[1].points.push_back({n, point.candidate_seconds * 1e6});
     ratios.series[0].points.push_back(

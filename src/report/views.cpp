@@ -7,7 +7,7 @@ namespace ptxlab::report {
 namespace {
 
 std::string device_text(const gpu::DeviceInfo& device) {
-  return sformat("{} (sm_{}, {} SMs, {} MB of L2, driver for CUDA {})", device.name, device.capability,
+  return sformat("{} (sm_{}, {} SMs, {} MB of L2, driver for CUDA {})", device.label(), device.capability,
                  device.multiprocessors, device.l2_bytes >> 20, device.driver);
 }
 
@@ -46,7 +46,10 @@ void add_footer(Document& document, const Report& report) {
   Strings archs;
   for (const auto& kernel : report.kernels) add_once(archs, kernel.arch);
   if (!archs.empty()) parts.push_back(join(archs, " "));
-  if (report.device) parts.push_back(sformat("{}, seed {}", report.device->name, report.seed));
+  Strings cards;
+  for (const auto& device : report.devices) add_once(cards, device.label());
+  if (cards.empty() && report.device) cards = {report.device->label()};
+  if (!cards.empty()) parts.push_back(sformat("{}, seed {}", listed(cards, SIZE_MAX), report.seed));
   if (!parts.empty()) document.emplace_back(Paragraph{{{join(parts, "; "), Style::dim}}});
 }
 
@@ -90,6 +93,7 @@ Document view(const Report& report, const ViewOptions& options) {
   if (report.command == "run") add_run(document, report, options);
   if (report.command == "show") add_shown_kernels(document, report, options);
   for (const auto& note : report.notes) document.emplace_back(Paragraph{{{"Note: ", Style::caution}, note}});
+  for (const auto& part : report.unfinished) document.emplace_back(Paragraph{{{"Not finished: ", Style::bad}, part}});
   if (report.command != "doctor") add_footer(document, report);
   return document;
 }

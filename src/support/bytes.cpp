@@ -6,6 +6,7 @@
 
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/limits.hpp"
 
 namespace ptxlab {
 
@@ -27,7 +28,7 @@ Bytes Bytes::map_file(const std::string& path) {
   Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (file.get() < 0 || ::fstat(file.get(), &status) != 0) throw Error("{}: {}", path, last_system_error());
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) return {path, read_all(file.get(), path)};
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) return {path, read_all(file.get(), path, most_text_bytes)};
   auto size = static_cast<size_t>(status.st_size);
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) throw Error("{}: {}", path, last_system_error());

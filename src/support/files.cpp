@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -9,12 +10,29 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "support/cleanup.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
 namespace ptxlab {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// Containers and hosts that share a folder can have the same process ids.
+Descriptor open_draft(const std::string& folder, std::string& draft) {
+  static std::atomic<int> serial = 0;
+  auto lock = unless_interrupted();
+  for (;;) {
+    draft = sformat("{}/.ptxlab-{}-{}.part", folder, ::getpid(), serial++);
+    Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (file.get() >= 0) note_temporary(draft);
+    if (file.get() >= 0 || errno != EEXIST) return file;
+  }
+}
+
+}  // namespace
 
 Descriptor::~Descriptor() {
   if (descriptor_ >= 0) ::close(descriptor_);
@@ -26,22 +44,38 @@ TemporaryFolder::TemporaryFolder() {
   bool plain =
       std::ranges::all_of(parent, [](char c) { return is_word_character(c) || c == '/' || c == '.' || c == '-'; });
   path_ = (parent.starts_with('/') && plain ? parent : "/tmp") + "/ptxlab-XXXXXX";
+  auto lock = unless_interrupted();
   if (::mkdtemp(path_.data()) == nullptr)
     throw Error("cannot make a temporary folder in {}: {}", folder_of(path_), last_system_error());
+  note_temporary(path_);
 }
 
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
+TemporaryFolder::~TemporaryFolder() { remove_temporary(path_); }
+
+void TemporaryFolder::require_room() const {
+  constexpr uint64_t least_bytes = 64 << 10;
+  struct statvfs disk{};
+  if (::statvfs(path_.c_str(), &disk) == 0 && disk.f_blocks > 0 &&
+      (::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize < least_bytes)
+    throw Error("no space left on the disk that holds {}; free some, or set TMPDIR", folder_of(path_));
 }
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
-std::string read_all(int descriptor, const std::string& name) {
+void require_at_most(size_t most_bytes, size_t bytes, const std::string& name) {
+  if (bytes > most_bytes)
+    throw Error("{}: it is larger than {}B, the limit for such a file", name,
+                short_count(static_cast<int64_t>(most_bytes)));
+}
+
+std::string read_all(int descriptor, const std::string& name, size_t most_bytes) {
+  if (struct stat status{}; ::fstat(descriptor, &status) == 0)
+    require_at_most(most_bytes, static_cast<size_t>(status.st_size), name);
   std::string content;
   std::array<char, 65536> block;
   for (;;) {
     ssize_t count = ::read(descriptor, block.data(), block.size());
+    require_at_most(most_bytes, content.size(), name);
     if (count == 0) return content;
     if (count > 0)
       content.append(block.data(), static_cast<size_t>(count));
@@ -59,28 +93,40 @@ bool write_all(int descriptor, std::string_view content) {
   return true;
 }
 
-std::string read_file(const std::string& path) {
+std::string read_file(const std::string& path, size_t most_bytes) {
   Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) throw Error("{}: {}", path, last_system_error());
-  return read_all(file.get(), path);
+  return read_all(file.get(), path, most_bytes);
 }
 
 void write_file(const std::string& path, std::string_view content) {
-  static std::atomic<int> serial = 0;
   struct stat status{};
+  bool exists = ::stat(path.c_str(), &status) == 0;
   // A device or a pipe is written to, never replaced.
-  bool in_place = ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
-  std::string target = in_place ? path : real_path(path);
-  std::string draft = in_place ? path : sformat("{}.{}-{}.part", target, ::getpid(), serial++);
-  Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (file.get() >= 0 && write_all(file.get(), content) && (in_place || ::rename(draft.c_str(), target.c_str()) == 0))
-    return;
+  bool in_place = exists && !S_ISREG(status.st_mode);
+  std::string target = real_path(path);
+  std::string draft;
+  Descriptor file =
+      in_place ? Descriptor(::open(path.c_str(), O_WRONLY | O_CLOEXEC)) : open_draft(folder_of(target), draft);
+  if (file.get() < 0) throw Error("cannot write {}: {}", path, last_system_error());
+  if (exists && !in_place) ::fchmod(file.get(), status.st_mode & 0777);
+  // A network file system tells of a full disk only when a descriptor is closed.
+  bool is_written = write_all(file.get(), content) && ::close(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0)) == 0 &&
+                    (in_place || ::rename(draft.c_str(), target.c_str()) == 0);
   std::string cause = last_system_error();
-  if (!in_place) ::unlink(draft.c_str());
-  throw Error("cannot write {}: {}", path, cause);
+  if (!in_place) remove_temporary(draft);
+  if (!is_written) throw Error("cannot write {}: {}", path, cause);
+}
+
+bool is_draft(std::string_view name) { return name.starts_with(".ptxlab-") && name.ends_with(".part"); }
+
+void make_link(const std::string& path, const std::string& target) {
+  auto lock = unless_interrupted();
+  if (::symlink(target.c_str(), path.c_str()) != 0) throw Error("cannot write {}: {}", path, last_system_error());
 }
 
 void make_folder(const std::string& path) {
+  auto lock = unless_interrupted();
   std::error_code error;
   fs::create_directories(path, error);
   if (error) throw Error("cannot make the folder {}: {}", path, error.message());

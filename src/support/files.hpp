@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -29,6 +30,8 @@ class TemporaryFolder {
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
   const std::string& path() const { return path_; }
+  // Call after a tool has written here: not all of them notice that a write failed.
+  void require_room() const;
   std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
 
  private:
@@ -36,12 +39,16 @@ class TemporaryFolder {
 };
 
 std::string last_system_error();
-std::string read_all(int descriptor, const std::string& name);
+std::string read_all(int descriptor, const std::string& name, size_t most_bytes = SIZE_MAX);
 bool write_all(int descriptor, std::string_view content);
-std::string read_file(const std::string& path);
+std::string read_file(const std::string& path, size_t most_bytes = SIZE_MAX);
+void require_at_most(size_t most_bytes, size_t bytes, const std::string& name);
 // The file appears whole or not at all.
 void write_file(const std::string& path, std::string_view content);
+// Whether write_file() gives this name to a file that it has not finished.
+bool is_draft(std::string_view name);
 void make_folder(const std::string& path);
+void make_link(const std::string& path, const std::string& target);
 
 bool is_file(const std::string& path);
 bool is_folder(const std::string& path);

@@ -11,8 +11,11 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "support/encoding.hpp"
 #include "support/enum_names.hpp"
 #include "support/error.hpp"
+#include "support/limits.hpp"
+#include "support/pasted_text.hpp"
 
 namespace ptxlab::json {
 
@@ -76,7 +79,7 @@ Value write(const T& value) {
     return value;
   } else if constexpr (Map<T>) {
     Value object = Value::object();
-    for (const auto& [key, item] : value) object[key] = write(item);
+    for (const auto& [key, item] : value) object[sformat("{}", key)] = write(item);
     return object;
   } else if constexpr (List<T>) {
     Value array = Value::array();
@@ -117,7 +120,12 @@ void read(const Value& from, T& value, const std::string& path) {
     value = from.get<std::string>();
   } else if constexpr (Map<T>) {
     expect(from.is_object(), path, "an object");
-    for (const auto& item : from.items()) read(item.value(), value[item.key()], path + "/" + item.key());
+    for (const auto& item : from.items()) {
+      if constexpr (std::is_integral_v<typename T::key_type>)
+        read(item.value(), value[std::stoi(item.key())], path + "/" + item.key());
+      else
+        read(item.value(), value[item.key()], path + "/" + item.key());
+    }
   } else if constexpr (List<T>) {
     if constexpr (requires { value.resize(0); }) value.resize(from.size());
     expect(from.is_array() && from.size() == value.size(), path, "a list");
@@ -130,10 +138,9 @@ void read(const Value& from, T& value, const std::string& path) {
 }
 
 inline Value parse(std::string_view text, const std::string& name) {
-  constexpr int deepest = 64;
   try {
-    return Value::parse(text, [&](int depth, Value::parse_event_t, Value&) {
-      if (depth > deepest) throw Error("{}: nested more than {} deep", name, deepest);
+    return Value::parse(tidy_or_refuse(text, Syntax::json, name), [&](int depth, Value::parse_event_t, Value&) {
+      if (depth > deepest_nesting) throw Error("{}: it nests more than {} deep", name, deepest_nesting);
       return true;
     });
   } catch (const Value::exception& error) {

@@ -9,16 +9,12 @@
 namespace ptxlab {
 namespace {
 
-// Calls `visit(bytes, code point)` for each character; the code point is -1 for a byte that is not UTF-8.
 template <class Visit>
 void each_character(std::string_view text, Visit visit) {
   while (!text.empty()) {
-    utf8proc_int32_t point = -1;
-    auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-                                   static_cast<utf8proc_ssize_t>(text.size()), &point);
-    auto taken = static_cast<size_t>(std::max<utf8proc_ssize_t>(length, 1));
-    visit(text.substr(0, taken), length > 0 ? point : -1);
-    text.remove_prefix(taken);
+    auto [bytes, point] = first_character(text);
+    visit(bytes, point);
+    text.remove_prefix(bytes.size());
   }
 }
 
@@ -162,6 +158,13 @@ std::optional<double> parse_real(std::string_view text) {
   return value;
 }
 
+Character first_character(std::string_view text) {
+  utf8proc_int32_t point = -1;
+  auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                 static_cast<utf8proc_ssize_t>(text.size()), &point);
+  return length > 0 ? Character{text.substr(0, static_cast<size_t>(length)), point} : Character{text.substr(0, 1)};
+}
+
 std::string printable(std::string_view text) {
   if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return std::string(text);
   std::string result;
@@ -181,6 +184,17 @@ size_t display_width(std::string_view text) {
   size_t width = 0;
   each_character(text, [&](std::string_view, int point) { width += point < 0 ? 1 : utf8proc_charwidth(point); });
   return width;
+}
+
+std::string_view cut_to(std::string_view text, size_t width) {
+  size_t length = 0;
+  for (size_t used = 0; length < text.size();) {
+    std::string_view next = first_character(text.substr(length)).bytes;
+    used += std::max<size_t>(display_width(next), 1);
+    if (used > width) break;
+    length += next.size();
+  }
+  return text.substr(0, length);
 }
 
 std::string counted(int64_t count, std::string_view noun) {

@@ -45,9 +45,17 @@ bool glob_match(std::string_view pattern, std::string_view text);
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
+struct Character {
+  std::string_view bytes;
+  int point = -1;  // -1 for a byte that is not UTF-8
+};
+Character first_character(std::string_view text);
+
 // Valid UTF-8 without control characters: anything else becomes a visible \xNN.
 std::string printable(std::string_view text);
 size_t display_width(std::string_view text);
+// Its start, of at most this width, in whole characters.
+std::string_view cut_to(std::string_view text, size_t width);
 
 // "1 register", "2 registers".
 std::string counted(int64_t count, std::string_view noun);

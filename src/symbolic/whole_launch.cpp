@@ -202,7 +202,7 @@ void run_launch(Trace& trace, Claim& claim, int64_t n) {
   constexpr int64_t most_threads = 1 << 17;
   if (launch::volume(identity.block_size) > 1024 ||
       launch::volume(grid) > most_threads / launch::volume(identity.block_size))
-    throw GiveUp("the launch is too large to follow step by step");
+    throw TooLarge("the launch is too large to follow step by step");
   Clashes clashes(trace, claim);
   for (int64_t block = 0; block < launch::volume(grid); ++block) {
     for (size_t axis = 0; axis < 3; ++axis) {

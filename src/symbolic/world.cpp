@@ -171,7 +171,7 @@ Term World::initial(const Array& array, size_t kernel, uint64_t owner, Term offs
   constexpr uint64_t most_cells = 4096;
   uint64_t end = array.is_parameters ? *array.size : content->size();
   if (end / array.cell_bytes > most_cells)
-    throw GiveUp(sformat("the table {} is too large to look up by an unknown index", array.label));
+    throw TooLarge(sformat("the table {} is too large to look up by an unknown index", array.label));
   Term value = graph_.constant(bits, 0);
   for (uint64_t at = 0; at < end; at += array.cell_bytes) value = select(equal(offset, at), cell(at), value);
   return value;
@@ -232,7 +232,8 @@ void World::count_steps(uint64_t steps) {
   constexpr uint64_t most_steps = 12'000'000;
   constexpr size_t most_terms = 2'000'000;
   steps_ += steps;
-  if (steps_ > most_steps || graph_.size() > most_terms) throw GiveUp("the launch is too large to follow step by step");
+  if (steps_ > most_steps || graph_.size() > most_terms)
+    throw TooLarge("the launch is too large to follow step by step");
   if (watch_.seconds() > seconds_) throw GiveUp("the time ran out");
 }
 

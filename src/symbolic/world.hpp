@@ -22,6 +22,10 @@ struct GiveUp : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct TooLarge : GiveUp {
+  using GiveUp::GiveUp;
+};
+
 // Something was learnt that the run should have known from its start.
 struct Restart : std::exception {};
 

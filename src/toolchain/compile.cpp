@@ -1,7 +1,5 @@
 #include "toolchain/compile.hpp"
 
-#include <unistd.h>
-
 #include <functional>
 
 #include "binary/elf.hpp"
@@ -10,46 +8,12 @@
 #include "support/process.hpp"
 #include "support/version.hpp"
 #include "toolchain/dependencies.hpp"
+#include "toolchain/diagnostics.hpp"
 #include "toolchain/flags.hpp"
+#include "toolchain/staging.hpp"
 
 namespace ptxlab::toolchain {
 namespace {
-
-// nvcc builds shell command lines out of file names.
-bool is_safe_for_nvcc(const std::string& path) {
-  return std::ranges::all_of(path, [](char c) { return is_word_character(c) || contains("/.-+", {&c, 1}); });
-}
-
-// Any other name reaches only the preprocessor, through a file that includes it.
-std::string safe_input(const CompileJob& job, const TemporaryFolder& scratch) {
-  std::string full = absolute_path(job.path, job.folder);
-  if (is_safe_for_nvcc(real_path(full)) && is_safe_for_nvcc(full))
-    return job.path.starts_with('-') ? "./" + job.path : job.path;
-  // nvcc writes these unescaped into the PTX's line directives, so such a file goes by a link, and loses its name
-  // there.
-  if (full.find_first_of("\"\n") != std::string::npos) {
-    if (::symlink(folder_of(full).c_str(), (scratch / "folder").c_str()) != 0 ||
-        ::symlink(full.c_str(), (scratch / "linked.cu").c_str()) != 0)
-      throw Error("{}: {}", job.path, last_system_error());
-    return scratch / "linked.cu";
-  }
-  write_file(scratch / "input.cu", sformat("#include \"{}\"\n", full));
-  return scratch / "input.cu";
-}
-
-[[noreturn]] void fail(const CompileJob& job, std::string_view tool, const ProcessResult& result,
-                       const std::string& stand_in) {
-  constexpr size_t most_lines = 40;
-  Strings lines;
-  std::string text = replace_all(result.errors + result.output, stand_in, job.path);
-  for (std::string_view line : lines_of(text))
-    if (!trim(line).empty() && !line.starts_with("ptxas info") && !contains(line, "bytes stack frame") &&
-        lines.size() < most_lines)
-      lines.emplace_back(line);
-  if (lines.empty()) lines.push_back(sformat("it ended with status {} and said nothing", result.status));
-  throw Error("{} failed on {} for {}:{}{}", tool, job.path, job.arch.name(), lines.size() == 1 ? " " : "\n",
-              join(lines, "\n"));
-}
 
 Hasher job_key(const std::string& purpose, const CompileJob& job, const std::string& program) {
   Hasher key;
@@ -72,56 +36,61 @@ Digest source_key(const std::string& purpose, const CompileJob& job, const std::
   return key.digest();
 }
 
-// Runs nvcc, or finds what `collect` made of the same run before. `collect` is given the scratch folder, the path
-// that nvcc's kept files start with, and nvcc's messages.
-Strings run_nvcc(
-    const Toolchain& tools, const CompileJob& job, const Strings& mode,
-    const std::function<Strings(const TemporaryFolder&, const std::string&, const std::string&)>& collect) {
-  std::string nvcc = Toolchain::require("nvcc");
-  Digest key = source_key(join(mode, " "), job, nvcc);
-  Strings search_folders = option_values(job.flags, "-I", "--include-path");
-  for (const auto& folder : option_values(job.flags, "-isystem", "--system-include")) search_folders.push_back(folder);
-  search_folders.push_back(folder_of(job.path));
-  for (auto& folder : search_folders) folder = absolute_path(folder.empty() ? "." : folder, job.folder);
+struct Compiled {
+  Strings files_read;
+  Strings notes;
+  Strings products;
+};
 
-  if (auto entry = tools.cache().find(key); entry && entry->size() > 2) {
-    Strings files = split(entry->front(), '\0');
-    if (dependency_digest(files, search_folders).hex() == entry->at(1)) return {entry->begin() + 2, entry->end()};
+// Is given the scratch folder, the path that nvcc's kept files start with, and nvcc's messages.
+using Collect = std::function<Strings(const TemporaryFolder&, const std::string&, const std::string&)>;
+
+Compiled compile_in(const TemporaryFolder& scratch, Strings command, const CompileJob& job, const Collect& collect) {
+  std::vector<Source> sources = read_sources(job);
+  Staging staging(job, sources, scratch);
+  command.insert(command.end(), {"-x", "cu", "-arch=" + job.arch.name(), "-MD", "-MF", scratch / "dependencies", "-MT",
+                                 "output", "-keep", "-keep-dir", scratch.path(), "-o", scratch / "output"});
+  std::ranges::copy(staging.flags(), std::back_inserter(command));
+  command.push_back(staging.input());
+  ProcessResult result = run_process(command, job.folder, {"TMPDIR=" + scratch.path()});
+  scratch.require_room();
+  if (result.status != 0) fail(job, "nvcc", result, staging.input(), sources);
+  if (!is_file(scratch / "output"))
+    throw Rejected("nvcc wrote no code for {} with the flags {}", job.path, join(job.flags, " "));
+
+  Compiled compiled{staging.originals(parse_dependencies(read_file(scratch / "dependencies"), job.folder))};
+  compiled.files_read.push_back(absolute_path(job.path, job.folder));
+  check_other_files(sources, compiled.files_read);
+  for (const auto& source : sources)
+    if (!source.note.empty()) compiled.notes.push_back(source.note);
+  std::string stem = file_name(staging.input());
+  compiled.products = collect(scratch, scratch / stem.substr(0, stem.rfind('.')), result.errors + result.output);
+  return compiled;
+}
+
+// Runs nvcc, or finds what `collect` made of the same run before.
+Compiled run_nvcc(const Toolchain& tools, const CompileJob& job, Strings mode, const Collect& collect) {
+  std::string nvcc = Toolchain::require("nvcc");
+  require_inert(nvcc);
+  Digest key = source_key(join(mode, " "), job, nvcc);
+  Strings folders = search_folders(job);
+  folders.push_back(folder_of(job.path));
+  for (auto& folder : folders) folder = absolute_path(folder.empty() ? "." : folder, job.folder);
+
+  if (auto entry = tools.cache().find(key); entry && entry->size() > 3) {
+    Compiled known{split(entry->at(0), '\0'), split(entry->at(2), '\0'), {entry->begin() + 3, entry->end()}};
+    std::erase(known.notes, "");
+    if (dependency_digest(known.files_read, folders).hex() == entry->at(1)) return known;
   }
   TemporaryFolder scratch;
-  std::string input = safe_input(job, scratch);
   write_file(scratch / "started", "");
-  Strings command = {nvcc,
-                     "-x",
-                     "cu",
-                     "-arch=" + job.arch.name(),
-                     "-MD",
-                     "-MF",
-                     scratch / "dependencies",
-                     "-MT",
-                     "output",
-                     "-keep",
-                     "-keep-dir",
-                     scratch.path(),
-                     "-o",
-                     scratch / "output"};
-  for (const Strings* part : {&mode, &job.flags}) command.insert(command.end(), part->begin(), part->end());
-  if (is_folder(scratch / "folder")) command.insert(command.begin() + 1, "-I" + scratch / "folder");
-  command.push_back(input);
-  ProcessResult result = run_process(command, job.folder);
-  if (result.status != 0) fail(job, "nvcc", result, input);
-  if (!is_file(scratch / "output"))
-    throw Error("nvcc wrote no code for {} with the flags {}", job.path, join(job.flags, " "));
-  std::string stem = file_name(input);
-  Strings products = collect(scratch, scratch / stem.substr(0, stem.rfind('.')), result.errors + result.output);
-
-  Strings files = parse_dependencies(read_file(scratch / "dependencies"), job.folder);
-  std::erase(files, scratch / "input.cu");
-  files.push_back(absolute_path(job.path, job.folder));
-  Strings entry = {join(files, {"\0", 1}), dependency_digest(files, search_folders).hex()};
-  entry.insert(entry.end(), products.begin(), products.end());
+  mode.insert(mode.begin(), nvcc);
+  Compiled compiled = compile_in(scratch, mode, job, collect);
+  const Strings& files = compiled.files_read;
+  Strings entry = {join(files, {"\0", 1}), dependency_digest(files, folders).hex(), join(compiled.notes, {"\0", 1})};
+  entry.insert(entry.end(), compiled.products.begin(), compiled.products.end());
   if (all_older_than(files, scratch / "started") && !tests_for_headers(files)) tools.cache().store(key, entry);
-  return products;
+  return compiled;
 }
 
 }  // namespace
@@ -129,22 +98,28 @@ Strings run_nvcc(
 Build compile_source(const Toolchain& tools, const CompileJob& job) {
   Strings mode = {"-cubin", "-Xptxas", "-v"};
   if (!asks_for_debug(job.flags)) mode.emplace_back("-lineinfo");
-  Strings parts =
+  auto [files_read, notes, parts] =
       run_nvcc(tools, job, mode, [](const TemporaryFolder& scratch, const std::string& kept, const std::string& log) {
-        return Strings{read_file(kept + ".ptx"), read_file(scratch / "output"), log,
-                       read_file(scratch / "dependencies")};
+        return Strings{read_file(kept + ".ptx"), read_file(scratch / "output"), log};
       });
-  return {parts.at(0), parts.at(1), parts.at(2), parse_dependencies(parts.at(3), job.folder)};
+  return {parts.at(0), parts.at(1), parts.at(2), files_read, notes};
 }
 
 std::string compile_debug_types(const Toolchain& tools, const CompileJob& job) {
   try {
     Strings mode = {"-ptx", "-w"};
     if (!asks_for_debug(job.flags)) mode.emplace_back("-G");
-    return run_nvcc(tools, job, mode, [](const TemporaryFolder& scratch, const std::string&, const std::string&) {
-      return Strings{binary::make_elf(ptx::parse(read_file(scratch / "output"), "the debug build").sections)};
-    })[0];
-  } catch (const Error&) {
+    return run_nvcc(tools, job, mode,
+                    [](const TemporaryFolder& scratch, const std::string&, const std::string&) {
+                      try {
+                        return Strings{
+                            binary::make_elf(ptx::parse(read_file(scratch / "output"), "the debug build").sections)};
+                      } catch (const Error&) {
+                        return Strings{""};
+                      }
+                    })
+        .products[0];
+  } catch (const Rejected&) {
     return {};
   }
 }
@@ -158,7 +133,8 @@ Build assemble(const Toolchain& tools, const CompileJob& job, const std::string&
   Strings command = {ptxas, "-v", "-arch=" + job.arch.name(), "-o", scratch / "output", scratch / "input.ptx"};
   if (!asks_for_debug(job.flags)) command.emplace_back("-lineinfo");
   for (auto& flag : assembler_flags(job.flags)) command.push_back(std::move(flag));
-  ProcessResult result = run_process(command, job.folder);
+  ProcessResult result = run_process(command, job.folder, {"TMPDIR=" + scratch.path()});
+  scratch.require_room();
   if (result.status != 0) fail(job, "ptxas", result, scratch / "input.ptx");
   Build build{ptx, read_file(scratch / "output"), result.errors + result.output};
   tools.cache().store(key, {build.cubin, build.log});

@@ -17,6 +17,7 @@ struct Build {
   std::string cubin;
   std::string log;  // of `ptxas -v`
   Strings files_read;
+  Strings notes;  // on how those were read
 };
 
 Build compile_source(const Toolchain& tools, const CompileJob& job);

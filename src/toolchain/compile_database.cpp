@@ -25,7 +25,7 @@ void fields(auto& v, Command& x) {
 CompileDatabase::CompileDatabase(const std::string& path) {
   std::string file = is_folder(path) ? path + "/compile_commands.json" : path;
   std::vector<Command> commands;
-  json::read(json::parse(read_file(file), file), commands, file + ": ");
+  json::read(json::parse(read_text(file, most_text_bytes), file), commands, file + ": ");
   for (const auto& command : commands) {
     Strings words = command.arguments.empty() ? split_words(command.command) : command.arguments;
     // A launcher such as ccache may stand before the compiler.

@@ -36,6 +36,7 @@ void run_batch(const Toolchain& tools, const std::string& nvdisasm, std::span<Pe
   ProcessResult result =
       run_process({nvdisasm, "-ndf", "-b", sformat("SM{}{}", arch.number, arch.suffix ? "a" : ""), scratch / "code"});
   if (result.status != 0) {
+    scratch.require_room();
     if (batch.size() > 1 && contains(result.errors, "at address")) {
       run_batch(tools, nvdisasm, batch.first(batch.size() / 2));
       run_batch(tools, nvdisasm, batch.subspan(batch.size() / 2));

@@ -1,7 +1,9 @@
 #include "toolchain/flags.hpp"
 
+#include "support/encoding.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/limits.hpp"
 
 namespace ptxlab::toolchain {
 namespace {
@@ -14,10 +16,19 @@ std::optional<std::string> take_value(const Strings& flags, size_t& index,
     if (flag == name && index + 1 < flags.size()) return flags[++index];
     if (flag.starts_with(name) && flag.size() > name.size() && flag[name.size()] == '=')
       return std::string(flag.substr(name.size() + 1));
-    if (one_of(name, {"-I", "@"}) && flag.starts_with(name) && flag != name)
+    if (one_of(name, {"-I", "-D", "@"}) && flag.starts_with(name) && flag != name)
       return std::string(flag.substr(name.size()));
   }
   return std::nullopt;
+}
+
+// nvcc takes a comma to divide paths. We do so unless there is a path with the comma in it.
+Strings paths_in(const std::string& value, const std::string& folder) {
+  for (std::string path = value; contains(path, ","); path = folder_of(path))
+    if (is_folder(absolute_path(path, folder)) || is_file(absolute_path(path, folder))) return {value};
+  Strings paths = split(value, ',');
+  std::erase(paths, "");
+  return paths;
 }
 
 void note_archs(const std::string& value, std::vector<binary::Arch>& archs) {
@@ -38,15 +49,15 @@ void clean_into(CompilerFlags& result, const Strings& flags, const std::string& 
     const std::string& flag = flags[index];
     if (auto files = take_value(flags, index, {"-optf", "--options-file", "@"})) {
       if (depth > deepest) throw Error("{}: response files nest more than {} deep", *files, deepest);
-      for (const auto& file : split(*files, ','))
-        clean_into(result, split_words(read_file(absolute_path(file, folder))), folder, depth + 1);
+      for (const auto& file : paths_in(*files, folder))
+        clean_into(result, split_words(read_text(absolute_path(file, folder), most_settings_bytes)), folder, depth + 1);
     } else if (auto target =
                    take_value(flags, index,
                               {"-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code"})) {
       note_archs(*target, result.archs);
-    } else if (auto value = take_value(
-                   flags, index,
-                   {"-Xptxas", "--ptxas-options", "-Xcompiler", "--compiler-options", "-Xcicc", "-Xcudafe"})) {
+    } else if (auto value = take_value(flags, index,
+                                       {"-Xptxas", "--ptxas-options", "-Xcompiler", "--compiler-options", "-Xcicc",
+                                        "-Xcudafe", host_option})) {
       result.flags.insert(result.flags.end(), {flag.substr(0, flag.find('=')), *value});
     } else if (one_of(flag, {"-dc", "--device-c"})) {
       result.flags.emplace_back("-rdc=true");
@@ -77,31 +88,47 @@ Strings option_values(const Strings& flags, std::string_view short_name, std::st
   return values;
 }
 
-Strings with_paths_changed(const Strings& flags,
-                           const std::function<std::string(const std::string&, const std::string&)>& change) {
-  Strings result;
+std::vector<Flag> read_flags(const Strings& flags, const std::string& folder) {
+  std::vector<Flag> result;
   for (size_t index = 0; index < flags.size(); ++index) {
-    if (index > 0 && (flags[index - 1].starts_with("-X") || flags[index - 1].ends_with("-options")) &&
-        !contains(flags[index - 1], "=")) {
-      result.push_back(flags[index]);
-      continue;
-    }
-    auto take = [&](const std::string& option, std::string_view long_name) {
-      auto paths = take_value(flags, index, {option, long_name});
-      for (const auto& path : paths ? split(*paths, ',') : Strings{})
-        result.insert(result.end(), {option, change(option, path)});
-      return paths.has_value();
+    size_t first = index;
+    auto take = [&](std::string_view option, std::string_view long_name) {
+      auto value = take_value(flags, index, {option, long_name});
+      if (!value) return false;
+      Flag flag{std::string(option), *value, {flags[first]}};
+      if (index > first) flag.words.push_back(flags[index]);
+      for (const auto& path : flag.is_search_path() ? paths_in(*value, folder) : Strings{})
+        result.push_back({flag.option, path, {flag.option, path}});
+      if (!flag.is_search_path()) result.push_back(std::move(flag));
+      return true;
     };
-    if (!take("-I", "--include-path") && !take("-isystem", "--system-include") && !take("-include", "--pre-include"))
-      result.push_back(flags[index]);
+    if (take("-I", "--include-path") || take("-isystem", "--system-include") || take("-include", "--pre-include") ||
+        take("-ccbin", "--compiler-bindir") || take("-D", "--define-macro") || take(host_option, host_option))
+      continue;
+    Flag& other = result.emplace_back(Flag{.words = {flags[index]}});
+    // What is passed on to another tool may look like anything.
+    if ((flags[index].starts_with("-X") || flags[index].ends_with("-options")) && !contains(flags[index], "=") &&
+        index + 1 < flags.size())
+      other.words.push_back(flags[++index]);
   }
   return result;
 }
 
-std::string quoted_for_host(const std::string& word) {
-  if (word.find_first_of("'\"\\,\n") != std::string::npos)
-    throw Error("{}: nvcc cannot pass on a path with a quote, a backslash or a comma", word);
-  return "'" + word + "'";
+Strings paths_of(const Strings& flags, std::string_view option, const std::string& folder) {
+  Strings paths;
+  for (auto& flag : read_flags(flags, folder))
+    if (flag.option == option) paths.push_back(std::move(flag.value));
+  return paths;
+}
+
+Strings with_paths_changed(const Strings& flags, const std::string& folder,
+                           const std::function<std::string(const std::string&, const std::string&)>& change) {
+  Strings result;
+  for (Flag& flag : read_flags(flags, folder)) {
+    if (flag.is_search_path()) flag.words[1] = change(flag.option, flag.value);
+    result.insert(result.end(), flag.words.begin(), flag.words.end());
+  }
+  return result;
 }
 
 bool asks_for_debug(const Strings& flags) { return has(flags, "-G") || has(flags, "--device-debug"); }

@@ -18,11 +18,24 @@ CompilerFlags clean_flags(const Strings& flags, const std::string& folder = {});
 
 // The values of `-Ipath`, `-I path` and `--include-path=a,b`, for an option with these two names.
 Strings option_values(const Strings& flags, std::string_view short_name, std::string_view long_name);
+
+// Our own: its value reaches the host compiler as one word, which -Xcompiler would split and give to a shell.
+constexpr const char* host_option = "--ptxlab-host-word";
+
+struct Flag {
+  std::string option;  // -I, -isystem, -include, -ccbin, -D or host_option, however it was spelt; else empty
+  std::string value;
+  Strings words;
+
+  bool is_search_path() const { return one_of(option, {"-I", "-isystem", "-include"}); }
+};
+
+// A list of paths becomes a flag for each. Paths are relative to `folder`.
+std::vector<Flag> read_flags(const Strings& flags, const std::string& folder);
+Strings paths_of(const Strings& flags, std::string_view option, const std::string& folder);
 // Changes each folder of -I and -isystem and each file of -include. `change` is given that option and the path.
-Strings with_paths_changed(const Strings& flags,
+Strings with_paths_changed(const Strings& flags, const std::string& folder,
                            const std::function<std::string(const std::string&, const std::string&)>& change);
-// One word as the value of -Xcompiler, which nvcc splits at commas and then gives to a shell.
-std::string quoted_for_host(const std::string& word);
 bool asks_for_debug(const Strings& flags);
 // For a .ptx file: what nvcc would hand on to ptxas, and anything that nvcc does not know.
 Strings assembler_flags(const Strings& flags);

@@ -24,4 +24,7 @@ def shared_cache(tmp_path_factory):
 
 @pytest.fixture
 def ptxlab(tmp_path, shared_cache):
-    return Ptxlab(tmp_path, shared_cache)
+    tool = Ptxlab(tmp_path, shared_cache)
+    yield tool
+    for process in tool.started:
+        process.terminate()

@@ -1,5 +1,6 @@
 """Runs the real binary in a scratch folder."""
 
+import contextlib
 import csv
 import functools
 import json
@@ -7,6 +8,8 @@ import os
 import shutil
 import struct
 import subprocess
+import time
+from collections import namedtuple
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -72,8 +75,42 @@ def launch_of(comparison):
     return {choice["subject"]: choice["value"] for choice in comparison["launch"]}
 
 
+def wait_until(condition, explain=str):
+    deadline = time.monotonic() + 90
+    while not (found := condition()):
+        assert time.monotonic() < deadline, explain()
+        time.sleep(0.05)
+    return found
+
+
+Process = namedtuple("Process", "id parent seconds words")
+
+
+def processes():
+    """Those that are alive, with the processor time that each has used."""
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            status = (folder / "stat").read_text().rpartition(")")[2].split()
+            if words := (folder / "cmdline").read_text(errors="replace").split("\0")[:-1]:
+                yield Process(int(folder.name), int(status[1]), int(status[11]) / os.sysconf("SC_CLK_TCK"), words)
+
+
+def is_alive(number):
+    return any(process.id == number for process in processes())
+
+
+def descendants(ancestor):
+    everything = list(processes())
+    found = [process for process in everything if process.parent == ancestor]
+    for known in found:
+        found += [process for process in everything if process.parent == known.id]
+    return found
+
+
 class Ptxlab:
     def __init__(self, folder, cache):
+        self.binary = BINARY
+        self.started = []
         self.folder = folder
         self.environment = {**os.environ, "PTXLAB_CACHE_DIR": str(cache)}
 
@@ -83,9 +120,24 @@ class Ptxlab:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return name
 
+    def start(self, *arguments):
+        """As a shell starts a job: in a group of its own, and heeding Ctrl-C."""
+        self.started.append(
+            subprocess.Popen(
+                ["env", "--default-signal", self.binary, *map(str, arguments)],
+                cwd=self.folder,
+                env=self.environment,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
+            )
+        )
+        return self.started[-1]
+
     def run(self, *arguments, status=0, **environment):
         done = subprocess.run(
-            [BINARY, *map(str, arguments)],
+            [self.binary, *map(str, arguments)],
             cwd=self.folder,
             env={**self.environment, **environment},
             capture_output=True,

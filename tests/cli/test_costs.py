@@ -133,3 +133,9 @@ def test_an_expression_of_the_thread_is_not_settled_by_its_variables(ptxlab):
     report = ptxlab.json("expr", "x", "x + (blockIdx.x == 99999)", "--only", "results", "--proof-time", 0)
     results = report["comparisons"][0]["results"]
     assert (results["verdict"], results["exhaustive"]) == ("tested", False)
+
+
+@pytest.mark.parametrize(("other", "warns"), [("(unsigned long long)x", True), ("(double)x", True), ("(int)x", False)])
+def test_a_comparison_that_converts_says_so(ptxlab, other, warns):
+    notes = ptxlab.json("expr", "x", other, "--type", "long long", "--only", "code")["notes"]
+    assert any("common type" in note for note in notes) == warns

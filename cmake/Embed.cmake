@@ -1,0 +1,11 @@
+# Writes generated/HEADER with one string constant for each NAME FILE pair that follows.
+function(embed_files header)
+  set(code "#pragma once\n")
+  while(ARGN)
+    list(POP_FRONT ARGN name file)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} text)
+    string(APPEND code "constexpr const char* ${name} = R\"embedded(${text})embedded\";\n")
+  endwhile()
+  file(CONFIGURE OUTPUT generated/${header} @ONLY CONTENT "@code@")
+endfunction()

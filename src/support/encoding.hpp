@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ptxlab {
+
+enum class Encoding { utf8, wide, double_byte, single_byte };
+
+struct DecodedText {
+  std::string text;  // UTF-8 with no byte order mark, and a line feed alone at the end of each line
+  Encoding encoding = Encoding::utf8;
+  // The first line that ends in a two-byte character whose second byte is a backslash's; 0 if there is none. A compiler
+  // joins the next line to it.
+  int false_continuation = 0;
+};
+
+// Reads UTF-8, UTF-16, UTF-32, GBK or Windows-1252. Shift JIS and Big5 are divided into the right characters, though
+// mostly taken for GBK's. `name` is for errors.
+DecodedText decode_text(std::string_view bytes, const std::string& name);
+
+bool is_ascii(std::string_view bytes);
+bool is_utf8(std::string_view bytes);
+// With line feeds alone, and without a UTF-8 byte order mark or the Ctrl-Z with which DOS ends a file.
+std::string with_plain_lines(std::string_view text);
+
+// A text file, decoded. Past `most_bytes` it is refused.
+std::string read_text(const std::string& path, size_t most_bytes);
+
+}  // namespace ptxlab
