@@ -8,7 +8,7 @@ shift
 tracked() { git ls-files --cached --others --exclude-standard "$@"; }
 
 tracked '*.cpp' '*.hpp' | xargs clang-format-22 --dry-run --Werror
-tracked '*.sh' .ci/run | xargs shellcheck
+tracked '*.sh' '*.bash' .ci/run | xargs shellcheck
 .venv/bin/ruff format --check --quiet
 .venv/bin/ruff check --quiet
 .venv/bin/mypy

@@ -1,0 +1,1 @@
+"""What the wheel needs beside the program itself. This is no interface for other code."""
