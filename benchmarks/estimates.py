@@ -6,11 +6,11 @@ import statistics
 import sys
 import tempfile
 import time
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from re import findall
 from typing import Any
 
+import tomllib
 from common import ROOT, Targets, ptxlab
 
 # NVIDIA's results a clock per SM for compute capability 9.0.

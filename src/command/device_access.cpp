@@ -58,7 +58,7 @@ const std::vector<exec::Device*>& DeviceAccess::devices() {
   else if (settings_.gpu_is_required)
     throw Error("--device {}: {}", *settings_.gpu, shortage(worker_->devices()));
   else
-    reasons_.push_back("no GPU: " + shortage(worker_->devices()));
+    reasons_.push_back("no GPU: " + shortage(worker_->devices()) + "; --on borrows one");
   return *devices_;
 }
 

@@ -67,9 +67,9 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infe
                         : std::nullopt;
     auto candidate = baseline ? time_at(kernels[1], *subjects[1].program, plan, 1, n, profile) : std::nullopt;
     if (!candidate) break;
-    double ratio = candidate->seconds / baseline->seconds;
+
     bench::Point point{.n = n,
-                       .ratio = {ratio, ratio / cost::ratio_error, ratio * cost::ratio_error},
+                       .ratio = estimated_ratio(*baseline, *candidate),
                        .baseline_seconds = baseline->seconds,
                        .candidate_seconds = candidate->seconds,
                        .bytes = total_bytes(plan, n),
@@ -113,8 +113,8 @@ void add_counts(const Settings& settings, const std::array<load::Kernel, 2>& ker
     if (estimates && speed.points.empty())
       speed.causes.push_back(subjects[side].label + ": " + cost::counts_text(program, *counts));
     for (const auto& pattern : patterns_of(program, plan, *counts))
-      speed.causes.push_back(subjects[side].label + ": " + pattern.message +
-                             (pattern.source.line == 0 ? "" : sformat(", line {}", pattern.source.line)));
+      add_once(speed.causes, subjects[side].label + ": " + pattern.message +
+                                 (pattern.source.line == 0 ? "" : sformat(", line {}", pattern.source.line)));
   }
 }
 

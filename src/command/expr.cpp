@@ -163,6 +163,9 @@ report::Report compare_expressions(const Settings& settings) {
     if (index == 0) continue;
     report::Comparison& comparison = report.comparisons[index - 1];
     comparison.why.clear();
+    for (auto& part : report.unfinished)
+      if (std::string title = sformat("e0 vs e{}:", index); part.starts_with(title))
+        part = sformat("{} vs {}:{}", expressions.texts[0], expressions.texts[index], part.substr(title.size()));
     comparison.baseline = expressions.texts[0];
     comparison.candidate = expressions.texts[index];
     if (tries_all)

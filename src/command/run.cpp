@@ -2,6 +2,7 @@
 #include "command/device_access.hpp"
 #include "command/workspace.hpp"
 #include "exec/cpu_device.hpp"
+#include "exec/spread.hpp"
 #include "exec/trouble.hpp"
 #include "infer/planner.hpp"
 #include "launch/npy.hpp"
@@ -130,28 +131,29 @@ report::Report run_kernel(const Settings& settings) {
   report::Report& report = workspace.report();
   report::Run& run = report.run.emplace(
       report::Run{.n = sweep_sizes(plan, 0).front(), .launch = plan.choices, .reason = plan.obstacle});
-  std::string why_no_gpu;
-  exec::Device* device = access.gpu_for(kernel.arch(), why_no_gpu);
   exec::CpuDevice interpreter({subjects[0].program.get()}, settings.limits());
-  run.device = device ? "gpu" : "cpu";
-  if (device) {
-    report.device = device->info();
-  } else if (settings.gpu_is_required || !subjects[0].program) {
+  std::string why_no_gpu;
+  auto devices = access.gpus_for(kernel.arch(), why_no_gpu);
+  if (devices.empty() && (settings.gpu_is_required || !subjects[0].program))
     throw Error("{} cannot be run: {}{}", kernel.name.name, why_no_gpu,
                 subjects[0].program ? "" : ", and the interpreter needs PTX");
-  }
-  if (!device && !access.interpreters().empty()) device = access.interpreters()[0];
-  if (device) use_kernels(*device, {kernel});
-  if (!device) device = &interpreter;
-  run.card = device->info().label();
-  try {
-    if (run.reason.empty()) launch_once(settings, *device, subjects[0].program ? &interpreter : nullptr, plan, run);
-  } catch (const exec::Lost& lost) {
-    run.reason = lost.what();
+  if (devices.empty() && settings.gpu && !settings.places.empty()) report.notes.push_back(why_no_gpu + ".");
+  if (devices.empty()) devices = access.interpreters();
+  if (devices.empty()) devices = {&interpreter};
+  run.device = devices[0]->is_interpreter() ? "cpu" : "gpu";
+  std::vector<exec::Job> jobs = {{"running " + kernel.name.name, devices, [&](exec::Device& device) {
+                                    if (&device != &interpreter) use_kernels(device, {kernel});
+                                    if (!device.is_interpreter()) report.device = device.info();
+                                    run.card = device.info().label();
+                                    launch_once(settings, device, subjects[0].program ? &interpreter : nullptr, plan,
+                                                run);
+                                  }}};
+  if (run.reason.empty()) spread(jobs, settings.progress);
+  if (!jobs[0].loss.empty()) {
+    run.reason = jobs[0].loss;
     report.unfinished.push_back(kernel.name.name);
   }
-  if (!settings.places.empty()) report.devices = {device->info()};
-  if (!settings.places.empty() && settings.gpu && device->is_interpreter()) report.notes.push_back(why_no_gpu + ".");
+  if (!settings.places.empty()) access.describe(report);
   if (run.outcome != report::RunOutcome::finished && !settings.saves.empty())
     report.notes.emplace_back("nothing was saved.");
   return workspace.finish();

@@ -86,9 +86,23 @@ KernelTime estimate_time(const semantics::Program& program, const cpu::Counts& c
       {"atomics", traffic.contended_updates * blocks * atomic_cycles / profile.clock_hz},
       {"the launch of blocks", blocks * profile.block_seconds}};
   double sum = 0;
-  for (const auto& [name, seconds] : limits) sum += std::pow(seconds, softness);
+  double in_turn = 0;
+  for (const auto& [name, seconds] : limits) {
+    sum += std::pow(seconds, softness);
+    in_turn += seconds;
+  }
+  double overlapped = std::pow(sum, 1 / softness);
+  bool takes_turns =
+      launched.resident_blocks <= 2 && std::ranges::count(program.steps, Step::Kind::barrier, &Step::kind) > 0;
   auto [name, seconds] = *std::ranges::max_element(limits, {}, &std::pair<const std::string, double>::second);
-  return {profile.launch_seconds + std::pow(sum, 1 / softness), seconds < profile.launch_seconds ? "the launch" : name};
+  return {profile.launch_seconds + overlapped, seconds < profile.launch_seconds ? "the launch" : name,
+          profile.launch_seconds + (takes_turns ? in_turn : overlapped)};
+}
+
+stats::Ratio estimated_ratio(const KernelTime& baseline, const KernelTime& candidate) {
+  double ratio = candidate.seconds / baseline.seconds;
+  double in_turn = candidate.seconds_in_turn / baseline.seconds_in_turn;
+  return {ratio, std::min(ratio, in_turn) / ratio_error, std::max(ratio, in_turn) * ratio_error};
 }
 
 }  // namespace ptxlab::cost

@@ -14,13 +14,22 @@ void check_host(const std::string& host) {
     throw Error("write it as ssh:HOST or ssh:USER@HOST; a port, a key or a jump host goes into ~/.ssh/config");
 }
 
+// srun takes the start of a long option for the whole, and short ones in a row.
+bool disturbs_streams(const std::string& option) {
+  if (size_t at = option.find_first_not_of("-EHOQXZsuv"); !option.starts_with("--"))
+    return at != std::string::npos && contains("ilo", option.substr(at, 1));
+  std::string name = option.substr(0, option.find('='));
+  return std::ranges::any_of(Strings{"--pty", "--label", "--input", "--output"},
+                             [&](const std::string& whole) { return whole.starts_with(name); });
+}
+
 // srun would run any other word as the job's program.
 void check_options(const Strings& words) {
   bool may_be_value = false;
   for (const auto& word : words) {
     bool is_option = word.starts_with('-') && word != "-" && word != "--";
     if (!is_option && (!may_be_value || one_of(word, {":", "--"}))) throw Error("'{}' is not an option of srun", word);
-    if (one_of(word.substr(0, word.find('=')), {"--pty", "--label", "--input", "--output", "-l", "-i", "-o"}))
+    if (is_option && disturbs_streams(word))
       throw Error("{} would disturb the streams over which ptxlab speaks to the job", word);
     may_be_value = is_option && (word.starts_with("--") ? !contains(word, "=") : word.size() == 2);
   }

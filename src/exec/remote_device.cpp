@@ -4,6 +4,7 @@
 
 #include "support/error.hpp"
 #include "support/process.hpp"
+#include "support/stopwatch.hpp"
 
 namespace ptxlab::exec {
 namespace {
@@ -39,10 +40,15 @@ RemoteDevice::~RemoteDevice() { carrier_->dismiss(is_connected_ ? 2 : 0); }
 
 void RemoteDevice::wait_for_relay(const std::function<void(const std::string&)>& progress) {
   constexpr size_t most_noise = 1 << 20;
+  // Time enough to type a password. A queue may take any time.
+  constexpr double login_seconds = 120;
+  Stopwatch watch;
   for (std::string heard; !heard.ends_with(sformat("{}\n", is_ready));) {
     std::string byte(1, '\0');
     Transfer transfer = carrier_->read(byte, 0.5);
     if (transfer == Transfer::timed_out) {
+      if (place_.kind != Place::Kind::slurm && watch.seconds() > login_seconds)
+        lose(sformat("there was no answer in {} s", login_seconds));
       progress(sformat("waiting for {}. {}", place_.name, last_lines(carrier_->errors(), 1)));
       continue;
     }

@@ -52,7 +52,8 @@ void apply_file(Argument& argument, const std::string& path) {
   if (!fits_kernel)
     throw Error("{} holds {}, but the kernel takes {}", path, Layout::of(array.type).name, argument.element.name);
   if (fields.empty()) argument.element = Layout::of(array.type);
-  if (array.content.empty() || array.content.size() % argument.element.size != 0)
+  if (array.content.empty()) throw Error("{} holds no values", path);
+  if (array.content.size() % argument.element.size != 0)
     throw Error("{} does not hold a whole number of {}", path, argument.element.name);
   apply_count(argument, std::to_string(array.content.size() / argument.element.size));
   argument.fill = Fill::file;

@@ -29,6 +29,7 @@ void add_run(Document& document, const Report& report, const ViewOptions& option
                                                      : Span{"Did not finish " + where + ".", Style::caution};
   document.emplace_back(Heading{{{report.kernels[0].label(), Style::strong}, "  ", outcome}});
   Facts facts;
+  if (report.devices.size() > 1) facts.items.push_back({"run by", {run.card}});
   if (!run.reason.empty()) facts.items.push_back({name_of(run.outcome), {run.reason}});
   for (const auto& buffer : run.buffers) facts.items.emplace_back(buffer.name, buffer_lines(buffer, options));
   if (!run.inexact.empty())

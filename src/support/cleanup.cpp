@@ -113,7 +113,7 @@ void clean_up_on_signals() {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   ::sem_init(&state().signalled, 0, 0);
   std::thread(wait_for_a_signal).detach();
-  for (int signal : {SIGINT, SIGTERM, SIGHUP})
+  for (int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT})
     handle(signal, [](int number) {
       state().signal = number;
       ::sem_post(&state().signalled);

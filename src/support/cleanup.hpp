@@ -9,7 +9,8 @@ namespace ptxlab {
 // A closed pipe and a file size limit then show as failed writes.
 void survive_failed_writes();
 
-// From now on SIGINT, SIGTERM and SIGHUP end every descendant and remove every temporary before they end the program.
+// From now on the signals that ask a program to stop end every descendant and remove every temporary before they end
+// the program.
 void clean_up_on_signals();
 
 // The same, now: a compiler that was killed leaves children of its own.

@@ -39,32 +39,66 @@ const char* wide_encoding_of(std::string_view bytes) {
   return bytes.starts_with("\xfe\xff") || (bytes[0] == 0 && bytes[1] != 0) ? "UTF-16BE" : nullptr;
 }
 
+bool is_high(char byte) { return (byte & 0x80) != 0; }
+
+// Western text often passes for GBK, an accent and the letter after it making one character. But in Chinese most pairs
+// have two high bytes, and do not stand inside a Latin word.
+bool looks_chinese(std::string_view text) {
+  int lead = 0;
+  for (std::string_view line : lines_of(text)) {
+    auto byte = [&](size_t at) { return at < line.size() ? line[at] : ' '; };
+    auto is_common = [&](size_t at) { return static_cast<unsigned char>(byte(at)) > 0xa0; };
+    for (size_t at = is_utf8(line) ? line.size() : 0; at < line.size(); ++at) {
+      if (!is_high(line[at])) continue;
+      bool is_in_word = is_letter(byte(at - 1)) && is_letter(byte(at + 2));
+      lead += is_common(at) && is_common(at + 1) && !is_in_word ? 1 : -1;
+      ++at;
+    }
+  }
+  return lead > 0;
+}
+
+// The line, if it is a comment that an editor for Chinese or Japanese would show without the backslash at its end.
+std::optional<std::string> without_false_backslash(std::string_view line, const std::string& name) {
+  std::string_view text = trim(line);
+  if (!text.ends_with('\\') || !contains(text, "//") || !is_high(text[text.size() - 2])) return std::nullopt;
+  for (const char* encoding : {"GB18030", "CP932", "BIG5"})
+    if (auto read = converted(line, encoding, name); read && !trim(*read).ends_with('\\')) return read;
+  return std::nullopt;
+}
+
+// A few bytes of GBK are often valid UTF-8 too, but seldom of these kinds.
+bool is_surely_utf8(std::string_view line) {
+  bool has_long_character = std::ranges::any_of(line, [](char byte) { return (byte & 0xe0) == 0xe0; });
+  return is_ascii(line) || (is_utf8(line) && (has_long_character || contains(line, "\u00a0")));
+}
+
+std::string from_western(std::string_view line, const std::string& name) {
+  auto read = converted(line, "CP1252", name);
+  return read ? *read : *converted(line, "ISO-8859-1", name);
+}
+
 // Pasting makes files in which some lines are UTF-8 and others are not.
 DecodedText decode_lines(std::string_view text, const std::string& name) {
   DecodedText decoded{.encoding = Encoding::single_byte};
-  bool is_all_gbk = converted(text, "GB18030", name).has_value();
+  bool is_chinese = looks_chinese(text);
   int number = 0;
   for (std::string_view line : lines_of(text)) {
     ++number;
-    bool is_plain = is_all_gbk ? is_ascii(line) : is_utf8(line);
-    auto read = is_plain ? std::string(line) : converted(line, "GB18030", name);
-    // In these, too, a second byte can be a backslash's.
-    for (const char* encoding : {"CP932", "BIG5"})
-      if (!read && contains(line, "\\")) read = converted(line, encoding, name);
-    if (read && !is_plain) decoded.encoding = Encoding::double_byte;
+    auto read = without_false_backslash(line, name);
+    if (!read && is_chinese && !is_surely_utf8(line)) read = converted(line, "GB18030", name);
+    if (read) decoded.encoding = Encoding::double_byte;
     if (read && trim(line).ends_with('\\') && !trim(*read).ends_with('\\') && decoded.false_continuation == 0)
       decoded.false_continuation = number;
-    if (!read) read = converted(line, "CP1252", name);
-    decoded.text += (read ? *read : *converted(line, "ISO-8859-1", name)) + "\n";
+    if (!read) read = is_utf8(line) ? std::string(line) : from_western(line, name);
+    decoded.text += *read + "\n";
   }
   return decoded;
 }
 
 }  // namespace
 
-bool is_ascii(std::string_view bytes) {
-  return std::ranges::all_of(bytes, [](char c) { return (c & 0x80) == 0; });
-}
+bool is_ascii(std::string_view bytes) { return std::ranges::none_of(bytes, is_high); }
 
 bool is_utf8(std::string_view bytes) {
   for (Character next; !bytes.empty(); bytes.remove_prefix(next.bytes.size()))

@@ -15,8 +15,8 @@ struct DecodedText {
   int false_continuation = 0;
 };
 
-// Reads UTF-8, UTF-16, UTF-32, GBK or Windows-1252. Shift JIS and Big5 are divided into the right characters, though
-// mostly taken for GBK's. `name` is for errors.
+// Reads UTF-8, UTF-16, UTF-32, GBK or Windows-1252. Of Shift JIS and Big5 it knows only where a comment ends. `name` is
+// for errors.
 DecodedText decode_text(std::string_view bytes, const std::string& name);
 
 bool is_ascii(std::string_view bytes);

@@ -28,7 +28,7 @@ std::string recorded_path(const std::string& name) {
 
 bool is_system_header(const std::string& path) {
   return path.starts_with("/usr/include/") || path.starts_with("/usr/lib/") || contains(path, "/bin/../include/") ||
-         contains(path, "/bin/..//include/") || contains(path, "-linux/include/") ||
+         contains(path, "/bin/..//include/") || glob_match("*/targets/*-linux/include/*", path) ||
          (path.starts_with("/usr/local/cuda") && contains(path, "/include/"));
 }
 

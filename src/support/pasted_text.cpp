@@ -100,17 +100,16 @@ class Tidier {
   }
 
   void take_code() {
-    constexpr size_t most_lookalikes = 100;
     auto [bytes, point] = first_character(rest_);
     take(bytes.size());
-    // A lone 0xA0 is the no-break space of Windows-1252.
-    auto category = utf8proc_category(bytes == "\xa0" ? ' ' : std::max(point, 0));
+
+    auto category = utf8proc_category(std::max(point, 0));
     if (category == UTF8PROC_CATEGORY_ZS || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP)
       result_.text += ' ';
     else if (category != UTF8PROC_CATEGORY_CF)
       result_.text += bytes;
     if (char meant = point < 0x80 ? '\0' : ascii_meant_by(point);
-        meant != 0 && result_.lookalikes.size() < most_lookalikes)
+        meant != 0 && (result_.lookalikes.empty() || result_.lookalikes.back().line != line_))
       result_.lookalikes.push_back(
           {line_, column_, sformat("'{}' (U+{:04X}) only looks like '{}'; type that instead", bytes, point, meant)});
   }
@@ -124,6 +123,10 @@ class Tidier {
 
 }  // namespace
 
+std::string Lookalike::message(const std::string& file) const {
+  return sformat("{}:{}:{}: {}", file, line, column, complaint);
+}
+
 TidyText tidy(std::string_view text, Syntax syntax) {
   return is_ascii(text) ? TidyText{std::string(text)} : Tidier(text, syntax).run();
 }
@@ -131,8 +134,7 @@ TidyText tidy(std::string_view text, Syntax syntax) {
 std::string tidy_or_refuse(std::string_view text, Syntax syntax, const std::string& name) {
   TidyText tidied = tidy(text, syntax);
   if (tidied.lookalikes.empty()) return std::move(tidied.text);
-  const Lookalike& first = tidied.lookalikes[0];
-  throw Error("{}:{}:{}: {}", name, first.line, first.column, first.complaint);
+  throw Error("{}", tidied.lookalikes[0].message(name));
 }
 
 }  // namespace ptxlab

@@ -14,12 +14,14 @@ struct Lookalike {
   int line = 0;
   int column = 0;  // in characters
   std::string complaint;
+
+  std::string message(const std::string& file) const;
 };
 
 struct TidyText {
-  std::string text;  // line for line
-  std::vector<Lookalike> lookalikes;
-  bool has_foreign_strings = false;  // with more than ASCII in them
+  std::string text;                   // line for line
+  std::vector<Lookalike> lookalikes;  // the first of each line
+  bool has_foreign_strings = false;   // with more than ASCII in them
 };
 
 // In code, odd spaces become plain ones and characters of no width go. PTX becomes ASCII throughout, as ptxas demands.

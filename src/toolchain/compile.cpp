@@ -22,9 +22,11 @@ Hasher job_key(const std::string& purpose, const CompileJob& job, const std::str
   return key;
 }
 
-Digest source_key(const std::string& purpose, const CompileJob& job, const std::string& nvcc) {
+Digest source_key(const std::string& purpose, const CompileJob& job, const std::string& nvcc,
+                  const std::vector<Source>& sources) {
   Hasher key = job_key(purpose, job, nvcc);
   key.add(job.path).add(absolute_path(".", job.folder));
+  for (const auto& source : sources) key.add(source.name).add(source.tidied.text);
   std::string bin = folder_of(real_path(nvcc));
   for (const auto& program : {bin + "/ptxas", bin + "/../nvvm/bin/cicc", bin + "/nvcc.profile", find_on_path("gcc")})
     key.add(program_identity(program));
@@ -40,13 +42,14 @@ struct Compiled {
   Strings files_read;
   Strings notes;
   Strings products;
+  bool may_be_kept = true;
 };
 
 // Is given the scratch folder, the path that nvcc's kept files start with, and nvcc's messages.
 using Collect = std::function<Strings(const TemporaryFolder&, const std::string&, const std::string&)>;
 
-Compiled compile_in(const TemporaryFolder& scratch, Strings command, const CompileJob& job, const Collect& collect) {
-  std::vector<Source> sources = read_sources(job);
+Compiled compile_in(const TemporaryFolder& scratch, Strings command, const CompileJob& job,
+                    const std::vector<Source>& sources, const Collect& collect) {
   Staging staging(job, sources, scratch);
   command.insert(command.end(), {"-x", "cu", "-arch=" + job.arch.name(), "-MD", "-MF", scratch / "dependencies", "-MT",
                                  "output", "-keep", "-keep-dir", scratch.path(), "-o", scratch / "output"});
@@ -60,7 +63,8 @@ Compiled compile_in(const TemporaryFolder& scratch, Strings command, const Compi
 
   Compiled compiled{staging.originals(parse_dependencies(read_file(scratch / "dependencies"), job.folder))};
   compiled.files_read.push_back(absolute_path(job.path, job.folder));
-  check_other_files(sources, compiled.files_read);
+  // Among the copies, the way by which any other header was reached is lost.
+  compiled.may_be_kept = check_files_read(sources, compiled.files_read) || !staging.has_copies();
   for (const auto& source : sources)
     if (!source.note.empty()) compiled.notes.push_back(source.note);
   std::string stem = file_name(staging.input());
@@ -72,7 +76,9 @@ Compiled compile_in(const TemporaryFolder& scratch, Strings command, const Compi
 Compiled run_nvcc(const Toolchain& tools, const CompileJob& job, Strings mode, const Collect& collect) {
   std::string nvcc = Toolchain::require("nvcc");
   require_inert(nvcc);
-  Digest key = source_key(join(mode, " "), job, nvcc);
+  auto start = std::filesystem::file_time_type::clock::now();
+  std::vector<Source> sources = read_sources(job);
+  Digest key = source_key(join(mode, " "), job, nvcc, sources);
   Strings folders = search_folders(job);
   folders.push_back(folder_of(job.path));
   for (auto& folder : folders) folder = absolute_path(folder.empty() ? "." : folder, job.folder);
@@ -83,13 +89,14 @@ Compiled run_nvcc(const Toolchain& tools, const CompileJob& job, Strings mode, c
     if (dependency_digest(known.files_read, folders).hex() == entry->at(1)) return known;
   }
   TemporaryFolder scratch;
-  write_file(scratch / "started", "");
+
   mode.insert(mode.begin(), nvcc);
-  Compiled compiled = compile_in(scratch, mode, job, collect);
+  Compiled compiled = compile_in(scratch, mode, job, sources, collect);
   const Strings& files = compiled.files_read;
   Strings entry = {join(files, {"\0", 1}), dependency_digest(files, folders).hex(), join(compiled.notes, {"\0", 1})};
   entry.insert(entry.end(), compiled.products.begin(), compiled.products.end());
-  if (all_older_than(files, scratch / "started") && !tests_for_headers(files)) tools.cache().store(key, entry);
+  if (compiled.may_be_kept && all_older_than(files, start) && !tests_for_headers(files))
+    tools.cache().store(key, entry);
   return compiled;
 }
 
@@ -98,11 +105,12 @@ Compiled run_nvcc(const Toolchain& tools, const CompileJob& job, Strings mode, c
 Build compile_source(const Toolchain& tools, const CompileJob& job) {
   Strings mode = {"-cubin", "-Xptxas", "-v"};
   if (!asks_for_debug(job.flags)) mode.emplace_back("-lineinfo");
-  auto [files_read, notes, parts] =
+  Compiled compiled =
       run_nvcc(tools, job, mode, [](const TemporaryFolder& scratch, const std::string& kept, const std::string& log) {
         return Strings{read_file(kept + ".ptx"), read_file(scratch / "output"), log};
       });
-  return {parts.at(0), parts.at(1), parts.at(2), files_read, notes};
+  const Strings& parts = compiled.products;
+  return {parts.at(0), parts.at(1), parts.at(2), compiled.files_read, compiled.notes};
 }
 
 std::string compile_debug_types(const Toolchain& tools, const CompileJob& job) {

@@ -41,8 +41,7 @@ bool tests_for_headers(const Strings& files) {
   });
 }
 
-bool all_older_than(const Strings& files, const std::string& marker) {
-  auto start = std::filesystem::last_write_time(marker);
+bool all_older_than(const Strings& files, std::filesystem::file_time_type start) {
   return std::ranges::all_of(files, [&](const std::string& file) {
     std::error_code error;
     return std::filesystem::last_write_time(file, error) <= start && !error;

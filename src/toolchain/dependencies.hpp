@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "support/hash.hpp"
 #include "support/text.hpp"
 
@@ -15,6 +17,6 @@ Digest dependency_digest(const Strings& files, const Strings& search_folders);
 bool tests_for_headers(const Strings& files);
 
 // False if one was saved while the compiler ran, or cannot be found: what the compiler read is then not known.
-bool all_older_than(const Strings& files, const std::string& marker);
+bool all_older_than(const Strings& files, std::filesystem::file_time_type start);
 
 }  // namespace ptxlab::toolchain

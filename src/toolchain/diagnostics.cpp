@@ -16,9 +16,9 @@ Strings lines_worth_showing(const std::string& text) {
 }
 
 // A step that dies of a signal shows as a shell's status, or in nvcc's or gcc's words.
-bool was_cut_short(const ProcessResult& result) {
+bool was_killed(const ProcessResult& result) {
   return (result.status > 128 && result.status < 128 + 32) || contains(result.errors, "died due to signal") ||
-         contains(result.errors, "signal terminated program") || contains(result.errors, "No space left on device");
+         contains(result.errors, "signal terminated program");
 }
 
 }  // namespace
@@ -30,14 +30,17 @@ void fail(const CompileJob& job, std::string_view tool, const ProcessResult& res
   if (lines.empty()) lines.push_back(sformat("it ended with status {} and said nothing", result.status));
   std::string where =
       sformat("on {} for {}:{}{}", job.path, job.arch.name(), lines.size() == 1 ? " " : "\n", join(lines, "\n"));
-  if (was_cut_short(result)) throw Error("a step of {} was killed by a signal or ran out of room {}", tool, where);
+  if (was_killed(result)) throw Error("a step of {} was killed by a signal {}", tool, where);
+  if (contains(text, "No space left on device"))
+    throw Error("no space left on the disk for temporary files; free some, or set TMPDIR. {} failed {}", tool, where);
 
   // A lookalike is harmless under a false condition, so it is the error only on a line that the compiler objects to.
   std::string suspect;
   for (const auto& source : sources) {
     std::string name = file_name(source.name);
-    for (const auto& [line, column, complaint] : source.tidied.lookalikes) {
-      std::string message = sformat("{}:{}:{}: {}", source.name, line, column, complaint);
+    for (const auto& lookalike : source.tidied.lookalikes) {
+      std::string message = lookalike.message(source.name);
+      int line = lookalike.line;
       if (contains(text, sformat("{}({})", name, line)) || contains(text, sformat("{}:{}:", name, line)))
         throw Rejected("{}", message);
       if (suspect.empty()) suspect = "\nThe cause may be " + message;

@@ -16,7 +16,7 @@ std::optional<std::string> take_value(const Strings& flags, size_t& index,
     if (flag == name && index + 1 < flags.size()) return flags[++index];
     if (flag.starts_with(name) && flag.size() > name.size() && flag[name.size()] == '=')
       return std::string(flag.substr(name.size() + 1));
-    if (one_of(name, {"-I", "-D", "@"}) && flag.starts_with(name) && flag != name)
+    if (one_of(name, {"-I", "-D", "-U", "@"}) && flag.starts_with(name) && flag != name)
       return std::string(flag.substr(name.size()));
   }
   return std::nullopt;
@@ -103,7 +103,8 @@ std::vector<Flag> read_flags(const Strings& flags, const std::string& folder) {
       return true;
     };
     if (take("-I", "--include-path") || take("-isystem", "--system-include") || take("-include", "--pre-include") ||
-        take("-ccbin", "--compiler-bindir") || take("-D", "--define-macro") || take(host_option, host_option))
+        take("-ccbin", "--compiler-bindir") || take("-D", "--define-macro") || take("-U", "--undefine-macro") ||
+        take(host_option, host_option))
       continue;
     Flag& other = result.emplace_back(Flag{.words = {flags[index]}});
     // What is passed on to another tool may look like anything.

@@ -23,7 +23,7 @@ Strings option_values(const Strings& flags, std::string_view short_name, std::st
 constexpr const char* host_option = "--ptxlab-host-word";
 
 struct Flag {
-  std::string option;  // -I, -isystem, -include, -ccbin, -D or host_option, however it was spelt; else empty
+  std::string option;  // -I, -isystem, -include, -ccbin, -D, -U or host_option, however it was spelt; else empty
   std::string value;
   Strings words;
 

@@ -1,5 +1,6 @@
 #include "toolchain/sources.hpp"
 
+#include <map>
 #include <set>
 
 #include "support/error.hpp"
@@ -16,19 +17,80 @@ std::string lost_line(const std::string& name, int line) {
                  line + 1);
 }
 
+// Empty for a line that is none.
+std::string_view directive_of(std::string_view line) {
+  if (trim(line).starts_with("/*") && contains(line, "*/")) line.remove_prefix(line.find("*/") + 2);
+  if (!trim(line).starts_with('#')) return {};
+  line = trim(trim(line).substr(1));
+  return line.substr(0, std::ranges::find_if_not(line, is_word_character) - line.begin());
+}
+
+// By line: whether a stray character there surely counts. The preprocessor takes one for part of a name, and a name
+// that it does not know for 0, all without a word.
+std::vector<bool> lines_that_count(std::string_view text) {
+  std::vector<bool> counts;
+  int depth = 0;
+  bool is_continued = false;
+  for (std::string_view line : lines_of(text)) {
+    std::string_view directive = directive_of(line);
+    bool opens = one_of(directive, {"if", "ifdef", "ifndef"});
+    counts.push_back(is_continued        ? static_cast<bool>(counts.back())
+                     : directive.empty() ? depth == 0
+                                         : opens || one_of(directive, {"elif", "define", "undef"}));
+    depth += opens ? 1 : directive == "endif" ? -1 : 0;
+    is_continued = line.ends_with('\\');
+  }
+  return counts;
+}
+
+// The first line that counts and that tidying changed; 0 if there is none.
+int first_mended_line(std::string_view text, std::string_view tidied) {
+  auto before = lines_of(text);
+  auto after = lines_of(tidied);
+  auto counts = lines_that_count(tidied);
+  for (size_t index = 0; index < after.size(); ++index)
+    if (counts[index] && before[index] != after[index]) return static_cast<int>(index) + 1;
+  return 0;
+}
+
+// A short comment in GBK or Shift JIS can be valid UTF-8 by chance, and nothing then tells which was meant.
+std::string doubt_about_comments(const std::string& name, std::string_view text) {
+  for (int number = 1; std::string_view line : lines_of(text)) {
+    if (line.ends_with('\\') && contains(line, "//") && !is_ascii(line.substr(line.size() - 2)))
+      return sformat("{}:{} is a comment that ends in a backslash if the file is UTF-8, so line {} is part of it.",
+                     name, number, number + 1);
+    ++number;
+  }
+  return {};
+}
+
 Source read_source(const std::string& name, const std::string& location) {
   std::string bytes = read_file(location, most_source_bytes);
+
   DecodedText decoded = decode_text(bytes, name);
-  // The compiler takes such bytes as they are, and in a string so must we.
-  if (decoded.encoding == Encoding::single_byte) decoded.text = with_plain_lines(bytes);
   Source source{name, location, tidy(decoded.text, Syntax::cuda)};
-  source.is_mended = decoded.encoding == Encoding::wide || decoded.encoding == Encoding::double_byte ||
-                     source.tidied.text != decoded.text || bytes.ends_with('\x1a');
-  if (decoded.false_continuation != 0)
-    source.note = lost_line(name, decoded.false_continuation) + ". ptxlab kept it; save the file as UTF-8.";
-  else if (decoded.encoding == Encoding::double_byte && source.tidied.has_foreign_strings)
-    source.note = sformat("{} was read as GBK, and its strings were compiled as UTF-8.", name);
+  bool was_tidied = source.tidied.text != decoded.text;
+  source.is_mended = decoded.encoding != Encoding::utf8 || was_tidied || bytes.ends_with('\x1a');
+  if (int line = was_tidied ? first_mended_line(decoded.text, source.tidied.text) : 0; line != 0)
+    source.misreading = sformat("{}:{} holds an invisible character, which nvcc takes for part of a name", name, line);
+  if (decoded.encoding == Encoding::wide) source.misreading = name + " is UTF-16 or UTF-32, which nvcc cannot read";
+  if (decoded.false_continuation != 0) {
+    source.misreading = lost_line(name, decoded.false_continuation);
+    source.note = source.misreading + ". ptxlab kept it; save the file as UTF-8.";
+  } else if (decoded.encoding >= Encoding::double_byte && source.tidied.has_foreign_strings) {
+    source.note = sformat("{} was read as {}, and its strings were compiled as UTF-8.", name,
+                          decoded.encoding == Encoding::double_byte ? "GBK" : "Windows-1252");
+  } else if (decoded.encoding == Encoding::utf8 && !is_ascii(bytes)) {
+    source.note = doubt_about_comments(name, decoded.text);
+  }
   return source;
+}
+
+void refuse_lookalikes(const Source& source) {
+  if (source.tidied.lookalikes.empty()) return;
+  auto counts = lines_that_count(source.tidied.text);
+  for (const auto& lookalike : source.tidied.lookalikes)
+    if (counts.at(lookalike.line - 1)) throw Error("{}", lookalike.message(source.name));
 }
 
 class Scanner {
@@ -36,7 +98,7 @@ class Scanner {
   explicit Scanner(const CompileJob& job) : job_(job), folders_(search_folders(job)) {}
 
   std::vector<Source> run() {
-    sources_.push_back(read_source(job_.path, *seen_.insert(location_of(job_.path)).first));
+    sources_.push_back(read_source(job_.path, *seen_.insert(location_of(job_.path, job_.folder)).first));
     for (const auto& name : paths_of(job_.flags, "-include", job_.folder)) look_for(name, "");
     for (size_t done = 0; done < sources_.size();) {
       std::string folder = folder_of(sources_[done].name);
@@ -49,10 +111,6 @@ class Scanner {
   }
 
  private:
-  std::string location_of(const std::string& name) const {
-    return absolute_path(file_name(name), real_path(folder_of(absolute_path(name, job_.folder))));
-  }
-
   // Every match counts, for the sake of #include_next.
   void look_for(const std::string& name, const std::optional<std::string>& beside) {
     if (beside) add(*beside, name);
@@ -64,7 +122,7 @@ class Scanner {
     std::string path =
         folder.empty() || name.starts_with('/') ? name : folder + (folder.ends_with('/') ? "" : "/") + name;
     if (is_system_header(path) || !is_file(absolute_path(path, job_.folder))) return;
-    auto [location, is_new] = seen_.insert(location_of(path));
+    auto [location, is_new] = seen_.insert(location_of(path, job_.folder));
     try {
       if (is_new) sources_.push_back(read_source(path, *location));
     } catch (const Error&) {
@@ -81,16 +139,29 @@ class Scanner {
 
 }  // namespace
 
+std::string location_of(const std::string& path, const std::string& folder) {
+  return absolute_path(file_name(path), real_path(folder_of(absolute_path(path, folder))));
+}
+
 std::vector<Source> read_sources(const CompileJob& job) { return Scanner(job).run(); }
 
-void check_other_files(const std::vector<Source>& sources, const Strings& files_read) {
-  std::set<std::string> known;
-  for (const auto& source : sources) known.insert(real_path(source.location));
+bool check_files_read(const std::vector<Source>& sources, const Strings& files_read) {
+  std::map<std::string, const Source*> known;
+  for (const auto& source : sources) known.emplace(real_path(source.location), &source);
+  bool are_all_known = true;
   for (const auto& file : files_read) {
-    if (is_system_header(file) || known.contains(real_path(file)) || !is_file(file)) continue;
-    if (int line = decode_text(read_file(file), file).false_continuation; line != 0)
-      throw Error("{}; save it as UTF-8", lost_line(file, line));
+    if (is_system_header(file) || !is_file(file)) continue;
+    if (auto found = known.find(real_path(file)); found != known.end()) {
+      refuse_lookalikes(*found->second);
+      continue;
+    }
+    are_all_known = false;
+    Source other = read_source(file, file);
+    refuse_lookalikes(other);
+    if (!other.misreading.empty())
+      throw Error("{}. ptxlab mends only what a plain #include finds; save it as plain UTF-8", other.misreading);
   }
+  return are_all_known;
 }
 
 Strings search_folders(const CompileJob& job) {
@@ -100,9 +171,9 @@ Strings search_folders(const CompileJob& job) {
 }
 
 std::string_view included_by(std::string_view line) {
-  line = trim(line);
-  if (!line.starts_with('#') || !trim(line.substr(1)).starts_with("include")) return {};
-  size_t open = line.find_first_of("\"<");
+  std::string_view directive = directive_of(line);
+  if (!directive.starts_with("include")) return {};
+  size_t open = line.find_first_of("\"<", directive.data() - line.data());
   size_t close = open == std::string_view::npos ? open : line.find(line[open] == '<' ? '>' : '"', open + 1);
   return close == std::string_view::npos ? "" : line.substr(open, close - open + 1);
 }

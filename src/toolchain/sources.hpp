@@ -8,19 +8,24 @@ namespace ptxlab::toolchain {
 
 // One of the user's files, read as an editor shows it.
 struct Source {
-  std::string name;      // as the compiler would spell it
-  std::string location;  // absolute, with the links in its folder resolved
+  std::string name;  // as the compiler would spell it
+  std::string location;
   TidyText tidied;
   bool is_mended = false;  // the compiler would not read the file itself in this way
-  std::string note;        // if the compiler would read it in another way without a word
+  std::string misreading;  // how, if it might do so without a word
+  std::string note;        // for the report
 };
+
+// Absolute, with the links in its folder resolved, but not the file's own.
+std::string location_of(const std::string& path, const std::string& folder);
 
 // The job's file first, and then every header outside the system's folders that it may include. Conditions are not
 // evaluated, and an #include of a macro is not followed.
 std::vector<Source> read_sources(const CompileJob& job);
 
-// Throws if the compiler read a file that is not among the sources, and silently lost a line of it.
-void check_other_files(const std::vector<Source>& sources, const Strings& files_read);
+// Throws if the compiler accepted a lookalike, or misread a file that is not among the sources. Returns whether all
+// but the system's are among them.
+bool check_files_read(const std::vector<Source>& sources, const Strings& files_read);
 
 // The folders of -I and -isystem, as written.
 Strings search_folders(const CompileJob& job);

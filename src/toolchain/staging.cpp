@@ -71,7 +71,8 @@ std::string Staging::text_of(const Source& source) const {
 
 std::string Staging::in_tree(const std::string& path) const {
   std::string real = real_path(absolute_path(path, job_.folder));
-  return folders_.contains(real) || (folders_.contains(folder_of(real)) && is_file(real)) ? tree_ + real : path;
+  if (is_file(real)) real = location_of(path, job_.folder);
+  return folders_.contains(is_file(real) ? folder_of(real) : real) ? tree_ + real : path;
 }
 
 void Staging::copy(const std::vector<Source>& sources) {
@@ -108,7 +109,9 @@ void Staging::choose_flags() {
   Strings others;
   bool is_odd = !folders_.empty();
   for (const Flag& flag : read_flags(job_.flags, job_.folder)) {
-    bool expands = flag.option == "-D" && flag.value.find_first_of("$`") != std::string::npos;
+    bool expands = one_of(flag.option, {"-D", "-U"}) && flag.value.find_first_of("$`") != std::string::npos;
+    if (one_of(flag.option, {"-D", "-U"}) && tidy_or_refuse(flag.value, Syntax::cuda, flag.option) != flag.value)
+      throw Error("{}{}: it holds an invisible character; type it again", flag.option, flag.value);
     if (flag.option == "-ccbin") require_inert(flag.value);
     is_odd |= flag.option == host_option || expands || (flag.is_search_path() && !is_plain(flag.value));
     if (flag.option == host_option)

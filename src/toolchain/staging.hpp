@@ -14,6 +14,7 @@ class Staging {
 
   const std::string& input() const { return input_; }
   const Strings& flags() const { return flags_; }
+  bool has_copies() const { return !folders_.empty(); }
   // The user's own files, for those that the compiler read.
   Strings originals(const Strings& files_read) const;
 

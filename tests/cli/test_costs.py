@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import CASES, DATA, pair
+from harness import CASES, DATA, ROOT, pair
 
 ON_THE_CPU = ("--device", "cpu", "--arch", "sm_90")
 BANKS = [CASES / "pairs/bank_padding.cu", "--only", "speed", "--block", 1024, "--size", "1M", "--device", "cpu"]
@@ -139,3 +139,21 @@ def test_an_expression_of_the_thread_is_not_settled_by_its_variables(ptxlab):
 def test_a_comparison_that_converts_says_so(ptxlab, other, warns):
     notes = ptxlab.json("expr", "x", other, "--type", "long long", "--only", "code")["notes"]
     assert any("common type" in note for note in notes) == warns
+
+
+def test_no_confident_estimate_where_two_blocks_take_turns(ptxlab):
+    """On an H200, `tiled` takes about as long as `naive`, and `padded` under 0.6 of that."""
+    arguments = (
+        "--pair",
+        "naive:tiled",
+        "--pair",
+        "tiled:padded",
+        "--size",
+        "2K",
+        "--only",
+        "speed",
+        "--device",
+        "cpu",
+    )
+    report = ptxlab.json("compare", ROOT / "examples/tutorial/transpose.cu", *arguments)
+    assert [each["speed"]["verdict"] for each in report["comparisons"]] == ["inconclusive", "faster"]

@@ -110,6 +110,16 @@ def test_pairs_are_spread_and_a_dead_host_is_named(ptxlab, sshd, slurm):
     wait_until(lambda: not slurm.jobs())
 
 
+@pytest.mark.parametrize("option", ["-ojob.out", "--out=job.out", "-vl", "-i 0", "--pty"])
+def test_options_that_take_the_streams_are_refused(ptxlab, option):
+    assert "would disturb the streams" in ptxlab.error("doctor", "--on", f"slurm:{option}")
+
+
+def test_run_names_a_host_that_is_down(ptxlab, sshd):
+    report = ptxlab.json("run", HALVE, "-k", "a", "--device", "cpu", "--on", "ssh:down", "--on", "ssh:two")
+    assert report["run"]["card"].endswith("ssh:two") and "ssh:down could not be reached" in report["notes"][0]
+
+
 def test_no_machine_at_all_is_an_error(ptxlab, sshd, slurm):
     message = ptxlab.error("compare", HALVE, "--on", "ssh:down", "--on", "slurm:-p nowhere")
     assert "Connection refused" in message and "nowhere" in message

@@ -49,9 +49,55 @@ def test_a_line_that_nvcc_would_drop_is_named(ptxlab):
     ptxlab.write("k.cu", SOURCE.encode("gbk"))
     for _ in ("compiled", "cached"):
         assert "nvcc itself drops line 12" in ptxlab.json("compare", "k.cu", *CODE)["notes"][0]
+    ptxlab.write("both.cu", f"// ﾃｽﾄ可能\n\n{pair('', '')}".encode("cp932"))
+    assert "so line 2 is part of it" in ptxlab.json("compare", "both.cu", *CODE)["notes"][0]
     ptxlab.write("hidden.h", "// 癨\n#define TWO 2\n".encode("gbk"))
     ptxlab.write("m.cu", '#define NAME "hidden.h"\n#include NAME\n' + SOURCE)
     assert "hidden.h:1 ends in" in ptxlab.error("compare", "m.cu")
+
+
+CHOICE = b"\n#define V 2\n#else\n#define V 1\n#endif\n" + pair("out[i] = V;", "out[i] = 2;").encode()
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"#define FAST 1\n#if 1 &&\xa0FAST",
+        b"#define FAST\n#ifdef FAST\xa0\xa0",
+        b"// \xd6\xd0\xce\xc4\n#define FAST 1\n#if FAST\xc2\xa0",
+        "// ｱ表\n#define FAST 1\n#if FAST".encode("cp932"),
+        "// 成功\n#define FAST 1\n#if FAST".encode("big5"),
+        b'static_assert("Gr\xf6\xdfe\xe9\\n"[9] == 10, "");\n#if 1',
+        b'/* c */ #include "proj-linux/include/fast.h"\n#if FAST',
+    ],
+)
+def test_a_condition_means_what_it_shows(ptxlab, start):
+    ptxlab.write("proj-linux/include/fast.h", b"// \xb1\x5c\n#define FAST 1\n")
+    assert ptxlab.compare(start + CHOICE, *CODE)["code"]["verdict"] == "identical"
+
+
+@pytest.mark.parametrize(
+    ("start", "flag", "words"),
+    [
+        ("#if defined（FAST）", "-DFAST", "k.cu:1:12: '（'"),
+        ("#if 1 && \\\n FAST＞0", "-DFAST", "k.cu:2:6: '＞'"),
+        ("#ifdef FAST", "-DFAST\u200b", "invisible"),
+        ("#include NAME\n#if 1", "-DNAME=<z.h>", "z.h:1 holds an invisible"),
+    ],
+)
+def test_a_condition_that_nvcc_would_misread_is_refused(ptxlab, start, flag, words):
+    ptxlab.write("z.h", "#ifdef FAST\u200b\n#endif\n")
+    assert words in ptxlab.error("compare", ptxlab.write("k.cu", start.encode() + CHOICE), *CODE, "--", flag, "-I.")
+
+
+@pytest.mark.parametrize("include", ['#include "link.h"', '#define H "link.h"\n#include H', "#include <a/b/c/d.h>"])
+def test_the_cache_sees_another_header_take_the_name(ptxlab, include):
+    ptxlab.write("k.cu", f"// 中文\n{include}\n{pair('out[i] = V;', 'out[i] = 2;')}".encode("gbk"))
+    for folder, value, verdict in (("late", 2, "identical"), ("early", 3, "different")):
+        (ptxlab.folder / "link.h").unlink(missing_ok=True)
+        (ptxlab.folder / "link.h").symlink_to(ptxlab.write(f"{folder}/a/b/c/d.h", f"#define V {value}"))
+        report = ptxlab.json("compare", "k.cu", *CODE, "--", "-Iearly", "-Ilate")
+        assert report["comparisons"][0]["code"]["verdict"] == verdict
 
 
 def test_strings_keep_their_odd_characters(ptxlab):
