@@ -12,7 +12,7 @@ cmake -S . -B $build -G Ninja -DPTXLAB_TESTS=ON -DPTXLAB_WERROR=OFF -DCMAKE_BUIL
 cmake --build $build --target fuzzers
 
 export PATH=$PATH:/usr/local/cuda/bin:$PWD/.toolkit/nvidia/cu13/bin
-mkdir -p $work/{ptx,cubin,container,listing,small_formats}
+mkdir -p $work/{ptx,cubin,container,listing,small_formats,text}
 for name in function_table unrelated_printf constant_init; do
   source=tests/cases/builds/$name/new.cu
   nvcc -ptx -lineinfo "$source" -o $work/ptx/$name
@@ -24,6 +24,7 @@ for mode in speed size; do nvcc -fatbin --compress-mode=$mode -Xfatbin -compress
 nvcc -c "$source" -o $work/container/object
 ar rc $work/container/archive $work/container/object
 cp tests/data/baseline_format_1.txt $work/small_formats/
+cp tests/cli/test_saved_files.py "$source" $work/text/
 printf 'f32[ceil(4*n/3)<<1]:1e-3,max(2K,n)' >$work/small_formats/argument
 printf "\\x93NUMPY\\x01\\x00\\x20\\x00{'descr': '<i2', 'shape': (2,),}abcd" >$work/small_formats/array
 

@@ -52,13 +52,23 @@ void shield_leading_dashes(Strings& arguments, const std::vector<CommandOutline>
   }
 }
 
+// CLI11 would write FILE(1x).
+class Help : public CLI::Formatter {
+ public:
+  Help() { column_width(36); }
+  std::string make_option_usage(const CLI::Option* option) const override {
+    std::string name = option->get_name() + (option->get_expected_max() > 1 ? "..." : "");
+    return option->get_required() ? name : "[" + name + "]";
+  }
+};
+
 // Declares the commands and their options. Each option checks its value and stores it in the invocation.
 class Parser {
  public:
   explicit Parser(Invocation& invocation) : invocation_(invocation), settings_(invocation.settings) {
     app_.set_version_flag("--version", std::string("ptxlab ") + version());
     app_.require_subcommand(0, 1);
-    app_.get_formatter()->column_width(36);
+    app_.formatter(std::make_shared<Help>());
     app_.footer(examples({"compare kernels.cu", "compare old.cu new.cu --on ssh:gpubox", "expr 'x / 2' 'x >> 1'",
                           "explain kernels.cu -k scale", "diff --git main..HEAD -p build"}) +
                 "\nptxlab COMMAND --help lists a command's options.");
@@ -69,7 +79,7 @@ class Parser {
            "compare kernels.cu --on 'slurm:-p gpu --gpus=1'"});
     files("a .cu, .ptx or built file; with two, kernels of the same name are compared", 1, 2);
     build_options();
-    list("--pair", "A:B", "compare just these two kernels or variants; repeatable", settings_.pairs);
+
     launch_options();
     comparison_options();
     output_options();
@@ -227,6 +237,7 @@ class Parser {
   }
 
   void place_option() {
+    group_ = "Device";
     option("--on", "ssh:HOST|slurm[:OPTIONS]|local", "run the kernels there; repeatable, to share out the work",
            [this](const std::string& value) { settings_.places.push_back(exec::Place::parse(value)); });
   }
@@ -244,6 +255,10 @@ class Parser {
   void build_options() {
     group_ = "Kernels (compiler flags go last, after --)";
     list("-k,--kernel", "NAME", "kernels by name, or a glob on the demangled name; repeatable", settings_.kernels);
+    // expr names its own kernels, so there the option is only accepted.
+    if (current_->get_name() == "expr") current_->get_option("--kernel")->group("");
+    if (current_->get_name() == "compare")
+      list("--pair", "A:B", "compare just these two kernels or variants; repeatable", settings_.pairs);
     if (!one_of(current_->get_name(), {"diff", "run", "expr"}))
       list("--variant", "NAME=FLAGS", "build the kernels in this way too; repeatable", settings_.variants);
     option("--arch", "LIST", "such as sm_80,sm_90; default: the GPU's, else sm_90", [this](const std::string& value) {
@@ -253,12 +268,12 @@ class Parser {
     });
     text("-p,--build", "DIR", "take each file's flags from DIR/compile_commands.json", settings_.build_folder);
     text("--keep", "DIR", "keep the PTX, cubins and listings", settings_.keep_folder);
-    device_option();
     current_
         ->add_flag_callback(
             "--no-cache", [this] { settings_.cache_folder.clear(); }, "neither read nor write the cache")
         ->group(group_);
     text("--config", "FILE|none", "instead of the nearest ptxlab.toml", config_);
+    device_option();
   }
 
   void launch_options() {
@@ -324,9 +339,11 @@ class Parser {
 
   void output_options() {
     group_ = "Output (- is standard output)";
-    for (auto [format, name] :
-         {std::pair{Format::json, "json"}, {Format::markdown, "md"}, {Format::csv, "csv"}, {Format::html, "html"}})
-      option(sformat("--{}", name), "FILE", "also write this format",
+    for (auto [format, name, title] : {std::tuple{Format::json, "json", "JSON"},
+                                       {Format::markdown, "md", "Markdown"},
+                                       {Format::csv, "csv", "CSV"},
+                                       {Format::html, "html", "one web page"}})
+      option(sformat("--{}", name), "FILE", sformat("also write the report as {}", title),
              [this, kind = format](const std::string& path) { invocation_.outputs[kind] = path; });
     flag("--full", "leave nothing out of diffs and tables", invocation_.view.is_full);
     option("--color", "auto|always|never", "auto honours NO_COLOR",

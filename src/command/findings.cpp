@@ -31,6 +31,8 @@ bool has_finding(const report::Report& report, const Strings& findings) {
   Strings found;
   for (const auto& comparison : report.comparisons)
     for (const auto& finding : findings_of(report, comparison)) add_once(found, finding);
+  for (const auto& kernel : report.kernels)
+    if (has(findings, "spills") && !kernel.resources.spill_store_bytes) add_once(found, "unknown");
   if (report.run && report.run->hazard) add_once(found, "results");
   for (const auto& kernel : report.kernels)
     if (kernel.resources.spill_bytes() > 0 ||

@@ -86,7 +86,8 @@ Records read_baseline(std::string_view text, const std::string& name) {
   Records records;
   for (size_t index = 1; index + 1 < lines.size(); ++index) {
     try {
-      if (!trim(lines[index]).empty() && !lines[index].starts_with('#')) records.push_back(record_from(lines[index]));
+      if (!trim(lines[index]).empty() && !lines[index].starts_with('#'))
+        records.push_back(record_from(trim(lines[index])));
     } catch (const Error& error) {
       throw Error("{}:{}: {}", name, index + 1, error.what());
     }

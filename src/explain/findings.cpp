@@ -104,11 +104,13 @@ void find_in_sass(const load::Kernel& kernel, bool looks_for_double, Findings& f
 
 void find_in_stack(const load::Kernel& kernel, const std::vector<StackPart>& stack, Findings& findings) {
   auto resources = resources_of(kernel);
-  if (resources.spill_bytes() > 0) {
-    auto spill = std::ranges::find(stack, StackCause::spill, &StackPart::cause);
+  auto spill = std::ranges::find(stack, StackCause::spill, &StackPart::cause);
+  if (resources.spill_store_bytes ? resources.spill_bytes() > 0 : spill != stack.end()) {
     findings.push_back({"spills",
-                        sformat("registers spill to memory: {} bytes stored and {} loaded",
-                                *resources.spill_store_bytes, *resources.spill_load_bytes),
+                        resources.spill_store_bytes
+                            ? sformat("registers spill to memory: {} bytes stored and {} loaded",
+                                      *resources.spill_store_bytes, *resources.spill_load_bytes)
+                            : sformat("registers seem to spill to {} bytes of the stack", spill->bytes),
                         resources.registers < 255 ? "raise the register limit (__launch_bounds__, -maxrregcount), or "
                                                     "keep fewer values live; --sweep-registers shows the trade"
                                                   : "keep fewer values live: use smaller tiles or unroll less",

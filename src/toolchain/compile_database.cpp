@@ -41,7 +41,9 @@ CompileDatabase::CompileDatabase(const std::string& path) {
     if (extension_of(entry.file) == ".cu" || has(entry.flags, "cu") || has(entry.flags, "-x=cu"))
       entries_.push_back(std::move(entry));
   }
-  if (entries_.empty()) throw Error("{} has no nvcc command for a CUDA file", file);
+  if (entries_.empty())
+    throw Error("{} has no command that runs nvcc on a CUDA file; for another compiler, give ptxlab the built files",
+                file);
 }
 
 std::vector<CompileDatabase::Entry> CompileDatabase::entries_for(const std::string& file) const {

@@ -32,6 +32,10 @@ def has_solver():
     return any(entry["path"] for entry in doctor()["toolchain"] if entry["name"] in ("cvc5", "z3"))
 
 
+def toolkit_major():
+    return int(doctor()["toolchain"][0]["version"].split(".")[0])
+
+
 def tool(name):
     known = {entry["name"]: entry["path"] for entry in doctor()["toolchain"]}
     beside_nvcc = Path(known["nvcc"]).resolve().parent

@@ -1,7 +1,7 @@
 import ctypes
 
 import pytest
-from harness import CASES, ROOT, cases, kernel, words
+from harness import CASES, ROOT, cases, kernel, toolkit_major, words
 
 SM_90 = ("--arch", "sm_90")
 FLOATS = "const float* in, float* out, int n"
@@ -18,7 +18,9 @@ def test_known_resources_from_source_and_from_a_cubin(ptxlab, case):
     for file in (RESOURCES / f"{case['name']}.cu", "k.cubin"):
         found = explain(ptxlab, file)
         for field in ("registers", "peak_live_registers", "stack_bytes", "spill_store_bytes"):
-            assert found[field] == int(case[field])
+            if field != "spill_store_bytes" or file != "k.cubin" or toolkit_major() >= 13:
+                assert found[field] == int(case[field])
+        assert ("spills" in [finding["kind"] for finding in found["findings"]]) == (case["spill_store_bytes"] != "0")
         assert sorted({part["cause"] for part in found["stack"]}) == words(case["cause"])
         assert sum(part["bytes"] for part in found["stack"]) == found["stack_bytes"]
     assert "without the source" in ptxlab.run("explain", "k.cubin").stdout

@@ -166,7 +166,7 @@ def test_settings_and_saved_results(ptxlab, form):
 
 
 def test_a_baseline_saved_as_utf16(ptxlab):
-    ptxlab.write("base.txt", FORMS["utf16"]((DATA / "baseline_format_1.txt").read_text()))
+    ptxlab.write("base.txt", FORMS["utf16"]((DATA / "baseline_format_1.txt").read_text().replace("\n", " \n")))
     assert ptxlab.json("diff", "base.txt", DATA / "baseline_format_1.cubin")["summary"]["identical"] > 0
 
 
