@@ -23,9 +23,10 @@ std::string place_of(const std::string& path, const toml::source_region& region)
 std::string text_of(const std::string& path) {
   std::string text = tidy_or_refuse(read_text(path, most_settings_bytes), Syntax::toml, path);
   // toml++ limits the nesting of values, but not that of dotted keys.
+  constexpr int most_dots = 1000;
   for (int number = 1; std::string_view line : lines_of(text)) {
-    if (!trim(line).starts_with('#') && std::ranges::count(line, '.') > 5 * deepest_nesting)
-      throw Error("{}:{}: this line has more than {} dots", path, number, 5 * deepest_nesting);
+    if (!trim(line).starts_with('#') && std::ranges::count(line, '.') > most_dots)
+      throw Error("{}:{}: this line has more than {} dots", path, number, most_dots);
     ++number;
   }
   return text;

@@ -34,7 +34,7 @@ class Relay {
  public:
   Reply answer(Request request) {
     if (request.opening) return open(*request.opening);
-    if (!request.modules.empty()) use(std::move(request.modules));
+    if (!request.modules.empty()) use(request.modules);
     if (request.run) {
       auto outcome = device_->run(std::move(*request.run));
       return {.failure = outcome.failure, .run = std::move(outcome.value)};
@@ -61,11 +61,10 @@ class Relay {
     return reply;
   }
 
-  void use(std::vector<ModuleImage> modules) {
+  void use(const std::vector<ModuleImage>& modules) {
     std::vector<std::string_view> images;
     images.reserve(modules.size());
-    for (auto& module : modules)
-      images.push_back(images_.try_emplace(module.id, std::move(module.image)).first->second);
+    for (const auto& module : modules) images.push_back(images_.try_emplace(module.id, module.image).first->second);
     if (device_->is_interpreter())
       interpret(images);
     else

@@ -59,9 +59,9 @@ class Tidier {
     char quote = rest_[0];
     if (quote != '"' && (quote != '\'' || syntax_ == Syntax::json || syntax_ == Syntax::ptx)) return 0;
     if (syntax_ == Syntax::cuda) {
-      const std::string& before = result_.text;
-      auto start = std::find_if_not(before.rbegin(), before.rend(), is_word_character).base();
-      std::string_view word(start, before.end());
+      size_t start = result_.text.size();
+      while (start > 0 && is_word_character(result_.text[start - 1])) --start;
+      std::string_view word = std::string_view(result_.text).substr(start);
       // As in 1'000.
       if (quote == '\'' && !word.empty() && !one_of(word, {"L", "u", "U", "u8"})) return 0;
       if (size_t open = rest_.find('('); one_of(word, {"R", "LR", "uR", "UR", "u8R"}) && open <= 17)

@@ -2,6 +2,7 @@
 
 #include "support/files.hpp"
 #include "support/json.hpp"
+#include "toolchain/flags.hpp"
 
 namespace ptxlab::toolchain {
 namespace {
@@ -27,7 +28,7 @@ CompileDatabase::CompileDatabase(const std::string& path) {
   std::vector<Command> commands;
   json::read(json::parse(read_text(file, most_text_bytes), file), commands, file + ": ");
   for (const auto& command : commands) {
-    Strings words = command.arguments.empty() ? split_words(command.command) : command.arguments;
+    Strings words = command.arguments.empty() ? words_of_command(command.command) : command.arguments;
     // A launcher such as ccache may stand before the compiler.
     auto compiler = std::ranges::find(words, "nvcc", file_name);
     if (compiler == words.end()) continue;

@@ -50,7 +50,8 @@ void clean_into(CompilerFlags& result, const Strings& flags, const std::string& 
     if (auto files = take_value(flags, index, {"-optf", "--options-file", "@"})) {
       if (depth > deepest) throw Error("{}: response files nest more than {} deep", *files, deepest);
       for (const auto& file : paths_in(*files, folder))
-        clean_into(result, split_words(read_text(absolute_path(file, folder), most_settings_bytes)), folder, depth + 1);
+        clean_into(result, words_of_command(read_text(absolute_path(file, folder), most_settings_bytes)), folder,
+                   depth + 1);
     } else if (auto target =
                    take_value(flags, index,
                               {"-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code"})) {
@@ -73,6 +74,9 @@ void clean_into(CompilerFlags& result, const Strings& flags, const std::string& 
 }
 
 }  // namespace
+
+// CMake leaves a dollar sign doubled, as it would be for make.
+Strings words_of_command(const std::string& text) { return split_words(replace_all(text, "\\$$", "\\$")); }
 
 CompilerFlags clean_flags(const Strings& flags, const std::string& folder) {
   CompilerFlags result;

@@ -13,6 +13,9 @@ struct CompilerFlags {
   std::vector<binary::Arch> archs;  // that the dropped flags asked for
 };
 
+// Of a command or a response file that a build system wrote.
+Strings words_of_command(const std::string& text);
+
 // Response files are read, relative to `folder`.
 CompilerFlags clean_flags(const Strings& flags, const std::string& folder = {});
 

@@ -156,6 +156,16 @@ def test_a_repository_and_its_build_in_an_odd_folder(ptxlab, name):
     assert not list(ptxlab.folder.parent.rglob("ran"))
 
 
+def test_cmake_in_a_folder_with_a_dollar_sign(ptxlab):
+    ptxlab.write("p $x/k.cu", "#include <v.h>\n" + pair("out[i] = V;", "out[i] = 1;"))
+    ptxlab.write("p $x/inc/v.h", "#define V 1")
+    folder = f"{ptxlab.folder}/p \\$$x"
+    ptxlab.write("includes.rsp", f'-I"{folder}/inc"')
+    command = f'nvcc --options-file includes.rsp -c "{folder}/k.cu"'
+    ptxlab.write("compile_commands.json", json.dumps([{"directory": ".", "file": "p $x/k.cu", "command": command}]))
+    assert ptxlab.json("compare", "p $x/k.cu", "-p", ".")["comparisons"][0]["code"]["verdict"] == "identical"
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_settings_and_saved_results(ptxlab, form):
     ptxlab.write("ptxlab.toml", FORMS[form]("# 设置项\n  arch  = 'sm_80' # 癨\n"))
