@@ -20,7 +20,8 @@ endif()
 find_program(PTXLAB_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
 get_filename_component(nvcc_folder "${PTXLAB_NVCC}" REALPATH)
 get_filename_component(nvcc_folder "${nvcc_folder}" DIRECTORY)
-set(header_hints ${nvcc_folder}/../include ${nvcc_folder}/../targets/x86_64-linux/include ${PTXLAB_LOCAL_TOOLKIT}/include)
+set(header_hints ${nvcc_folder}/../include ${nvcc_folder}/../targets/x86_64-linux/include $ENV{CUDA_HOME}/include
+                 $ENV{CUDA_PATH}/include /usr/local/cuda/include ${PTXLAB_LOCAL_TOOLKIT}/include)
 # pip brings the two CUDA headers in a wheel.
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13/include OUTPUT_VARIABLE wheel_headers)
 

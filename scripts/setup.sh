@@ -52,6 +52,16 @@ has_cuda_tool() {
   return 1
 }
 
+# The places that the build searches. An nvcc that is only a wrapper has no headers near it.
+has_cuda_headers() {
+  local root near
+  near=$(dirname "$(readlink -f "$(command -v nvcc || echo /usr/bin/nvcc)")")/..
+  for root in "$near" "$near/targets/x86_64-linux" "${CUDA_HOME:-/usr}" "${CUDA_PATH:-/usr}" /usr/local/cuda .toolkit/nvidia/cu13; do
+    [ -f "$root/include/cuda_occupancy.h" ] && return
+  done
+  return 1
+}
+
 # NVIDIA's wheels share one folder, which pip's --target would replace rather than add to.
 add_wheels() {
   local staging
@@ -71,6 +81,7 @@ command -v z3 >/dev/null || apt_install z3
 
 has_cuda_tool nvcc || add_wheels 'nvidia-cuda-nvcc==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-cuda-crt==13.0.*' \
   'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-cccl==13.0.*'
+has_cuda_headers || add_wheels 'nvidia-cuda-runtime==13.0.*'
 has_cuda_tool nvdisasm || add_wheels 'nvidia-cuda-nvdisasm>=13.0,<13.3'
 
 for purpose in "$@"; do
