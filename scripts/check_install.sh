@@ -15,7 +15,7 @@ wheel/bin/pip wheel --quiet --no-deps --wheel-dir dist ./checkout
 wheel/bin/pip install --quiet "$(echo dist/*.whl)[cuda]"
 rm -rf checkout
 
-# Only the wheels' solvers are on this PATH, and only one of them can prove the division.
+# No solver is on this PATH, so a proof is the work of those that pip installed.
 mkdir host
 ln -s "$(command -v gcc)" "$(command -v g++)" host
 for way in folder git wheel; do
