@@ -39,6 +39,8 @@ struct Speed {
   std::vector<Point> points;
   Strings warnings;
   Strings causes;  // from the interpreter's counts
+
+  bool at_some_size(SpeedVerdict wanted) const { return std::ranges::count(points, wanted, &Point::verdict) > 0; }
 };
 
 struct Options {

@@ -90,7 +90,7 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infe
   speed.method = gpu::TimingMethod::graph;
   conclude(speed);
   speed.source = "estimated";
-  bool depends_on_size = std::ranges::count(speed.points, SpeedVerdict::faster, &bench::Point::verdict) > 0;
+  bool depends_on_size = speed.at_some_size(SpeedVerdict::faster);
   if (speed.verdict == SpeedVerdict::inconclusive && !depends_on_size)
     speed.reason = "the difference is within the model's error";
 }

@@ -17,8 +17,7 @@ Strings findings_of(const report::Report& report, const report::Comparison& comp
   if (const auto& speed = comparison.speed; speed && has(report.questions, "speed")) {
     // Slower at any size counts, even if it is faster at another.
     bool is_measured = speed->source != "estimated";
-    if (is_measured && std::ranges::count(speed->points, SpeedVerdict::slower, &bench::Point::verdict) > 0)
-      found.emplace_back("slower");
+    if (is_measured && speed->at_some_size(SpeedVerdict::slower)) found.emplace_back("slower");
     if (!is_measured || speed->verdict == SpeedVerdict::inconclusive || speed->verdict == SpeedVerdict::not_measured)
       found.emplace_back("unknown");
   }

@@ -8,6 +8,7 @@
 namespace ptxlab::cost {
 
 constexpr uint64_t clocked_header_bytes = 512;
+constexpr int full_block = 1024;
 
 launch::Workload clocked_workload(const std::string& symbol, int64_t threads, int rounds, const std::string& data);
 

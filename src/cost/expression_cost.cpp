@@ -11,7 +11,6 @@ namespace ptxlab::cost {
 namespace {
 
 constexpr int counted_rounds = 16;
-constexpr int full_block = 1024;
 
 // One round of a probe, in one warp.
 struct Round {

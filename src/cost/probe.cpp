@@ -16,7 +16,6 @@ namespace ptxlab::cost {
 namespace {
 
 using launch::Scalar;
-constexpr int full_block = 1024;
 // A form of each pipe.
 constexpr std::array<std::pair<const char*, const char*>, 5> pipes = {{{"ALU", "lop3.b32"},
                                                                        {"FMA", "mad.lo.s32"},

@@ -6,8 +6,6 @@
 
 namespace ptxlab::ptx {
 
-// How deep brackets, operators and blocks may nest.
-
 // An operand or an initialiser. Sums, products and signs of integers are folded.
 Operand parse_operand(Lexer& lexer);
 int64_t parse_count(Lexer& lexer);

@@ -33,10 +33,8 @@ Span results_phrase(const prove::Results& results) {
 Span speed_phrase(const bench::Speed& speed, const std::string& candidate) {
   if (speed.verdict == SpeedVerdict::no_difference) return {"no faster or slower"};
   bool is_estimate = speed.source == "estimated";
-  auto is_ever = [&](SpeedVerdict verdict) {
-    return std::ranges::count(speed.points, verdict, &bench::Point::verdict) > 0;
-  };
-  if (!is_estimate && is_ever(SpeedVerdict::faster) && is_ever(SpeedVerdict::slower))
+
+  if (!is_estimate && speed.at_some_size(SpeedVerdict::faster) && speed.at_some_size(SpeedVerdict::slower))
     return {"which is faster depends on the size", Style::caution};
   if (speed.verdict == SpeedVerdict::inconclusive)
     return {is_estimate ? "too close to call without a GPU" : "no clear winner", Style::caution};

@@ -23,32 +23,23 @@ bool is_digest(std::string_view name) {
   return name.size() == 32 && name.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-template <class Visit>
-void each_in(const fs::path& folder, Visit visit) {
-  std::error_code error;
-  for (fs::directory_iterator item(folder, error); !error && item != fs::directory_iterator(); item.increment(error))
-    visit(item->path());
-}
-
 // Another run may remove any of these meanwhile.
 std::vector<Entry> entries_in(const std::string& folder) {
   std::vector<Entry> entries;
   auto lately = fs::file_time_type::clock::now() - std::chrono::minutes(10);
-  each_in(folder, [&](const fs::path& path) {
-    std::string name = path.filename().string();
+  for (const auto& path : entries_of(folder)) {
+    std::string name = file_name(path);
     bool is_source = name.starts_with("expr-") && is_digest(name.substr(5));
-    if (!is_digest(name) && !is_source && !is_draft(name)) return;
+    if (!is_digest(name) && !is_source && !is_draft(name)) continue;
     std::error_code error;
     Entry entry{fs::last_write_time(path, error), path};
     entry.may_be_open = !is_digest(name) && entry.used > lately;
-    auto count = [&](const fs::path& file) {
+    for (const auto& file : is_source ? entries_of(path) : Strings{path}) {
       uint64_t size = fs::file_size(file, error);
       entry.bytes += error ? 0 : size;
-    };
-    count(path);
-    if (is_source) each_in(path, count);
+    }
     entries.push_back(std::move(entry));
-  });
+  }
   return entries;
 }
 

@@ -45,12 +45,10 @@ std::set<pid_t> children() {
   std::set<pid_t> found;
   siginfo_t any{};
   if (::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) != 0) return found;
-  std::error_code error;
-  for (fs::directory_iterator entry("/proc", error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    auto id = static_cast<pid_t>(parse_integer(entry->path().filename().string()).value_or(0));
+  for (const auto& folder : entries_of("/proc")) {
+    auto id = static_cast<pid_t>(parse_integer(file_name(folder)).value_or(0));
     std::string status;
-    if (id == 0 || !std::getline(std::ifstream(entry->path() / "stat"), status)) continue;
+    if (id == 0 || !std::getline(std::ifstream(folder + "/stat"), status)) continue;
     Strings fields = split(status.substr(status.rfind(')') + 1), ' ');
     if (fields.size() > 2 && parse_integer(fields[2]) == ::getpid() && ::getsid(id) == ::getsid(0) &&
         !state().inherited.contains(id))

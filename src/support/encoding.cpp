@@ -96,16 +96,7 @@ DecodedText decode_lines(std::string_view text, const std::string& name) {
   return decoded;
 }
 
-}  // namespace
-
-bool is_ascii(std::string_view bytes) { return std::ranges::none_of(bytes, is_high); }
-
-bool is_utf8(std::string_view bytes) {
-  for (Character next; !bytes.empty(); bytes.remove_prefix(next.bytes.size()))
-    if (next = first_character(bytes); next.point < 0) return false;
-  return true;
-}
-
+// With line feeds alone, and without a UTF-8 byte order mark or the Ctrl-Z with which DOS ends a file.
 std::string with_plain_lines(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   if (text.ends_with('\x1a')) text.remove_suffix(1);
@@ -116,6 +107,16 @@ std::string with_plain_lines(std::string_view text) {
     text.remove_prefix(end + (text.substr(end + 1).starts_with('\n') ? 2 : 1));
   }
   return plain.append(text);
+}
+
+}  // namespace
+
+bool is_ascii(std::string_view bytes) { return std::ranges::none_of(bytes, is_high); }
+
+bool is_utf8(std::string_view bytes) {
+  for (Character next; !bytes.empty(); bytes.remove_prefix(next.bytes.size()))
+    if (next = first_character(bytes); next.point < 0) return false;
+  return true;
 }
 
 DecodedText decode_text(std::string_view bytes, const std::string& name) {

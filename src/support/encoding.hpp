@@ -21,8 +21,6 @@ DecodedText decode_text(std::string_view bytes, const std::string& name);
 
 bool is_ascii(std::string_view bytes);
 bool is_utf8(std::string_view bytes);
-// With line feeds alone, and without a UTF-8 byte order mark or the Ctrl-Z with which DOS ends a file.
-std::string with_plain_lines(std::string_view text);
 
 // A text file, decoded. Past `most_bytes` it is refused.
 std::string read_text(const std::string& path, size_t most_bytes);

@@ -142,6 +142,14 @@ bool is_folder(const std::string& path) {
   return fs::is_directory(path, ignored);
 }
 
+Strings entries_of(const std::string& folder) {
+  Strings paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator(); entry.increment(error))
+    paths.push_back(entry->path().string());
+  return paths;
+}
+
 std::string absolute_path(const std::string& path, const std::string& base) {
   return fs::absolute(fs::path(base) / path).string();
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace ptxlab {
 
@@ -52,6 +53,8 @@ void make_link(const std::string& path, const std::string& target);
 
 bool is_file(const std::string& path);
 bool is_folder(const std::string& path);
+// The paths in it, as far as it can be read.
+std::vector<std::string> entries_of(const std::string& folder);
 std::string absolute_path(const std::string& path, const std::string& base = {});
 // With symbolic links followed.
 std::string real_path(const std::string& path);

@@ -5,7 +5,6 @@
 // else in their folders. The compiler thus finds each header by its own rules. A #line gives each copy its real name.
 #include "toolchain/staging.hpp"
 
-#include <filesystem>
 #include <map>
 
 #include "support/error.hpp"
@@ -14,8 +13,6 @@
 
 namespace ptxlab::toolchain {
 namespace {
-
-namespace fs = std::filesystem;
 
 bool is_plain(const std::string& path) {
   return std::ranges::all_of(path, [](char c) { return is_word_character(c) || contains("/.-+", {&c, 1}); });
@@ -30,22 +27,22 @@ std::string in_quotes(const std::string& text) {
 
 Staging::Staging(const CompileJob& job, const std::vector<Source>& sources, const TemporaryFolder& scratch)
     : job_(job), scratch_(scratch), tree_(real_path(scratch / "tree")) {
-  bool is_copied = std::ranges::any_of(sources, [&](const Source& source) {
+  bool needs_copies = std::ranges::any_of(sources, [&](const Source& source) {
     std::string path = absolute_path(source.name, job.folder);
     return source.is_mended || name_for_compiler(path) != path;
   });
-  if (is_copied) copy(sources);
-  choose_input(sources[0], is_copied);
+  if (needs_copies) copy(sources);
+  choose_input(sources[0]);
   choose_flags();
 }
 
-void Staging::choose_input(const Source& main, bool is_copied) {
+void Staging::choose_input(const Source& main) {
   std::string full = absolute_path(job_.path, job_.folder);
-  if (!is_copied && is_plain(real_path(full)) && is_plain(full)) {
+  if (!has_copies() && is_plain(real_path(full)) && is_plain(full)) {
     input_ = job_.path.starts_with('-') ? "./" + job_.path : job_.path;
     return;
   }
-  if (is_copied) {
+  if (has_copies()) {
     std::string folder = tree_ + folder_of(main.location);
     std::string alias = file_name(scratch_.path());
     make_link(scratch_ / "folder", folder);
@@ -92,14 +89,9 @@ void Staging::copy(const std::vector<Source>& sources) {
       make_link(tree_ + source.location, first->second);
   }
   for (const auto& folder : folders_) {
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-         entry.increment(error)) {
-      std::string path = entry->path().string();
-      std::error_code ignored;
+    for (const auto& path : entries_of(folder))
       if (!copied.contains(path) && !folders_.contains(path))
-        make_link(tree_ + path, entry->is_symlink(ignored) && is_folder(path) ? in_tree(path) : path);
-    }
+        make_link(tree_ + path, is_folder(path) ? in_tree(path) : path);
   }
 }
 
@@ -107,7 +99,7 @@ void Staging::choose_flags() {
   // nvcc's own comes after the response file, but must be first.
   Strings words = {"-include", "cuda_runtime.h"};
   Strings others;
-  bool is_odd = !folders_.empty();
+  bool is_odd = has_copies();
   for (const Flag& flag : read_flags(job_.flags, job_.folder)) {
     bool expands = one_of(flag.option, {"-D", "-U"}) && flag.value.find_first_of("$`") != std::string::npos;
     if (one_of(flag.option, {"-D", "-U"}) && tidy_or_refuse(flag.value, Syntax::cuda, flag.option) != flag.value)

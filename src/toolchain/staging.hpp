@@ -19,7 +19,7 @@ class Staging {
   Strings originals(const Strings& files_read) const;
 
  private:
-  void choose_input(const Source& main, bool is_copied);
+  void choose_input(const Source& main);
   void copy(const std::vector<Source>& sources);
   std::string text_of(const Source& source) const;
   std::string in_tree(const std::string& path) const;

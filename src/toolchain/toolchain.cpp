@@ -70,8 +70,7 @@ std::string Toolchain::how_to_install(const std::string& tool) {
     return sformat("proofs need cvc5 or z3, and go best with both: install the package {}", tool);
   return sformat(
       "install ptxlab with pip and its [cuda] extra, run scripts/setup.sh in its checkout, install the CUDA toolkit, "
-      "or "
-      "set {} to its path",
+      "or set {} to its path",
       variable);
 }
 
