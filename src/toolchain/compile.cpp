@@ -61,7 +61,9 @@ Compiled compile_in(const TemporaryFolder& scratch, Strings command, const Compi
   if (!is_file(scratch / "output"))
     throw Rejected("nvcc wrote no code for {} with the flags {}", job.path, join(job.flags, " "));
 
-  Compiled compiled{staging.originals(parse_dependencies(read_file(scratch / "dependencies"), job.folder))};
+  Strings files_read = parse_dependencies(read_file(scratch / "dependencies"), job.folder);
+  staging.require_copies_were_read(sources, files_read);
+  Compiled compiled{staging.originals(files_read)};
   compiled.files_read.push_back(absolute_path(job.path, job.folder));
   // Among the copies, the way by which any other header was reached is lost.
   compiled.may_be_kept = check_files_read(sources, compiled.files_read) || !staging.has_copies();

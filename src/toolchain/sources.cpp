@@ -145,6 +145,11 @@ std::string location_of(const std::string& path, const std::string& folder) {
 
 std::vector<Source> read_sources(const CompileJob& job) { return Scanner(job).run(); }
 
+void refuse_unmended(const Source& source) {
+  if (!source.misreading.empty())
+    throw Error("{}. ptxlab mends only what a plain #include finds; save it as plain UTF-8", source.misreading);
+}
+
 bool check_files_read(const std::vector<Source>& sources, const Strings& files_read) {
   std::map<std::string, const Source*> known;
   for (const auto& source : sources) known.emplace(real_path(source.location), &source);
@@ -158,8 +163,7 @@ bool check_files_read(const std::vector<Source>& sources, const Strings& files_r
     are_all_known = false;
     Source other = read_source(file, file);
     refuse_lookalikes(other);
-    if (!other.misreading.empty())
-      throw Error("{}. ptxlab mends only what a plain #include finds; save it as plain UTF-8", other.misreading);
+    refuse_unmended(other);
   }
   return are_all_known;
 }

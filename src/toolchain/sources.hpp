@@ -23,6 +23,9 @@ std::string location_of(const std::string& path, const std::string& folder);
 // evaluated, and an #include of a macro is not followed.
 std::vector<Source> read_sources(const CompileJob& job);
 
+// For a file that the compiler read as it is. Throws if it may have misread it.
+void refuse_unmended(const Source& source);
+
 // Throws if the compiler accepted a lookalike, or misread a file that is not among the sources. Returns whether all
 // but the system's are among them.
 bool check_files_read(const std::vector<Source>& sources, const Strings& files_read);

@@ -76,7 +76,9 @@ void Staging::copy(const std::vector<Source>& sources) {
   std::set<std::string> copied;
   for (const auto& source : sources) {
     copied.insert(source.location);
-    for (std::string folder = folder_of(source.location); folders_.insert(folder).second;) folder = folder_of(folder);
+    // A `..` leads out of a folder that is only a link, so each folder on the way needs a counterpart.
+    for (std::string way = absolute_path(source.name, job_.folder); way != folder_of(way); way = folder_of(way))
+      for (std::string folder = real_path(folder_of(way)); folders_.insert(folder).second;) folder = folder_of(folder);
   }
   for (const auto& folder : folders_) make_folder(tree_ + folder);
   // #pragma once must still know a file that has two names.
@@ -120,10 +122,29 @@ void Staging::choose_flags() {
   flags_.insert(flags_.end(), {"-Xcompiler", "@" + scratch_ / "paths"});
 }
 
+// A #line lists the original too, so that alone is no sign of its having been read.
+void Staging::require_copies_were_read(const std::vector<Source>& sources, const Strings& files_read) const {
+  if (!has_copies()) return;
+  std::set<std::string> copies;
+  std::set<std::string> named;
+  std::set<std::string> escaped;
+  for (const auto& file : files_read) {
+    std::string real = real_path(file);
+    if (real.starts_with(tree_ + "/"))
+      copies.insert(real_path(real.substr(tree_.size())));
+    else
+      (is_ours(file) ? escaped : named).insert(real);
+  }
+  for (const auto& source : sources) {
+    std::string real = real_path(source.location);
+    if (escaped.contains(real) || (named.contains(real) && !copies.contains(real))) refuse_unmended(source);
+  }
+}
+
 Strings Staging::originals(const Strings& files_read) const {
   Strings files;
   for (const auto& file : files_read) {
-    std::string path = file.starts_with(scratch_.path()) || file.starts_with(tree_) ? real_path(file) : file;
+    std::string path = is_ours(file) ? real_path(file) : file;
     if (path != real_path(scratch_ / "input.cu"))
       files.push_back(path.starts_with(tree_ + "/") ? path.substr(tree_.size()) : without_stand_ins(path));
   }

@@ -15,6 +15,8 @@ class Staging {
   const std::string& input() const { return input_; }
   const Strings& flags() const { return flags_; }
   bool has_copies() const { return !folders_.empty(); }
+  // Throws if the compiler found its way to an original that it misreads.
+  void require_copies_were_read(const std::vector<Source>& sources, const Strings& files_read) const;
   // The user's own files, for those that the compiler read.
   Strings originals(const Strings& files_read) const;
 
@@ -24,6 +26,7 @@ class Staging {
   std::string text_of(const Source& source) const;
   std::string in_tree(const std::string& path) const;
   void choose_flags();
+  bool is_ours(const std::string& path) const { return path.starts_with(scratch_.path()) || path.starts_with(tree_); }
 
   const CompileJob& job_;
   const TemporaryFolder& scratch_;

@@ -100,6 +100,25 @@ def test_the_cache_sees_another_header_take_the_name(ptxlab, include):
         assert report["comparisons"][0]["code"]["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("include", "flags", "is_mended"),
+    [
+        ('#include "sub/../p.h"', [], True),
+        ("#include <../p.h>", ["-Isub"], True),
+        ('#if 0\n#include "p.h"\n#endif\n#include "sub/../p.h"', [], False),
+        ('#if 0\n#include "p.h"\n#endif\n#include <p.h>', ["-Xcompiler", "-I."], False),
+    ],
+)
+def test_a_header_that_is_reached_by_another_way(ptxlab, include, flags, is_mended):
+    ptxlab.write("sub/other.h", "")
+    ptxlab.write("p.h", "// 癨\n#define FAST\n".encode("gbk"))
+    arguments = (ptxlab.write("k.cu", f"{include}\n#ifdef FAST".encode() + CHOICE), *CODE, "--", *flags)
+    if is_mended:
+        assert ptxlab.json("compare", *arguments)["comparisons"][0]["code"]["verdict"] == "identical"
+    else:
+        assert "p.h:1 ends in" in ptxlab.error("compare", *arguments)
+
+
 def test_strings_keep_their_odd_characters(ptxlab):
     body = 'out[i] =\u00a0sizeof("\u00a0；") + sizeof(R"x("\u200b)x") + 1\'000;'
     assert ptxlab.compare(pair(body, "out[i] = 1011;"), *CODE)["code"]["verdict"] == "identical"
