@@ -5,13 +5,13 @@
 #include <atomic>
 #include <iostream>
 
-#include "binary/container.hpp"
-#include "diff/ptx_form.hpp"
-#include "load/kernel.hpp"
-#include "ptx/parser.hpp"
-#include "support/error.hpp"
-#include "support/files.hpp"
-#include "support/parallel.hpp"
+#include "analysis/diff/ptx_form.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/parallel.hpp"
+#include "code/binary/fatbin.hpp"
+#include "code/load/kernel.hpp"
+#include "code/ptx/module.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "binary/container.hpp"
+#include "code/binary/fatbin.hpp"
 
 #include "target.hpp"
 

@@ -1,6 +1,5 @@
-#include "diff/identity.hpp"
-#include "diff/linkage.hpp"
-#include "load/resources.hpp"
+#include "analysis/diff/identity.hpp"
+#include "code/load/kernel.hpp"
 #include "target.hpp"
 
 void parse_input(const std::string& input) {

@@ -1,8 +1,6 @@
-#include "sass/listing.hpp"
+#include "code/sass/listing.hpp"
 
-#include "sass/index_range.hpp"
-#include "sass/liveness.hpp"
-#include "sass/registers.hpp"
+#include "code/sass/registers.hpp"
 #include "target.hpp"
 
 void parse_input(const std::string& input) {

@@ -1,5 +1,5 @@
-#include "diff/ptx_form.hpp"
-#include "ptx/parser.hpp"
+#include "analysis/diff/ptx_form.hpp"
+#include "code/ptx/module.hpp"
 #include "target.hpp"
 
 void parse_input(const std::string& input) {

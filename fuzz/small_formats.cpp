@@ -1,20 +1,19 @@
 // Baselines, .npy files, and the expressions and buffers of the launch options: each is told by how it starts.
-#include "diff/baseline.hpp"
-#include "launch/npy.hpp"
-#include "launch/options.hpp"
+#include "analysis/diff/builds.hpp"
+#include "base/npy.hpp"
 #include "target.hpp"
+#include "workload/infer/planner.hpp"
 
 void parse_input(const std::string& input) {
   using namespace ptxlab;
   if (diff::is_baseline(input)) {
     diff::write_baseline(diff::read_baseline(input, "input"));
   } else if (input.starts_with("\x93")) {
-    launch::read_npy({"input", input});
+    read_npy({"input", input});
   } else if (!input.starts_with('@')) {
-    launch::Argument argument{
-        .kind = launch::Argument::Kind::buffer, .element = launch::Layout::of(launch::Scalar::f32), .count = "n"};
-    apply_argument(argument, input);
+    Argument argument{.kind = Argument::Kind::buffer, .element = Layout::of(Scalar::f32), .count = "n"};
+    infer::apply_argument(argument, input);
     bytes_of(argument, {{"n", 100}});
-    for (const auto& value : argument.values) launch::evaluate(value, {{"n", 100}});
+    for (const auto& value : argument.values) evaluate(value, {{"n", 100}});
   }
 }

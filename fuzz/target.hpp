@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "support/error.hpp"
+#include "base/error.hpp"
 
 // Each target defines this. It may throw a located Error, and do nothing else that is bad.
 void parse_input(const std::string& input);

@@ -1,9 +1,9 @@
 // Any bytes as a saved text file, in each syntax.
-#include "support/encoding.hpp"
-#include "support/location.hpp"
-#include "support/pasted_text.hpp"
+#include "base/encoding.hpp"
+#include "base/location.hpp"
+#include "base/pasted_text.hpp"
+#include "code/toolchain/sources.hpp"
 #include "target.hpp"
-#include "toolchain/sources.hpp"
 
 void parse_input(const std::string& input) {
   using namespace ptxlab;

@@ -1,21 +1,29 @@
 #!/usr/bin/env python3
-"""Checks that each folder of src/ includes only itself and folders of lower layers."""
+"""Checks that the code in src/ includes only what comes before it in LAYERS."""
 
 import re
 import sys
 from pathlib import Path
 
+# The folders of one row may not include each other.
 LAYERS = [
-    ["support"],
-    ["term"],
-    ["binary", "ptx", "sass", "stats", "launch"],
-    ["toolchain", "semantics", "smt", "gpu"],
-    ["infer", "cpu", "symbolic"],
-    ["load", "exec"],
-    ["diff", "prove", "bench", "cost", "explain"],
-    ["report"],
-    ["command"],
-    ["cli"],
+    ["base"],
+    ["code/binary", "code/ptx", "code/sass"],
+    ["code/toolchain"],
+    ["code/load"],
+    ["model/term"],
+    ["model/semantics"],
+    ["model"],
+    ["engine/cpu", "engine/gpu", "engine/smt", "engine/symbolic"],
+    ["engine/exec"],
+    ["workload/infer"],
+    ["workload"],
+    ["analysis"],
+    ["analysis/diff", "analysis/prove", "analysis/bench", "analysis/cost", "analysis/explain"],
+    ["api/report"],
+    ["api/command"],
+    ["api"],
+    ["app"],
 ]
 LEVEL = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}
 
@@ -23,13 +31,14 @@ LEVEL = {folder: level for level, folders in enumerate(LAYERS) for folder in fol
 def faults(source: Path) -> list[str]:
     found = []
     for path in sorted(source.rglob("*.[ch]pp")):
-        own = path.relative_to(source).parts[0]
+        own = str(path.relative_to(source).parent)
         if own not in LEVEL:
             found.append(f"{path}: {own} is in no layer")
             continue
         for number, line in enumerate(path.read_text().splitlines(), 1):
-            include = re.match(r'#include "([^/"]+)', line)
-            if include and include[1] != own and LEVEL.get(include[1], len(LAYERS)) >= LEVEL[own]:
+            include = re.match(r'#include "(.+)/', line)
+            # The public headers in include/ need only the standard library, so any layer may use their types.
+            if include and include[1] not in (own, "ptxlab") and LEVEL.get(include[1], len(LAYERS)) >= LEVEL[own]:
                 found.append(f"{path}:{number}: {own} may not include {include[1]}")
     return found
 

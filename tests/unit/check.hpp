@@ -4,10 +4,10 @@
 
 #include <functional>
 
-#include "support/error.hpp"
-#include "support/files.hpp"
-#include "support/random.hpp"
-#include "support/text.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
 
 namespace ptxlab {
 

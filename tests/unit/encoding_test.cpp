@@ -1,12 +1,12 @@
-#include "support/encoding.hpp"
+#include "base/encoding.hpp"
 
 #include <gtest/gtest.h>
 
-#include "support/error.hpp"
-#include "support/location.hpp"
-#include "support/pasted_text.hpp"
-#include "support/random.hpp"
-#include "support/text.hpp"
+#include "base/error.hpp"
+#include "base/location.hpp"
+#include "base/pasted_text.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
 
 namespace ptxlab {
 namespace {

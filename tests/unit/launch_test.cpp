@@ -1,12 +1,12 @@
 #include <cmath>
 
+#include "base/npy.hpp"
 #include "check.hpp"
-#include "infer/formula.hpp"
-#include "launch/npy.hpp"
-#include "launch/options.hpp"
-#include "launch/values.hpp"
+#include "model/inputs.hpp"
+#include "workload/infer/inference.hpp"
+#include "workload/infer/planner.hpp"
 
-namespace ptxlab::launch {
+namespace ptxlab {
 namespace {
 
 TEST(Expression, DividesAsCDoesExceptInsideCeil) {
@@ -52,11 +52,11 @@ TEST(Values, EdgesHoldTheHardCases) {
 
 TEST(Options, Buffers) {
   Argument argument{.name = "in", .kind = Argument::Kind::buffer};
-  apply_argument(argument, "i32[]:1,2,3");
+  infer::apply_argument(argument, "i32[]:1,2,3");
   EXPECT_EQ(argument.count, "3");
-  apply_argument(argument, "f32[4*n]");
+  infer::apply_argument(argument, "f32[4*n]");
   EXPECT_EQ(bytes_of(argument, {{"n", 10}}), 160U);
-  EXPECT_TRUE(contains(error_of([&] { apply_argument(argument, "real[n]"); }), "not a type"));
+  EXPECT_TRUE(contains(error_of([&] { infer::apply_argument(argument, "real[n]"); }), "not a type"));
 }
 
 TEST(Npy, ReadsEitherByteOrderAndRefusesAShortFile) {
@@ -80,4 +80,4 @@ TEST(Formula, RecoversPolynomials) {
 }
 
 }  // namespace
-}  // namespace ptxlab::launch
+}  // namespace ptxlab

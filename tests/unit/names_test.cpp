@@ -1,4 +1,4 @@
-#include "binary/names.hpp"
+#include "code/binary/names.hpp"
 
 #include "check.hpp"
 

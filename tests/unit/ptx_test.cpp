@@ -1,7 +1,6 @@
+#include "analysis/diff/ptx_form.hpp"
 #include "check.hpp"
-#include "diff/ptx_form.hpp"
-#include "ptx/parser.hpp"
-#include "ptx/print.hpp"
+#include "code/ptx/module.hpp"
 
 namespace ptxlab {
 namespace {

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "bench/speed.hpp"
+#include "analysis/bench/speed.hpp"
+#include "base/json.hpp"
 #include "check.hpp"
-#include "support/json.hpp"
 
 namespace ptxlab::stats {
 namespace {
@@ -44,23 +44,23 @@ TEST(Ratio, MatchesAWorkedInterval) {
 }
 
 TEST(Ratio, Verdicts) {
-  EXPECT_EQ(judge({0.99, 0.98, 0.999}, threshold), SpeedVerdict::faster);
-  EXPECT_EQ(judge({1.01, 0.999, 1.02}, threshold), SpeedVerdict::inconclusive);
-  EXPECT_EQ(judge({1.004, 1.002, 1.006}, threshold), SpeedVerdict::inconclusive);
-  EXPECT_EQ(judge({1.002, 1.001, 1.003}, threshold), SpeedVerdict::no_difference);
+  EXPECT_EQ(verdict_of({0.99, 0.98, 0.999}, threshold), SpeedVerdict::faster);
+  EXPECT_EQ(verdict_of({1.01, 0.999, 1.02}, threshold), SpeedVerdict::inconclusive);
+  EXPECT_EQ(verdict_of({1.004, 1.002, 1.006}, threshold), SpeedVerdict::inconclusive);
+  EXPECT_EQ(verdict_of({1.002, 1.001, 1.003}, threshold), SpeedVerdict::no_difference);
 }
 
 TEST(RecordedSamples, IdenticalCodeIsNeverFasterOrSlower) {
   Recording same("same_chain");
   for_seeds(300, [&](Random& random) {
-    EXPECT_EQ(judge(same.sample(random, {threshold, 7}), threshold), SpeedVerdict::no_difference);
+    EXPECT_EQ(verdict_of(same.sample(random, {threshold, 7}), threshold), SpeedVerdict::no_difference);
   });
 }
 
 TEST(RecordedSamples, OnePercentIsAlwaysFound) {
   Recording longer("one_percent_longer");
   for_seeds(300, [&](Random& random) {
-    EXPECT_EQ(judge(longer.sample(random, {threshold, 7}), threshold), SpeedVerdict::slower);
+    EXPECT_EQ(verdict_of(longer.sample(random, {threshold, 7}), threshold), SpeedVerdict::slower);
   });
 }
 

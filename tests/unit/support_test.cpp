@@ -1,8 +1,8 @@
+#include "base/bytes.hpp"
+#include "base/cache.hpp"
+#include "base/parallel.hpp"
+#include "base/process.hpp"
 #include "check.hpp"
-#include "support/bytes.hpp"
-#include "support/cache.hpp"
-#include "support/parallel.hpp"
-#include "support/process.hpp"
 
 namespace ptxlab {
 namespace {

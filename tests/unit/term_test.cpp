@@ -1,11 +1,10 @@
 #include <cmath>
 
 #include "check.hpp"
-#include "smt/solver.hpp"
-#include "term/evaluate.hpp"
-#include "term/floats.hpp"
+#include "code/toolchain/toolchain.hpp"
+#include "engine/smt/solver.hpp"
+#include "model/term/evaluate.hpp"
 #include "terms.hpp"
-#include "toolchain/toolchain.hpp"
 
 namespace ptxlab::term {
 namespace {
@@ -65,7 +64,7 @@ TEST(Terms, SumsInAnyOrderAreOneTerm) {
   EXPECT_EQ((x + y) + (z << 1), z + y + x + z);
   EXPECT_EQ((x + 3) * 4 - x * 4, x.like(12));
   EXPECT_EQ(maximum(maximum(x, y), z), maximum(maximum(z, x), maximum(y, x)));
-  EXPECT_NE(Real{}.add(Real{}.add(x, y), z), Real{}.add(x, Real{}.add(y, z)));
+  EXPECT_NE(FloatOps{}.add(FloatOps{}.add(x, y), z), FloatOps{}.add(x, FloatOps{}.add(y, z)));
 }
 
 TEST(Terms, WarpsAndTheProcessorAgreeWithTheGeneralRules) {
@@ -105,8 +104,8 @@ TEST(Terms, EachSolverAgreesWithTheInterpreter) {
         return variable;
       });
       Term expected = term.like(values_of({term}, [&](Term variable, uint64_t) { return inputs.at(variable); })[0]);
-      conditions[0] = conditions[0] |
-                      ~(term->gives_float() ? Real{term->result_format()}.same(term, expected) : equal(term, expected));
+      conditions[0] = conditions[0] | ~(term->gives_float() ? FloatOps{term->result_format()}.same(term, expected)
+                                                            : equal(term, expected));
     }
     for (auto& solver : solvers)
       EXPECT_EQ(solver.solve(write_script(conditions, smt::Precision::exact), 60).outcome, smt::Outcome::impossible)

@@ -1,17 +1,16 @@
 #pragma once
 
-#include "launch/values.hpp"
-#include "support/bytes.hpp"
-#include "term/build.hpp"
+#include "base/bytes.hpp"
+#include "model/inputs.hpp"
+#include "model/term/build.hpp"
 
 namespace ptxlab::term {
 
 // Bits that are often a limit, a power of two or an odd float.
 inline uint64_t hard_value(int bits, Random& random) {
-  using launch::Scalar;
   Scalar real = bits == 64 ? Scalar::f64 : bits == 32 ? Scalar::f32 : random.below(2) == 0 ? Scalar::f16 : Scalar::bf16;
-  launch::Field field{.type = random.below(2) == 0 ? real : launch::integer_type(bits / 8, true)};
-  return launch::ValueSource(field, static_cast<launch::Pattern>(random.below(3))).next(random) & low_bits(bits);
+  Field field{.type = random.below(2) == 0 ? real : integer_type(bits / 8, true)};
+  return ValueSource(field, static_cast<ValueMix>(random.below(3))).next(random) & low_bits(bits);
 }
 
 // Any primitive but `approximate`, with operands that `operand` makes to a width.

@@ -1,48 +1,46 @@
-#include "prove/testing.hpp"
+#include "analysis/prove/testing.hpp"
 
 #include "check.hpp"
-#include "launch/workload.hpp"
-#include "prove/outputs.hpp"
+#include "model/inputs.hpp"
 
 namespace ptxlab::prove {
 namespace {
 
-using launch::Argument;
-using launch::Scalar;
 using Map = std::function<int32_t(int32_t)>;
 
 // Stands in for a GPU that runs `out[i] = map(in[i])`.
-class MapDevice : public exec::Device {
+class MapDevice : public Device {
  public:
   MapDevice(Map baseline, Map candidate) : maps_{std::move(baseline), std::move(candidate)} {}
 
-  const gpu::DeviceInfo& info() const override { return info_; }
+  const DeviceInfo& info() const override { return info_; }
   void use_modules(const std::vector<std::string_view>& /*images*/) override {}
-  exec::Outcome<gpu::TimingResult> time(gpu::TimingRequest /*request*/) override { return {}; }
+  Outcome<TimingResult> time(TimingRequest /*request*/) override { return {}; }
 
-  exec::Outcome<gpu::RunResult> run(gpu::RunRequest request) override {
+  Outcome<RunResult> run(RunRequest request) override {
     const auto& buffers = request.workload.buffers;
     size_t kernel = request.workload.launches[0].module;
     if (!maps_.at(kernel))
-      return {{}, buffers[0].margin > 0 ? std::nullopt : std::optional(gpu::Failure{gpu::Failure::Kind::bad_address})};
-    std::string content = launch::repeat_to(buffers[0].pattern, buffers[0].size);
+      return {{}, buffers[0].margin > 0 ? std::nullopt : std::optional(Fault{Fault::Kind::bad_address})};
+    std::string content = repeat_to(buffers[0].pattern, buffers[0].size);
     for (size_t offset = 0; offset < content.size(); offset += 4)
-      store(content, offset, Scalar::i32,
-            static_cast<uint32_t>(maps_.at(kernel)(static_cast<int32_t>(load(content, offset, Scalar::i32)))));
+      write_scalar(
+          content, offset, Scalar::i32,
+          static_cast<uint32_t>(maps_.at(kernel)(static_cast<int32_t>(read_scalar(content, offset, Scalar::i32)))));
     return {{{{}, {true, content}}}};
   }
 
  private:
   std::array<Map, 2> maps_;
-  gpu::DeviceInfo info_{.memory_bytes = 1 << 30};
+  DeviceInfo info_{.memory_bytes = 1 << 30};
 };
 
 Results compare(Map baseline, Map candidate) {
-  launch::Plan plan{.sizes = {256, 1024}, .ragged_sizes = {1, 33}};
+  Plan plan{.sizes = {256, 1024}, .ragged_sizes = {1, 33}};
   for (const char* name : {"in", "out"})
     plan.arguments.push_back(
-        {.name = name, .kind = Argument::Kind::buffer, .element = launch::Layout::of(Scalar::i32), .count = "n"});
-  plan.arguments[1].fill = launch::Fill::poison;
+        {.name = name, .kind = Argument::Kind::buffer, .element = Layout::of(Scalar::i32), .count = "n"});
+  plan.arguments[1].fill = FillKind::poison;
   for (const char* name : {"a", "b"})
     plan.kernels.push_back({.name = name, .parameter_bytes = 16, .bindings = {{0, 0}, {1, 8}}});
   MapDevice device(std::move(baseline), std::move(candidate));

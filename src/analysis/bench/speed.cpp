@@ -1,0 +1,168 @@
+#include "analysis/bench/speed.hpp"
+
+#include <cmath>
+
+#include "analysis/faults.hpp"
+#include "base/error.hpp"
+#include "base/parallel.hpp"
+#include "model/inputs.hpp"
+
+namespace ptxlab::bench {
+namespace {
+
+// The default sweep ends before a size whose launch would take longer.
+constexpr double longest_launch = 0.05;
+constexpr size_t fewest_rounds = 6;
+
+uint64_t bytes_moved(const Plan& plan, int64_t n) {
+  auto variables = variables_at(plan, n);
+  uint64_t bytes = 0;
+  for (const auto& argument : plan.arguments)
+    if (argument.kind == Argument::Kind::buffer)
+      bytes += bytes_of(argument, variables) * ((argument.is_read ? 1 : 0) + (argument.is_written ? 1 : 0));
+  return bytes;
+}
+
+Bound bound_of(const Point& point) {
+  if (point.baseline_seconds <= 1.15 * point.empty_seconds) return Bound::launch;
+  // Until a copy takes clearly longer than a launch, keeping up with it says nothing about memory.
+  if (point.baseline_seconds <= point.copy_seconds / 0.6)
+    return point.copy_seconds > 2e-6 ? Bound::memory : Bound::launch;
+  return point.baseline_seconds <= 1.5 * point.empty_seconds ? Bound::launch : Bound::other;
+}
+
+// Time is taken to grow at least with the data, or as it last did if that is faster.
+bool would_take_long(const Plan& plan, const std::vector<const Point*>& points, int64_t n) {
+  if (points.empty() || !plan.sizes.empty()) return false;
+  auto slower = [](const Point& point) { return std::max(point.baseline_seconds, point.candidate_seconds); };
+  const Point& last = *points.back();
+  double power = plan.degree;
+  if (points.size() > 1) {
+    const Point& earlier = *points[points.size() - 2];
+    power = std::log(slower(last) / slower(earlier)) /
+            std::log(static_cast<double>(last.n) / static_cast<double>(earlier.n));
+  }
+  return slower(last) * std::pow(static_cast<double>(n) / static_cast<double>(last.n), std::max(power, 1.0)) >
+         longest_launch;
+}
+
+void add_rounds(Point& point, const TimingResult& result) {
+  if (point.baseline_samples.empty()) {
+    point.launches_per_sample = result.batch;
+    point.copy_seconds = result.copy_seconds;
+    point.empty_seconds = result.empty_seconds;
+  }
+  std::ranges::copy(result.baseline, std::back_inserter(point.baseline_samples));
+  std::ranges::copy(result.candidate, std::back_inserter(point.candidate_samples));
+}
+
+}  // namespace
+
+Sweep::Sweep(const Plan& plan, const Options& options, const DeviceInfo& model)
+    : plan_(plan), options_(options), sizes_(sweep_sizes(plan, model.l2_bytes)) {}
+
+std::optional<std::string> Sweep::reason_to_stop_before(int64_t n) const {
+  std::vector<const Point*> points;
+  for (int64_t size : sizes_) {
+    auto found = attempts_.find(size);
+    if (found == attempts_.end() && would_take_long(plan_, points, size))
+      return sformat("stopped before n = {}, where a launch would be long; --size goes further", short_count(size));
+    if (size == n) break;
+    if (found != attempts_.end() && !found->second.obstacle.empty()) return found->second.obstacle;
+    if (found != attempts_.end()) points.push_back(&found->second.point);
+  }
+  return std::nullopt;
+}
+
+void Sweep::measure(int64_t n, Device& device) {
+  if (std::scoped_lock lock(mutex_); auto reason = reason_to_stop_before(n)) {
+    attempts_[n] = {.obstacle = *reason};
+    return;
+  }
+  Attempt attempt{{.n = n, .bytes = bytes_moved(plan_, n), .card = device.info().label()}};
+  attempt.obstacle = memory_shortfall(plan_, n, device.info().memory_bytes / 2);
+  if (attempt.obstacle.empty()) attempt.obstacle = sample(device, attempt);
+  std::scoped_lock lock(mutex_);
+  attempts_[n] = std::move(attempt);
+}
+
+std::string Sweep::sample(Device& device, Attempt& attempt) const {
+  Point& point = attempt.point;
+  int64_t n = point.n;
+  Workload workload = make_workload(plan_, make_inputs(plan_, n, ValueMix::timing, options_.seed));
+  // Alone first, so that a fault or a hang is put down to the right kernel.
+  for (size_t kernel : {0, 1}) {
+    auto request = request_for(workload, kernel);
+    request.wants_contents = false;
+    if (auto failure = device.run(request).failure) return explain_fault(device, plan_, n, request, *failure).message;
+  }
+  stats::StoppingRule rule(options_.threshold, sizes_.size());
+  Stopwatch watch;
+  for (size_t done = 0; done == 0 || (!rule.is_settled(point.ratio) && watch.seconds() < options_.seconds_a_size);
+       done = point.baseline_samples.size()) {
+    auto outcome = device.time({workload, options_.method, stats::StoppingRule::next_look(done) - done,
+                                done == 0 ? fewest_rounds : 1, options_.seconds_a_size - watch.seconds(),
+                                point.launches_per_sample, options_.seed * 7919 + static_cast<uint64_t>(n) * 31 + done,
+                                done == 0 ? std::max<uint64_t>(point.bytes, 1) : 0});
+    if (outcome.failure)
+      return sformat("at n = {}, a kernel failed when it was launched repeatedly: {}", short_count(n),
+                     outcome.failure->message);
+    add_rounds(point, outcome.value);
+    point.ratio = rule.interval(point.baseline_samples, point.candidate_samples);
+    for (const auto& warning : outcome.value.warnings)
+      add_once(attempt.warnings, device.info().host.empty() ? warning : device.info().host + ": " + warning);
+  }
+  point.verdict = verdict_of(point.ratio, options_.threshold);
+  point.baseline_seconds = stats::median(point.baseline_samples);
+  point.candidate_seconds = stats::median(point.candidate_samples);
+  point.bound = bound_of(point);
+  return {};
+}
+
+Speed Sweep::result(Strings& missing) const {
+  Speed speed{.method = options_.method, .threshold = options_.threshold};
+  for (int64_t n : sizes_) {
+    auto found = attempts_.find(n);
+    std::string obstacle = found == attempts_.end() ? reason_to_stop_before(n).value_or("") : found->second.obstacle;
+    if (!obstacle.empty()) {
+      (speed.points.empty() ? speed.reason : speed.warnings.emplace_back()) = obstacle;
+      break;
+    }
+    if (found == attempts_.end()) {
+      missing.push_back(short_count(n));
+      continue;
+    }
+    speed.points.push_back(found->second.point);
+    for (const auto& warning : found->second.warnings) add_once(speed.warnings, warning);
+  }
+  conclude(speed);
+  if (missing.empty()) return speed;
+  if (!speed.points.empty()) speed.verdict = SpeedVerdict::inconclusive;
+  speed.reason = sformat("the GPU was lost before n = {} could be timed", listed(missing));
+  return speed;
+}
+
+void conclude(Speed& speed) {
+  if (speed.points.empty()) return;
+  speed.source = "measured";
+  std::map<SpeedVerdict, Strings> sizes;
+  for (const Point& point : speed.points) sizes[point.verdict].push_back(short_count(point.n));
+  bool faster = sizes.contains(SpeedVerdict::faster);
+  bool slower = sizes.contains(SpeedVerdict::slower);
+  if (faster != slower) {
+    speed.verdict = faster ? SpeedVerdict::faster : SpeedVerdict::slower;
+  } else if (faster) {
+    speed.verdict = SpeedVerdict::inconclusive;
+    speed.reason = sformat("it depends on the size: faster at n = {}, slower at n = {}; set --size to the one you use",
+                           listed(sizes[SpeedVerdict::faster]), listed(sizes[SpeedVerdict::slower]));
+  } else if (sizes.contains(SpeedVerdict::inconclusive)) {
+    speed.verdict = SpeedVerdict::inconclusive;
+    speed.reason =
+        sformat("at n = {} the interval is not clear of the threshold; try a longer --max-time or another --threshold",
+                listed(sizes[SpeedVerdict::inconclusive]));
+  } else {
+    speed.verdict = SpeedVerdict::no_difference;
+  }
+}
+
+}  // namespace ptxlab::bench

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <mutex>
+
+#include "base/statistics.hpp"
+#include "model/device.hpp"
+#include "model/plan.hpp"
+
+namespace ptxlab::bench {
+
+using stats::SpeedVerdict;
+
+enum class Bound { launch, memory, other };
+constexpr const char* enum_names(Bound /*tag*/) { return "launch memory other"; }
+
+struct Point {
+  int64_t n = 0;
+  SpeedVerdict verdict = SpeedVerdict::inconclusive;
+  stats::Ratio ratio;
+  double baseline_seconds = 0;
+  double candidate_seconds = 0;
+  uint64_t bytes = 0;          // of the buffers read, plus those written
+  double copy_seconds = 0;     // of a plain copy that moves as many
+  double empty_seconds = 0;    // of an empty kernel on the baseline's grid
+  Bound bound = Bound::other;  // of the baseline
+  size_t launches_per_sample = 0;
+  std::vector<double> baseline_samples;
+  std::vector<double> candidate_samples;
+  Strings bottlenecks;  // of each kernel, in an estimate
+  std::string card;     // on which both were timed
+};
+
+struct Speed {
+  SpeedVerdict verdict = SpeedVerdict::not_measured;
+  std::optional<std::string> source;
+  std::string reason;
+  TimingMethod method = TimingMethod::graph;
+  double threshold = 0;
+  std::vector<Point> points;
+  Strings warnings;
+  Strings causes;  // from the interpreter's counts
+
+  bool at_some_size(SpeedVerdict wanted) const { return std::ranges::count(points, wanted, &Point::verdict) > 0; }
+};
+
+struct Options {
+  TimingMethod method = TimingMethod::graph;
+  double threshold = 0.005;
+  double seconds_a_size = 1;
+  uint64_t seed = 1;
+};
+
+// Times the plan's two kernels over its sizes, which several cards of one model may share out.
+class Sweep {
+ public:
+  Sweep(const Plan& plan, const Options& options, const DeviceInfo& model);
+
+  const std::vector<int64_t>& sizes() const { return sizes_; }
+  // Does nothing if an earlier size has ended the sweep. Threads may call it at once.
+  void measure(int64_t n, Device& device);
+  // `missing` gets the sizes that should have been measured, but were not.
+  Speed result(Strings& missing) const;
+
+ private:
+  struct Attempt {
+    Point point;
+    std::string obstacle;
+    Strings warnings;
+  };
+
+  std::optional<std::string> reason_to_stop_before(int64_t n) const;
+  // Returns what went wrong, if anything.
+  std::string sample(Device& device, Attempt& attempt) const;
+
+  const Plan& plan_;
+  const Options& options_;
+  std::vector<int64_t> sizes_;
+  std::mutex mutex_;
+  std::map<int64_t, Attempt> attempts_;
+};
+
+// Sets the verdict and its reason from the points.
+void conclude(Speed& speed);
+
+}  // namespace ptxlab::bench

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <functional>
+
+#include "analysis/prove/results.hpp"
+#include "engine/smt/solver.hpp"
+#include "engine/symbolic/inputs.hpp"
+#include "model/device.hpp"
+#include "model/inputs.hpp"
+#include "model/plan.hpp"
+
+namespace ptxlab::prove {
+
+// What the user says of the inputs, with --assume and with the ranges of --arg.
+class Assumed {
+ public:
+  // Throws if one cannot be read, or if they cannot hold together.
+  Assumed(const Plan& plan, const Strings& texts, smt::Solver& solver);
+
+  const std::vector<symbolic::Condition>& conditions() const { return conditions_; }
+  // Replaces the values that break an assumption. Returns false if that cannot be done at this size.
+  bool conform(const Plan& plan, Inputs& inputs) const;
+
+ private:
+  std::vector<symbolic::Condition> conditions_;
+  std::optional<symbolic::Condition> together_;
+  smt::Solver& solver_;
+};
+
+// Where and how a pair is run.
+struct Setup {
+  Device& device;
+  Device* interpreter = nullptr;  // may be the device itself; null without PTX
+  Tolerance tolerance;
+  uint64_t seed = 1;
+  const Assumed* assumed = nullptr;
+  double seconds = 1.5;  // of interpreting, after which no further test is started
+  bool wants_only_faults = false;
+};
+
+// How the outputs of two runs on the same workload differ.
+struct Difference {
+  Mismatches mismatches;
+  bool wrote_anything = false;
+  bool needed_tolerance = false;
+  // Values that differ in the interpreter, but rest on something that it cannot know; and by kernel, on what.
+  int64_t inexact_count = 0;
+  std::array<std::string, 2> inexact;
+  bool depends_on_order = false;
+  // The first value that differs.
+  std::optional<Window> place;
+  std::string output;
+  NamedValue baseline;
+  NamedValue candidate;
+
+  bool exists() const { return mismatches.count > 0; }
+};
+
+bool is_close(Scalar type, uint64_t a, uint64_t b, const Tolerance& tolerance);
+NamedValue named_value(std::string name, Scalar type, uint64_t bits);
+
+Difference compare_outputs(const Plan& plan, const Workload& workload, const RunResult& baseline,
+                           const RunResult& candidate, const Tolerance& tolerance);
+
+// Makes failing inputs small: few values that are not zero, near the start of their buffers, with short digits, at a
+// small size. `still_fails` must hold for the inputs given, and holds for those returned.
+Inputs shrink(const Plan& plan, Inputs inputs, const std::function<bool(const Inputs&)>& still_fails);
+
+// Fills in the witness's size, scalars and inputs.
+void describe_inputs(const Plan& plan, const Inputs& inputs, Witness& witness);
+
+// Runs both kernels on one input, and turns what goes wrong into a verdict.
+class PairRunner {
+ public:
+  PairRunner(const Setup& setup, Plan plan) : setup_(setup), plan_(std::move(plan)) {}
+
+  // A buffer whose size was a guess may have grown.
+  const Plan& plan() const { return plan_; }
+  double slowest_run() const { return slowest_run_; }
+  void guard(Guard end) { guard_ = end; }
+  bool conform(Inputs& inputs) const { return !setup_.assumed || setup_.assumed->conform(plan_, inputs); }
+
+  // Empty if a launch failed.
+  std::optional<Difference> run(const Inputs& inputs);
+  // After a failure: whether the interpreter found a fault in both kernels, so that the input may be one for which
+  // neither was written.
+  bool both_are_faulty() const { return failures_.size() == 2; }
+  bool ran_out_of_time() const {
+    return setup_.device.is_interpreter() && failures_[0].second.kind == Fault::Kind::timed_out &&
+           failures_[0].second.sites.empty();
+  }
+  Results explain_failure(int64_t n);
+  // `differ`, with a small witness; `unknown` if the difference cannot be trusted.
+  Results explain_difference(Inputs inputs, Difference difference);
+
+ private:
+  std::optional<Difference> run(const Inputs& inputs, size_t first, size_t second);
+  bool make_room(const Inputs& inputs);
+  bool repeats_itself(const Inputs& inputs, size_t kernel);
+  bool is_kernels_fault(const Fault& failure, size_t kernel) const;
+  void make_small(Inputs& inputs, Difference& difference);
+
+  const Setup& setup_;
+  Plan plan_;
+  Guard guard_ = Guard::after;
+  double slowest_run_ = 0;
+  std::vector<std::pair<RunRequest, Fault>> failures_;
+};
+
+// Runs the plan's two kernels on the same seeded inputs, at several sizes, until they differ.
+Results test_results(const Setup& setup, const Plan& plan);
+
+}  // namespace ptxlab::prove

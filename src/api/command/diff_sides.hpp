@@ -1,0 +1,64 @@
+#pragma once
+
+#include <set>
+
+#include "analysis/diff/builds.hpp"
+#include "api/command/settings.hpp"
+#include "api/report/report.hpp"
+#include "base/files.hpp"
+#include "code/load/inputs.hpp"
+#include "code/toolchain/flags.hpp"
+
+namespace ptxlab::command {
+
+// The sources of two commits, or of one commit and the working tree, ready to compile. Commits are copied out to
+// folders that last as long as this object; the checkout and its index are only read.
+class GitSides {
+ public:
+  GitSides(const Settings& settings, Strings& notes);
+
+  // A link, an absolute path or a generated file can lead the compiler out of a copy and back into the checkout. Throws
+  // if it read there what that side's commit does not have.
+  void check_files_read(size_t side, const Strings& files, Strings& notes) const;
+  // The same on both sides.
+  std::string place_of(const std::string& path) const;
+
+  std::array<std::string, 2> labels;
+  std::array<std::vector<load::Input>, 2> inputs;
+
+ private:
+  std::string git(Strings arguments, const std::string& repository, const std::string& index = {}) const;
+  std::string resolve(const std::string& revision) const;
+  void copy_out(const std::string& repository, const std::string& commit, const std::string& target);
+  void list_tracked_files(const std::array<std::string, 2>& commits);
+  void add_file(const std::string& file, const Settings& settings, const toolchain::CompileDatabase* database,
+                Strings& notes);
+  load::Input moved_to(const std::string& tree, load::Input input) const;
+
+  TemporaryFolder scratch_;
+  std::string root_;
+  std::array<std::string, 2> trees_;
+  std::set<std::string> tracked_;  // in either side, as paths in the checkout
+};
+
+// The old and the new build of a diff. With only a baseline to save, the old one is empty.
+class DiffSides {
+ public:
+  DiffSides(const Settings& settings, const toolchain::Toolchain& tools, report::Report& report);
+
+  std::array<std::string, 2> labels;
+  std::array<std::vector<load::Unit>, 2> units;
+  std::optional<diff::Records> baseline;  // in place of the old units
+  bool has_old_side = true;
+
+ private:
+  void read_side(size_t side, const std::string& path);
+  void compile(const toolchain::Toolchain& tools);
+
+  const Settings& settings_;
+  report::Report& report_;
+  std::optional<GitSides> git_;
+  std::array<std::vector<load::Input>, 2> sources_;
+};
+
+}  // namespace ptxlab::command

@@ -1,0 +1,134 @@
+#include "analysis/cost/estimate.hpp"
+#include "analysis/explain/analysis.hpp"
+#include "api/command/compare.hpp"
+#include "base/error.hpp"
+#include "base/parallel.hpp"
+#include "model/kernel.hpp"
+#include "workload/infer/planner.hpp"
+#include "workload/infer/signature.hpp"
+
+namespace ptxlab::command {
+namespace {
+
+using bench::SpeedVerdict;
+constexpr double counting_seconds = 2;
+
+// Large enough that a block in the middle is like most, and small enough to count at once.
+int64_t typical_size(const Plan& plan) {
+  return !plan.sizes.empty() ? plan.sizes[0] : plan.degree == 1 ? 1 << 16 : plan.degree == 2 ? 256 : 32;
+}
+
+std::optional<cpu::Counts> counts_of(const load::Kernel& kernel, const semantics::Program& program, const Plan& plan,
+                                     size_t side, int64_t n, double seconds) {
+  auto counts = cost::counts_at(program, plan, side, n, seconds);
+  if (counts) cost::discount_joined_accesses(kernel, program, *counts);
+  return counts;
+}
+
+std::vector<cost::Pattern> patterns_of(const semantics::Program& program, const Plan& plan, const cpu::Counts& counts) {
+  bool guesses_indices = std::ranges::any_of(plan.arguments, [](const Argument& argument) {
+    return !argument.is_given && (argument.fill == FillKind::permutation || argument.fill == FillKind::range);
+  });
+  auto patterns = cost::patterns_in(program, counts);
+  for (auto& pattern : patterns) pattern.message += guesses_indices ? " (with random indices)" : "";
+  return patterns;
+}
+
+bool sleeps(const load::Kernel& kernel) {
+  return std::ranges::count(*kernel.listing(), "NANOSLEEP", &sass::Instruction::opcode) > 0;
+}
+
+std::optional<cost::KernelTime> time_at(const load::Kernel& kernel, const semantics::Program& program, const Plan& plan,
+                                        size_t side, int64_t n, const cost::Profile& profile) {
+  auto counts = counts_of(kernel, program, plan, side, n, counting_seconds);
+  auto executed = counts ? cost::executed_sass(kernel, program, *counts) : std::vector<cost::Executed>{};
+  if (executed.empty() || sleeps(kernel)) return std::nullopt;
+  auto variables = variables_at(plan, n);
+  const KernelPlan& shape = plan.kernels[side];
+  int64_t threads = volume(evaluate_shape(shape.block, variables));
+  auto occupancy = explain::occupancy_of(kernel.arch(), resources_of(kernel), static_cast<int>(threads),
+                                         static_cast<int64_t>(evaluate(shape.shared, variables)));
+  if (!occupancy || occupancy->blocks == 0) return std::nullopt;
+  return cost::estimate_time(program, *counts, executed,
+                             {evaluate_shape(shape.grid, variables), threads, occupancy->blocks, total_bytes(plan, n)},
+                             profile);
+}
+
+void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infer::KernelInterface>& interfaces,
+              const Plan& plan, const cost::Profile& profile, bench::Speed& speed) {
+  Stopwatch watch;
+  for (int64_t n : sweep_sizes(plan, profile.device.l2_bytes)) {
+    auto baseline = watch.seconds() < counting_seconds || !plan.sizes.empty()
+                        ? time_at(kernels[0], *interfaces[0].program, plan, 0, n, profile)
+                        : std::nullopt;
+    auto candidate = baseline ? time_at(kernels[1], *interfaces[1].program, plan, 1, n, profile) : std::nullopt;
+    if (!candidate) break;
+
+    bench::Point point{.n = n,
+                       .ratio = estimated_ratio(*baseline, *candidate),
+                       .baseline_seconds = baseline->seconds,
+                       .candidate_seconds = candidate->seconds,
+                       .bytes = total_bytes(plan, n),
+                       .bottlenecks = {baseline->bottleneck, candidate->bottleneck}};
+    point.verdict = verdict_of(point.ratio, speed.threshold);
+    point.bound = baseline->bottleneck == "the launch"          ? bench::Bound::launch
+                  : contains(baseline->bottleneck, "bandwidth") ? bench::Bound::memory
+                                                                : bench::Bound::other;
+    speed.points.push_back(std::move(point));
+  }
+  if (speed.points.empty()) {
+    speed.reason +=
+        "; an estimate needs source or PTX that the interpreter can run, in blocks that do alike and do not sleep";
+    return;
+  }
+  speed.warnings.push_back(
+      sformat("an estimate for the {}, not a measurement: {}", profile.device.name, std::exchange(speed.reason, {})));
+  speed.method = TimingMethod::graph;
+  conclude(speed);
+  speed.source = "estimated";
+  bool depends_on_size = speed.at_some_size(SpeedVerdict::faster);
+  if (speed.verdict == SpeedVerdict::inconclusive && !depends_on_size)
+    speed.reason = "the difference is within the model's error";
+}
+
+}  // namespace
+
+void add_counts(const Settings& settings, const std::array<load::Kernel, 2>& kernels,
+                const std::vector<infer::KernelInterface>& interfaces, const Plan& plan, bool estimates,
+                bench::Speed& speed) {
+  if (!interfaces[0].program || !interfaces[1].program || !plan.obstacle.empty()) return;
+  auto profile = estimates ? cost::find_profile(settings.profile_path, kernels[0].arch().number) : std::nullopt;
+  if (profile) estimate(kernels, interfaces, plan, *profile, speed);
+  if (estimates && !profile)
+    speed.reason +=
+        sformat("; there is no profile of {} to estimate from, so only counts follow", kernels[0].arch().name());
+  for (size_t side : {0, 1}) {
+    const semantics::Program& program = *interfaces[side].program;
+    auto counts = counts_of(kernels.at(side), program, plan, side, typical_size(plan), counting_seconds / 4);
+    if (!counts) continue;
+    if (estimates && speed.points.empty())
+      speed.causes.push_back(interfaces[side].label + ": " + cost::counts_text(program, *counts));
+    for (const auto& pattern : patterns_of(program, plan, *counts))
+      add_once(speed.causes, interfaces[side].label + ": " + pattern.message +
+                                 (pattern.source.line == 0 ? "" : sformat(", line {}", pattern.source.line)));
+  }
+}
+
+std::vector<explain::Finding> access_findings(const Settings& settings, const load::Kernel& kernel) {
+  std::vector interfaces = {infer::interface_of(kernel, kernel.name.name)};
+  interfaces[0].program = program_of(kernel);
+  if (!interfaces[0].program) return {};
+  Plan plan = make_plan(interfaces, settings.launch);
+  auto counts = plan.obstacle.empty()
+                    ? counts_of(kernel, *interfaces[0].program, plan, 0, typical_size(plan), counting_seconds / 4)
+                    : std::nullopt;
+  std::vector<explain::Finding> findings;
+  for (const auto& pattern : counts ? patterns_of(*interfaces[0].program, plan, *counts) : std::vector<cost::Pattern>{})
+    if (one_of(pattern.kind, {"bank-conflict", "uncoalesced"}))
+      findings.push_back({pattern.kind,
+                          sformat("{}, in blocks of {}", pattern.message, join(plan.kernels[0].block, "x")),
+                          pattern.remedy, pattern.source});
+  return findings;
+}
+
+}  // namespace ptxlab::command

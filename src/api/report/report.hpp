@@ -1,0 +1,143 @@
+#pragma once
+
+#include "analysis/bench/speed.hpp"
+#include "analysis/cost/expression.hpp"
+#include "analysis/diff/code.hpp"
+#include "analysis/explain/explanation.hpp"
+#include "analysis/prove/results.hpp"
+#include "code/load/kernel.hpp"
+
+namespace ptxlab::report {
+
+// Goes up only when an older ptxlab would misread a document; new fields do not raise it.
+constexpr int current_format = 1;
+
+struct ParameterEntry {
+  std::string name;
+  std::string type;
+  std::string space = "constant";
+  int64_t offset = 0;  // in constant bank 0
+  int64_t size = 0;
+  std::optional<std::vector<explain::ParameterRead>> reads;
+};
+
+struct KernelEntry {
+  std::string name;
+  std::string symbol;
+  std::string origin;  // its variant or file, where the name alone is not enough
+  std::string arch;
+  load::Resources resources;
+  std::vector<ParameterEntry> parameters;
+  // What a command did not look into is absent.
+  std::optional<explain::RegisterUsage> register_usage;
+  std::optional<std::vector<explain::StackPart>> stack;
+  std::optional<explain::Occupancy> occupancy;
+  std::optional<std::vector<explain::Finding>> findings;
+  std::vector<explain::SweepRow> sweep;
+  std::optional<explain::Listings> listings;
+  std::optional<cost::ExpressionCost> cost;
+
+  std::string label() const { return origin.empty() ? name : name + " (" + origin + ")"; }
+};
+
+struct Comparison {
+  std::string baseline;
+  std::string candidate;
+  std::string arch;
+  std::optional<size_t> baseline_index;  // among the report's kernels
+  std::optional<size_t> candidate_index;
+  diff::PtxComparison ptx;
+  diff::CodeComparison code;
+  std::optional<prove::Results> results;
+  std::optional<bench::Speed> speed;
+  std::vector<Choice> launch;
+  Strings why;                // the registers or the stack moved
+  bool has_new_name = false;  // or new parameter types; `diff` only
+
+  bool is_change() const { return code.verdict != diff::CodeVerdict::identical || has_new_name; }
+};
+
+struct InputEntry {
+  std::string path;
+  std::string origin;
+  Strings flags;
+};
+
+struct ToolEntry {
+  std::string name;
+  std::string path;  // empty if it is missing
+  std::string version;
+  std::string remedy;
+};
+
+struct SourceText {
+  SourceLine place;
+  std::string text;
+};
+
+struct Breach {
+  std::string kernel;
+  std::string arch;
+  std::string message;
+};
+
+struct BufferEntry {
+  std::string name;
+  std::string type;
+  int64_t count = 0;
+  bool is_changed = false;
+  Strings values;                // the first ones, a field at a time
+  std::vector<int64_t> inexact;  // among those
+};
+
+enum class RunOutcome { finished, unsafe, unknown };
+constexpr const char* enum_names(RunOutcome /*tag*/) { return "finished unsafe unknown"; }
+
+struct Run {
+  RunOutcome outcome = RunOutcome::unknown;
+  std::string device;
+  std::string card;
+  int64_t n = 0;
+  std::vector<Choice> launch;
+  std::string reason;
+  std::optional<Fault> hazard;
+  std::vector<BufferEntry> buffers;
+  std::string printed;
+  std::string inexact;
+  bool is_all_inexact = false;
+  double seconds = 0;
+};
+
+// All that a command found. Every output is made from this alone.
+struct Report {
+  int format = current_format;
+  std::string command;
+  std::string version;
+  std::vector<InputEntry> inputs;
+  std::vector<ToolEntry> toolchain;
+  std::optional<DeviceInfo> device;
+  std::vector<DeviceInfo> devices;  // for `doctor`, and those that --on led to
+  uint64_t seed = 0;
+  Strings questions;
+  std::vector<KernelEntry> kernels;
+  std::vector<Comparison> comparisons;
+  std::optional<Run> run;
+  std::optional<cost::Profile> profile;
+  std::map<std::string, int64_t> summary;  // kernels by code verdict
+  std::vector<Breach> breaches;            // of budgets
+  std::string unreadable;                  // why part of a diff has no answer, if so
+  Strings unfinished;                      // what a lost machine left undone
+  Strings notes;
+  std::vector<SourceText> sources;  // the lines that the rest refers to, in order
+
+  std::string source_text(const SourceLine& place) const;
+};
+
+std::string to_json(const Report& report);
+// `name` locates errors.
+Report from_json(std::string_view text, const std::string& name);
+
+// A row for each comparison and size; for a report without comparisons, a row for each kernel or tool.
+std::string to_csv(const Report& report);
+
+}  // namespace ptxlab::report

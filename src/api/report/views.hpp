@@ -1,0 +1,49 @@
+#pragma once
+
+#include "api/report/document.hpp"
+#include "api/report/report.hpp"
+
+namespace ptxlab::report {
+
+struct ViewOptions {
+  bool is_full = false;  // whole diffs and tables, and the PTX diff beside the SASS one
+  bool shows_whole_diffs = false;
+  bool is_page = false;
+  bool shows_live = false;  // these three are for `show`
+  bool shows_schedule = false;
+  bool annotates = false;
+};
+
+Document view(const Report& report, const ViewOptions& options);
+
+// The parts that views share.
+void add_comparison(Document& document, const Report& report, const Comparison& comparison, const ViewOptions& options);
+void add_speed_details(Document& document, const Report& report, const Comparison& comparison);
+void add_build_changes(Document& document, const Report& report, const ViewOptions& options);
+void add_run(Document& document, const Report& report, const ViewOptions& options);
+std::vector<Text> launch_lines(const std::vector<Choice>& choices);
+void add_expression_costs(Document& document, const Report& report);
+void add_profile(Document& document, const cost::Profile& profile);
+void add_breaches(Document& document, const Report& report, const ViewOptions& options);
+void add_explanations(Document& document, const Report& report, const ViewOptions& options);
+void add_shown_kernels(Document& document, const Report& report, const ViewOptions& options);
+void add_side_by_side(Document& document, const Report& report, const KernelEntry& kernel);
+Listing diff_listing(const Report& report, const std::string& title, const std::vector<diff::Row>& rows,
+                     size_t most_rows);
+Text headline(const Report& report, const Comparison& comparison);
+std::vector<Text> code_lines(const Report& report, const Comparison& comparison);
+std::vector<Text> results_lines(const prove::Results& results);
+std::vector<Text> speed_lines(const bench::Speed& speed);
+
+// "a vs b", or "k: old.cu vs new.cu".
+std::string title_of(const Report& report, const Comparison& comparison);
+// The shortest names that tell the two sides apart.
+std::array<std::string, 2> side_names(const Report& report, const Comparison& comparison);
+// "line 12" in an input, "tile.cuh:12" elsewhere, and nothing for an unknown line.
+std::string place_text(const Report& report, const SourceLine& place);
+std::string resources_text(const KernelEntry& kernel);
+std::string duration_text(double seconds);
+// "+0.21% [+0.15, +0.27]", or "2.31x [2.30, 2.33]" for a large ratio.
+std::string ratio_text(const stats::Ratio& ratio);
+
+}  // namespace ptxlab::report

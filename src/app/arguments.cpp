@@ -1,0 +1,417 @@
+#include <CLI/CLI.hpp>
+
+#include "app/invocation.hpp"
+#include "base/cache.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/version.hpp"
+
+namespace ptxlab::cli {
+namespace {
+
+using Take = std::function<void(const std::string&)>;
+
+double number_from(const std::string& text, double lowest, double highest) {
+  auto value = parse_real(text);
+  if (!value || !(*value >= lowest && *value <= highest))
+    throw Error("it should be a number from {:g} to {:g}", lowest, highest);
+  return *value;
+}
+
+uint64_t count_from(const std::string& text) {
+  auto value = parse_integer(text);
+  if (!value || text.starts_with('-')) throw Error("it should be a whole number, 0 or more");
+  return static_cast<uint64_t>(*value);
+}
+
+std::string choice_from(const std::string& text, const Strings& choices) {
+  if (!has(choices, text)) throw Error("'{}' is not one of {}", text, join(choices, ", "));
+  return text;
+}
+
+std::string examples(const Strings& uses) { return "Examples:\n  ptxlab " + join(uses, "\n  ptxlab ") + "\n"; }
+
+// `--` cannot end the options, since it starts the compiler's flags. So a word with a leading dash is taken for a file
+// if there is such a file, and in `expr` for an expression if it is no option.
+void shield_leading_dashes(Strings& arguments, const std::vector<CommandOutline>& commands) {
+  Strings take_values;
+  for (const auto& command : commands)
+    for (const auto& option : command.options)
+      if (!option.placeholder.empty()) std::ranges::copy(option.names, std::back_inserter(take_values));
+  for (size_t index = 1; index < arguments.size(); ++index) {
+    std::string& word = arguments[index];
+    if (!word.starts_with('-') || word.size() < 2 || has(take_values, arguments[index - 1])) continue;
+    bool is_option = word.starts_with("--") || contains("kph", word.substr(1, 1));
+
+    if (contains(word, ".") && is_file(word))
+      word.insert(0, "./");
+    else if (arguments[0] == "expr" && !is_option)
+      word.insert(0, " ");
+  }
+}
+
+// CLI11 would write FILE(1x).
+class Help : public CLI::Formatter {
+ public:
+  Help() { column_width(36); }
+  std::string make_option_usage(const CLI::Option* option) const override {
+    std::string name = option->get_name() + (option->get_expected_max() > 1 ? "..." : "");
+    return option->get_required() ? name : "[" + name + "]";
+  }
+};
+
+// Declares the commands and their options. Each option checks its value and stores it in the invocation.
+class Parser {
+ public:
+  explicit Parser(Invocation& invocation) : invocation_(invocation), settings_(invocation.settings) {
+    app_.set_version_flag("--version", std::string("ptxlab ") + version());
+    app_.require_subcommand(0, 1);
+    app_.formatter(std::make_shared<Help>());
+    app_.footer(examples({"compare kernels.cu", "compare old.cu new.cu --on ssh:gpubox", "expr 'x / 2' 'x >> 1'",
+                          "explain kernels.cu -k scale", "diff --git main..HEAD -p build"}) +
+                "\nptxlab COMMAND --help lists a command's options.");
+
+    start("compare", "Same code? Same results? Which is faster?",
+          {"compare kernels.cu --pair halve:shift_right", "compare old.cu new.cu --size 1M --rtol 1e-5",
+           "compare kernel.cu --variant fast=--use_fast_math -- -Iinclude",
+           "compare kernels.cu --on 'slurm:-p gpu --gpus=1'"});
+    files("a .cu, .ptx or built file; with two, kernels of the same name are compared", 1, 2);
+    build_options();
+
+    launch_options();
+    comparison_options();
+    output_options();
+
+    start("expr", "The same for bare expressions, with their latency and throughput",
+          {"expr 'x / 2' 'x >> 1' --type int", "expr 'x / 2' 'x >> 1' --assume 'x >= 0'",
+           "expr 'expf(x)' '__expf(x)' --type float"});
+    files("CUDA C++ expressions", 2, 16, "EXPRESSION");
+    text("--type", "TYPE", "of the variables (int)", settings_.variable_type);
+    list("--var", "NAME:TYPE", "of one variable; repeatable", settings_.variables);
+    list("--include", "FILE", "a header with your own device functions; repeatable", settings_.headers);
+    build_options();
+    launch_options();
+    comparison_options();
+    output_options();
+
+    start("probe", "Latency and throughput of this GPU's instructions and memory",
+          {"probe --save mine.json", "probe --on ssh:gpubox"});
+    text("--save", "FILE.json", "save a profile to estimate from", settings_.profile_path);
+    device_option();
+    output_options();
+
+    start("run", "One launch, on the GPU or the CPU, printing or saving its buffers",
+          {"run kernels.cu -k halve --arg in='i32[]:-3,4,5'",
+           "run kernels.cu -k halve --arg in=@data.npy --save out=result.npy"});
+    files("a .cu, .ptx or built file", 1, 1);
+    build_options();
+    launch_options();
+    list("--save", "NAME=FILE.npy|DIR", "save one buffer, or all into a folder; repeatable", settings_.saves);
+    current_
+        ->add_flag_callback(
+            "--no-checks", [this] { settings_.runs_checks = false; },
+            "on the CPU, use all cores and look for no races or uninitialised values")
+        ->group(group_);
+    output_options();
+
+    start("explain", "Where the parameters, registers and stack went, and what to do about it",
+          {"explain kernels.cu -k scale --block 256", "explain libfoo.so -k '*gemm*'"});
+    files("a .cu, .ptx or built file", 1, 1);
+    build_options();
+    group_ = "Occupancy";
+    list("--block", "[KERNEL=]X,Y,Z", "threads a block; default: the launch bound, else the best size",
+         settings_.launch.block);
+    list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", settings_.launch.shared);
+    flag("--sweep-registers", "compile again under a range of register limits", settings_.sweeps_registers);
+    output_options();
+
+    start("show", "Source, PTX and SASS, line by line",
+          {"show kernels.cu -k halve --annotate", "show kernels.cu --html kernels.html"});
+    files("a .cu, .ptx or built file", 1, 1);
+    build_options();
+    listing_options();
+    output_options();
+
+    start("diff", "Which kernels changed between two builds or commits",
+          {"diff old/libfoo.so new/libfoo.so", "diff --git main..HEAD -p build --md -"});
+    files("OLD NEW: source, built files or folders; OLD may be a baseline. With --git, the files to build", 0, 1 << 20);
+    text("--git", "BASE[..HEAD]", "build two commits, or one and the working tree", settings_.git_range);
+    text("--save-baseline", "FILE", "record the new build, to stand as OLD later", settings_.baseline_to_save);
+    flag("--all", "list the unchanged kernels too", settings_.lists_unchanged);
+    build_options();
+    output_options();
+
+    start("report", "A result saved with --json, in any other format", {"report result.json --md -"});
+    files("the saved result", 1, 1);
+    listing_options();
+    output_options();
+
+    start("doctor", "The tools and GPUs found, and how to get what is missing", {"doctor", "doctor --on ssh:gpubox"});
+    place_option();
+    output_options();
+
+    start("completion", "The script that completes commands and options in a shell",
+          {"completion bash > ~/.local/share/bash-completion/completions/ptxlab",
+           "completion zsh > \"${fpath[1]}/_ptxlab\""});
+    files("bash or zsh", 1, 1, "SHELL");
+
+    start("worker", "Runs kernels for another ptxlab process", {});
+    current_->group("");
+    current_->add_option("--device", invocation.worker_device);
+    current_->add_flag("--relay", invocation.is_relay);
+    current_->add_option("--is", invocation.expected_digest);
+  }
+
+  std::vector<CommandOutline> outline() {
+    std::vector<CommandOutline> commands;
+    for (CLI::App* command : app_.get_subcommands([](CLI::App* each) { return !each->get_group().empty(); })) {
+      auto& options = commands.emplace_back(CommandOutline{command->get_name()}).options;
+      for (const CLI::Option* each : command->get_options([](CLI::Option* any) { return any->nonpositional(); }))
+        options.push_back({split(each->get_name(false, true), ','),
+                           each->get_items_expected_max() == 0 ? "" : each->get_type_name()});
+    }
+    return commands;
+  }
+
+  void parse(Strings arguments) {
+    shield_leading_dashes(arguments, outline());
+    std::ranges::reverse(arguments);
+    try {
+      app_.parse(arguments);
+    } catch (const CLI::Success& request) {
+      app_.exit(request);
+      return;
+    } catch (const CLI::ParseError& error) {
+      throw Error("{} (see ptxlab {}--help)", error.what(),
+                  app_.get_subcommands().empty() ? "" : app_.get_subcommands()[0]->get_name() + " ");
+    }
+    if (app_.get_subcommands().empty())
+      throw Error("no command was given; try ptxlab compare FILE.cu, or ptxlab --help");
+    current_ = app_.get_subcommands()[0];
+    invocation_.command = current_->get_name();
+    if (current_->get_option_no_throw("--config") && config_ != "none") apply_config();
+  }
+
+ private:
+  void start(const std::string& name, const std::string& description, const Strings& uses) {
+    current_ = app_.add_subcommand(name, description);
+    current_->footer(examples(uses));
+    group_ = "Options";
+  }
+
+  void files(const std::string& help, int fewest, int most, const std::string& name = "FILE") {
+    current_->add_option(name, settings_.files, help)
+        ->expected(std::max(fewest, 1), most)
+        ->allow_extra_args()
+        ->required(fewest > 0)
+        ->type_name("");
+  }
+
+  // Each use of the option takes one word.
+  void option(const std::string& names, const std::string& placeholder, const std::string& help, const Take& take) {
+    CLI::callback_t each = [take, name = split(names, ',').back()](const CLI::results_t& values) {
+      for (const auto& value : values) {
+        try {
+          take(value);
+        } catch (const Error& error) {
+          throw Error("{} {}: {}", name, value, error.what());
+        }
+      }
+      return true;
+    };
+    current_->add_option(names, each, help)
+        ->type_name(placeholder)
+        ->group(group_)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  }
+  void list(const std::string& names, const std::string& placeholder, const std::string& help, Strings& values) {
+    option(names, placeholder, help, [&values](const std::string& value) { values.push_back(value); });
+  }
+  void text(const std::string& names, const std::string& placeholder, const std::string& help, std::string& target) {
+    option(names, placeholder, help, [&target](const std::string& value) { target = value; });
+  }
+  void flag(const std::string& name, const std::string& help, bool& target) {
+    current_->add_flag(name, target, help)->group(group_);
+  }
+
+  void place_option() {
+    group_ = "Device";
+    option("--on", "ssh:HOST|slurm[:OPTIONS]|local", "run the kernels there; repeatable, to share out the work",
+           [this](const std::string& value) { settings_.places.push_back(exec::Place::parse(value)); });
+  }
+
+  void device_option() {
+    place_option();
+    option("--device", "auto|cpu|N", "the GPU to use, or the interpreter", [this](const std::string& value) {
+      settings_.gpu_is_required = value != "auto" && value != "cpu";
+      if (settings_.gpu_is_required && !(parse_integer(value) >= 0 && parse_integer(value) < 1024))
+        throw Error("it should be auto, cpu or a GPU's number");
+      settings_.gpu = value == "cpu" ? std::nullopt : std::optional(static_cast<int>(parse_integer(value).value_or(0)));
+    });
+  }
+
+  void build_options() {
+    group_ = "Kernels (compiler flags go last, after --)";
+    list("-k,--kernel", "NAME", "kernels by name, or a glob on the demangled name; repeatable", settings_.kernels);
+    // expr names its own kernels, so there the option is only accepted.
+    if (current_->get_name() == "expr") current_->get_option("--kernel")->group("");
+    if (current_->get_name() == "compare")
+      list("--pair", "A:B", "compare just these two kernels or variants; repeatable", settings_.pairs);
+    if (!one_of(current_->get_name(), {"diff", "run", "expr"}))
+      list("--variant", "NAME=FLAGS", "build the kernels in this way too; repeatable", settings_.variants);
+    option("--arch", "LIST", "such as sm_80,sm_90; default: the GPU's, else sm_90", [this](const std::string& value) {
+      for (const auto& name : split(value, ','))
+        if (auto arch = binary::Arch::parse(name); std::ranges::count(settings_.archs, arch) == 0)
+          settings_.archs.push_back(arch);
+    });
+    text("-p,--build", "DIR", "take each file's flags from DIR/compile_commands.json", settings_.build_folder);
+    text("--keep", "DIR", "keep the PTX, cubins and listings", settings_.keep_folder);
+    current_
+        ->add_flag_callback(
+            "--no-cache", [this] { settings_.cache_folder.clear(); }, "neither read nor write the cache")
+        ->group(group_);
+    text("--config", "FILE|none", "instead of the nearest ptxlab.toml", config_);
+    device_option();
+  }
+
+  void launch_options() {
+    group_ = "Launch (each overrides a guess)";
+    auto& launch = settings_.launch;
+    option("--size", "LIST", "values of n, such as 256,4K,1M", [&launch](const std::string& value) {
+      Strings all = {value};
+      for (int64_t size : launch.sizes) all.push_back(std::to_string(size));
+      launch.sizes = infer::parse_sizes(all);
+    });
+    list("--grid", "[KERNEL=]X,Y,Z", "blocks, as in 'ceil(n/256)'", launch.grid);
+    list("--block", "[KERNEL=]X,Y,Z", "threads a block", launch.block);
+    list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", launch.shared);
+    list("--arg", "NAME=VALUE", "n=1024, in='f32[4*n]', in='i32[]:1,2,3', in=0..9 or in=@data.npy", launch.arguments);
+    option("--timeout", "SECONDS", "for one launch (10)",
+           [this](const std::string& value) { settings_.timeout_seconds = number_from(value, 0.01, 1e6); });
+
+    option("--max-steps", "N", "for one block on the CPU (2^28)",
+           [this](const std::string& value) { settings_.most_steps = count_from(value); });
+    option("--seed", "N", "of the inputs (1)",
+           [this](const std::string& value) { settings_.timing.seed = count_from(value); });
+  }
+
+  void comparison_options() {
+    group_ = "Results and speed";
+    option("--only", "code,results,speed", "which questions to answer", [this](const std::string& value) {
+      if (!std::exchange(has_questions_, true)) settings_.questions.clear();
+      for (const auto& question : split(value, ','))
+        add_once(settings_.questions, choice_from(question, {"code", "results", "speed"}));
+    });
+    option("--ulp", "N", "floats this many values apart are equal",
+           [this](const std::string& value) { settings_.results.tolerance.ulp = count_from(value); });
+    option("--rtol", "X", "relative tolerance for floats",
+           [this](const std::string& value) { settings_.results.tolerance.relative = number_from(value, 0, 1e30); });
+    option("--atol", "X", "absolute tolerance for floats",
+           [this](const std::string& value) { settings_.results.tolerance.absolute = number_from(value, 0, 1e30); });
+    list("--assume", "CONDITION", "of the inputs, as in 'in[i] >= 0' or 'n % 4 == 0'; repeatable",
+         settings_.results.assumed);
+    option("--proof-time", "SECONDS", "for the proof of one pair; 0 only tests (10)",
+           [this](const std::string& value) { settings_.results.proof_seconds = number_from(value, 0, 1e6); });
+    text("--reproducer", "FILE.cu", "write a program that shows the difference", settings_.reproducer_path);
+    option("--timing", "graph|cold|loop", "replayed graphs; single launches with L2 flushed; or 10,000 plain launches",
+           [this](const std::string& value) {
+             settings_.timing.method =
+                 *enum_from<TimingMethod>(choice_from(value, split(enum_names(TimingMethod{}), ' ')));
+           });
+    option("--threshold", "PERCENT", "the least change that counts (0.5)", [this](const std::string& value) {
+      settings_.timing.threshold =
+          number_from(value.substr(0, value.size() - (value.ends_with('%') ? 1 : 0)), 0, 99) / 100;
+    });
+    option("--max-time", "SECONDS", "of sampling at one size (1)",
+           [this](const std::string& value) { settings_.timing.seconds_a_size = number_from(value, 0.001, 1e5); });
+    text("--profile", "FILE.json", "with no GPU, estimate from this one of ptxlab probe's", settings_.profile_path);
+    flag("--time-identical", "time identical code too", settings_.time_identical);
+  }
+
+  void listing_options() {
+    group_ = "Listing";
+    flag("--annotate", "say in plain words what each instruction does", invocation_.view.annotates);
+    flag("--live", "the number of live registers at each instruction", invocation_.view.shows_live);
+    flag("--schedule", "stall counts, yield flags and barriers", invocation_.view.shows_schedule);
+  }
+
+  void output_options() {
+    group_ = "Output (- is standard output)";
+    for (auto [format, name, title] : {std::tuple{OutputFormat::json, "json", "JSON"},
+                                       {OutputFormat::markdown, "md", "Markdown"},
+                                       {OutputFormat::csv, "csv", "CSV"},
+                                       {OutputFormat::html, "html", "one web page"}})
+      option(sformat("--{}", name), "FILE", sformat("also write the report as {}", title),
+             [this, kind = format](const std::string& path) { invocation_.outputs[kind] = path; });
+    flag("--full", "leave nothing out of diffs and tables", invocation_.view.is_full);
+    option("--color", "auto|always|never", "auto honours NO_COLOR",
+           [this](const std::string& value) { invocation_.colour = choice_from(value, {"auto", "always", "never"}); });
+    option("--fail-on", "code,results,slower,unknown,spills", "exit with 1 on any of the findings named",
+           [this](const std::string& value) {
+             for (const auto& finding : split(value, ','))
+               invocation_.fail_on.push_back(choice_from(finding, {"code", "results", "slower", "unknown", "spills"}));
+           });
+  }
+
+  // The command line wins over the file, option by option.
+  void apply_config() {
+    std::string path = config_.empty() ? find_config(settings_.files) : config_;
+    if (path.empty()) return;
+    Config config = read_config(path, invocation_.command);
+    settings_.flags.insert(settings_.flags.begin(), config.flags.begin(), config.flags.end());
+    settings_.budgets = config.budgets;
+    for (const auto& entry : config.options) {
+      auto takes_it = [&](CLI::App* command) { return command->get_option_no_throw("--" + entry.name); };
+      if (std::ranges::none_of(app_.get_subcommands({}), takes_it) || one_of(entry.name, {"help", "config"}))
+        throw Error("{}: there is no option '{}'", entry.place, entry.name);
+      CLI::Option* target = takes_it(current_);
+      // Kernels chosen on the command line replace the file's choice, however it is made.
+      bool is_overruled = one_of(entry.name, {"pair", "kernel"}) && current_->count("--kernel") > 0;
+      if (!target || target->count() > 0 || is_overruled) continue;
+      try {
+        target->add_result(entry.values)->run_callback();
+      } catch (const std::runtime_error& error) {
+        throw Error("{}: {}", entry.place, error.what());
+      }
+    }
+  }
+
+  Invocation& invocation_;
+  command::Settings& settings_;
+  CLI::App app_{"Settles by experiment whether a change to a CUDA kernel matters.", "ptxlab"};
+  CLI::App* current_ = nullptr;
+  std::string group_;
+  std::string config_;
+  bool has_questions_ = false;
+};
+
+}  // namespace
+
+std::vector<CommandOutline> outline_of_commands() {
+  Invocation unused;
+  return Parser(unused).outline();
+}
+
+Invocation parse_arguments(Strings arguments) {
+  Invocation invocation;
+  invocation.settings.cache_folder = Cache::default_folder();
+  if (auto divider = std::ranges::find(arguments, "--"); divider != arguments.end()) {
+    invocation.settings.flags.assign(divider + 1, arguments.end());
+    arguments.erase(divider, arguments.end());
+  }
+
+  Parser(invocation).parse(std::move(arguments));
+  for (auto [finding, question] : {std::pair{"results", "results"}, {"slower", "speed"}})
+    if (has(invocation.fail_on, finding) && !has(invocation.settings.questions, question))
+      throw Error("--fail-on {} could never fail, since --only leaves out {}", finding, question);
+  invocation.settings.lists_all_values = invocation.view.is_full;
+  invocation.view.shows_whole_diffs = invocation.command == "diff" && !invocation.settings.kernels.empty();
+  auto to_standard_output =
+      std::ranges::count_if(invocation.outputs, [](const auto& output) { return output.second == "-"; });
+  if (to_standard_output > 1) throw Error("only one format can go to standard output");
+  if (to_standard_output == 0) invocation.outputs[OutputFormat::terminal] = "-";
+  return invocation;
+}
+
+}  // namespace ptxlab::cli

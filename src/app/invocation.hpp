@@ -1,0 +1,60 @@
+#pragma once
+
+#include "analysis/explain/analysis.hpp"
+#include "api/command/settings.hpp"
+#include "api/report/views.hpp"
+#include "base/text.hpp"
+
+namespace ptxlab::cli {
+
+struct OptionOutline {
+  Strings names;
+  std::string placeholder;  // empty for a flag
+};
+
+struct CommandOutline {
+  std::string name;
+  std::vector<OptionOutline> options;
+};
+
+// What the last of these words may become. Nothing means that the shell should offer files.
+Strings completions(const std::vector<CommandOutline>& commands, const Strings& words);
+
+std::string completion_script(const std::string& shell);
+
+// A ptxlab.toml, as it applies to one command.
+struct Config {
+  struct Option {
+    std::string name;  // as on the command line, without the dashes
+    Strings values;
+    std::string place;
+  };
+
+  std::vector<Option> options;  // the command's own table first, since the first value set wins
+  Strings flags;
+  std::vector<explain::Budget> budgets;
+};
+
+// The nearest one at or above the last input, or else the current folder; empty if there is none.
+std::string find_config(const Strings& inputs);
+Config read_config(const std::string& path, const std::string& command);
+
+enum class OutputFormat { terminal, json, markdown, csv, html };
+
+// All that the command line and ptxlab.toml ask for.
+struct Invocation {
+  std::string command;  // empty if help or the version was printed, and nothing is left to do
+  command::Settings settings;
+  std::map<OutputFormat, std::string> outputs;  // paths; "-" is standard output
+  Strings fail_on;
+  std::string colour = "auto";
+  report::ViewOptions view;
+  int worker_device = 0;
+  bool is_relay = false;
+  std::string expected_digest;  // a worker only tells whether its own binary has this one
+};
+
+Invocation parse_arguments(Strings arguments);
+std::vector<CommandOutline> outline_of_commands();
+
+}  // namespace ptxlab::cli

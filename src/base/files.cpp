@@ -1,0 +1,173 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/cleanup.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ptxlab {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+// Containers and hosts that share a folder can have the same process ids.
+Descriptor open_partial_file(const std::string& folder, std::string& partial) {
+  static std::atomic<int> serial = 0;
+  auto lock = unless_interrupted();
+  for (;;) {
+    partial = sformat("{}/.ptxlab-{}-{}.part", folder, ::getpid(), serial++);
+    Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (file.get() >= 0) note_temporary(partial);
+    if (file.get() >= 0 || errno != EEXIST) return file;
+  }
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string parent = environment("TMPDIR");
+  // Paths in here reach nvcc, which hands them to a shell.
+  bool plain =
+      std::ranges::all_of(parent, [](char c) { return is_word_character(c) || c == '/' || c == '.' || c == '-'; });
+  path_ = (parent.starts_with('/') && plain ? parent : "/tmp") + "/ptxlab-XXXXXX";
+  auto lock = unless_interrupted();
+  if (::mkdtemp(path_.data()) == nullptr)
+    throw Error("cannot make a temporary folder in {}: {}", folder_of(path_), last_system_error());
+  note_temporary(path_);
+}
+
+TemporaryFolder::~TemporaryFolder() { remove_temporary(path_); }
+
+void TemporaryFolder::require_room() const {
+  constexpr uint64_t least_bytes = 64 << 10;
+  struct statvfs disk{};
+  if (::statvfs(path_.c_str(), &disk) == 0 && disk.f_blocks > 0 &&
+      (::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize < least_bytes)
+    throw Error("no space left on the disk that holds {}; free some, or set TMPDIR", folder_of(path_));
+}
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+void require_at_most(size_t most_bytes, size_t bytes, const std::string& name) {
+  if (bytes > most_bytes)
+    throw Error("{}: it is larger than {}B, the limit for such a file", name,
+                short_count(static_cast<int64_t>(most_bytes)));
+}
+
+std::string read_all(int descriptor, const std::string& name, size_t most_bytes) {
+  if (struct stat status{}; ::fstat(descriptor, &status) == 0)
+    require_at_most(most_bytes, static_cast<size_t>(status.st_size), name);
+  std::string content;
+  std::array<char, 65536> block;
+  for (;;) {
+    ssize_t count = ::read(descriptor, block.data(), block.size());
+    require_at_most(most_bytes, content.size(), name);
+    if (count == 0) return content;
+    if (count > 0)
+      content.append(block.data(), static_cast<size_t>(count));
+    else if (errno != EINTR)
+      throw Error("{}: {}", name, last_system_error());
+  }
+}
+
+bool write_all(int descriptor, std::string_view content) {
+  while (!content.empty()) {
+    ssize_t count = ::write(descriptor, content.data(), content.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) content.remove_prefix(static_cast<size_t>(count));
+  }
+  return true;
+}
+
+std::string read_file(const std::string& path, size_t most_bytes) {
+  Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.get() < 0) throw Error("{}: {}", path, last_system_error());
+  return read_all(file.get(), path, most_bytes);
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  struct stat status{};
+  bool exists = ::stat(path.c_str(), &status) == 0;
+  // A device or a pipe is written to, never replaced.
+  bool in_place = exists && !S_ISREG(status.st_mode);
+  std::string target = real_path(path);
+  std::string partial;
+  Descriptor file =
+      in_place ? Descriptor(::open(path.c_str(), O_WRONLY | O_CLOEXEC)) : open_partial_file(folder_of(target), partial);
+  if (file.get() < 0) throw Error("cannot write {}: {}", path, last_system_error());
+  if (exists && !in_place) ::fchmod(file.get(), status.st_mode & 0777);
+  // A network file system tells of a full disk only when a descriptor is closed.
+  bool is_written = write_all(file.get(), content) && ::close(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0)) == 0 &&
+                    (in_place || ::rename(partial.c_str(), target.c_str()) == 0);
+  std::string cause = last_system_error();
+  if (!in_place) remove_temporary(partial);
+  if (!is_written) throw Error("cannot write {}: {}", path, cause);
+}
+
+bool is_partial_file(std::string_view name) { return name.starts_with(".ptxlab-") && name.ends_with(".part"); }
+
+void make_link(const std::string& path, const std::string& target) {
+  auto lock = unless_interrupted();
+  if (::symlink(target.c_str(), path.c_str()) != 0) throw Error("cannot write {}: {}", path, last_system_error());
+}
+
+void make_folder(const std::string& path) {
+  auto lock = unless_interrupted();
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) throw Error("cannot make the folder {}: {}", path, error.message());
+}
+
+bool is_file(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+Strings entries_of(const std::string& folder) {
+  Strings paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator(); entry.increment(error))
+    paths.push_back(entry->path().string());
+  return paths;
+}
+
+std::string absolute_path(const std::string& path, const std::string& base) {
+  return fs::absolute(fs::path(base) / path).string();
+}
+
+std::string real_path(const std::string& path) {
+  std::error_code error;
+  fs::path resolved = fs::weakly_canonical(absolute_path(path), error);
+  return error ? path : resolved.string();
+}
+
+std::string folder_of(const std::string& path) { return fs::path(path).parent_path().string(); }
+std::string file_name(const std::string& path) { return fs::path(path).filename().string(); }
+std::string extension_of(const std::string& path) { return lower(fs::path(path).extension().string()); }
+std::string own_executable() { return real_path("/proc/self/exe"); }
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+}  // namespace ptxlab

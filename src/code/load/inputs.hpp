@@ -1,0 +1,35 @@
+#pragma once
+
+#include "code/load/kernel.hpp"
+
+namespace ptxlab::load {
+
+// One file, built one way.
+struct Input {
+  std::string path;
+  Strings flags;
+  std::string origin;
+  std::string folder;  // where the compiler runs
+};
+
+struct Options {
+  std::vector<binary::Arch> archs;  // empty: the default for source, and all that a built file holds
+  binary::Arch default_arch{90};
+  bool wants_types = true;
+  Strings patterns;  // a built file's modules that hold no such kernel may be left out
+};
+
+enum class FileKind { source, ptx, built };
+// A folder counts as built. Throws for a file that cannot be read or is none of these.
+FileKind kind_of_file(const std::string& path);
+
+using Modules = std::vector<std::shared_ptr<Module>>;
+
+// The modules of each input, compiled side by side.
+std::vector<Modules> load_inputs(const toolchain::Toolchain& tools, const std::vector<Input>& inputs,
+                                 const Options& options);
+
+// Throws if there is none.
+std::vector<Kernel> kernels_of(const Modules& modules, const std::string& path);
+
+}  // namespace ptxlab::load

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "code/binary/arch.hpp"
+#include "code/toolchain/toolchain.hpp"
+
+namespace ptxlab::toolchain {
+
+struct CompileJob {
+  std::string path;  // as the user wrote it
+  binary::Arch arch;
+  Strings flags;       // already cleaned
+  std::string folder;  // to run in; empty for the current one
+};
+
+struct Build {
+  std::string ptx;
+  std::string cubin;
+  std::string log;  // of `ptxas -v`
+  Strings files_read;
+  Strings notes;  // on how those were read
+};
+
+Build compile_source(const Toolchain& tools, const CompileJob& job);
+Build assemble(const Toolchain& tools, const CompileJob& job, const std::string& ptx);
+// An ELF file with the DWARF of a -G build, which is good for names and types only. Empty if that build fails.
+std::string compile_debug_types(const Toolchain& tools, const CompileJob& job);
+
+}  // namespace ptxlab::toolchain

@@ -1,0 +1,190 @@
+// Loads, stores, atomics and copies.
+#include <atomic>
+#include <cstring>
+
+#include "base/bytes.hpp"
+#include "engine/cpu/machine.hpp"
+
+namespace ptxlab::cpu {
+namespace {
+
+using semantics::Space;
+
+template <class Action>
+auto by_width(uint64_t bytes, Action action) {
+  return bytes == 4   ? action(uint32_t{})
+         : bytes == 8 ? action(uint64_t{})
+         : bytes == 2 ? action(uint16_t{})
+                      : action(uint8_t{});
+}
+
+// Blocks on other cores may be at the same place.
+template <class Word>
+std::atomic_ref<Word> word_at(void* data) {
+  return std::atomic_ref(*static_cast<Word*>(data));
+}
+
+uint64_t read(char* data, uint64_t bytes) {
+  return by_width(bytes,
+                  [&]<class Word>(Word) -> uint64_t { return word_at<Word>(data).load(std::memory_order_acquire); });
+}
+
+void write(char* data, uint64_t bytes, uint64_t value) {
+  by_width(bytes,
+           [&]<class Word>(Word) { word_at<Word>(data).store(static_cast<Word>(value), std::memory_order_release); });
+}
+
+bool replace(char* data, uint64_t bytes, uint64_t old, uint64_t value) {
+  return by_width(bytes, [&]<class Word>(Word) {
+    auto expected = static_cast<Word>(old);
+    return word_at<Word>(data).compare_exchange_strong(expected, static_cast<Word>(value));
+  });
+}
+
+bool allows(const Region& region, const Step& step, bool writes) {
+  return (step.space == Space::generic || step.space == region.space) && (!writes || region.space != Space::constant);
+}
+
+}  // namespace
+
+// The usual case, in which every lane is inside one region and nothing needs watching. Returns false for any other.
+bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
+  bool writes = step.kind == Step::Kind::store;
+  const Lanes& addresses = warp.values[step.operands[0]];
+  size_t index = semantics::index_at(addresses[*LanesOf(lanes)] + static_cast<uint64_t>(step.offset));
+  if (index >= regions_.size()) return false;
+  const Region& region = regions_[index];
+  if (region.taints || region.reach || (checks_ && writes) || !allows(region, step, writes) || region.size < step.bytes)
+    return false;
+  const uint64_t shift = static_cast<uint64_t>(step.offset) - region.base;
+  const uint64_t last = region.size - step.bytes;
+  uint64_t outside = 0;
+  uint64_t all_bits = 0;
+  auto check = [&](int lane) {
+    outside |= last - (addresses[lane] + shift);
+    all_bits |= addresses[lane] + shift;
+  };
+  if (lanes == UINT32_MAX)
+    for (int lane = 0; lane < lane_count; ++lane) check(lane);
+  else
+    for (int lane : LanesOf(lanes)) check(lane);
+  if ((outside | all_bits) >> 63 != 0 || (all_bits & (std::max(step.alignment, step.bytes) - 1U)) != 0) return false;
+  Lanes& values = warp.values[writes ? step.operands[1] : step.result];
+  by_width(
+      step.bytes, [&, data = region.data, stride = region.thread_stride, first = warp.first_thread]<class Word>(Word) {
+        auto word = [&](int lane) { return word_at<Word>(data + (addresses[lane] + shift + stride * (first + lane))); };
+        if (writes)
+          for (int lane : LanesOf(lanes)) word(lane).store(static_cast<Word>(values[lane]), std::memory_order_release);
+        else if (lanes == UINT32_MAX && stride == 0)
+          for (int lane = 0; lane < lane_count; ++lane) values[lane] = word(lane).load(std::memory_order_acquire);
+        else
+          for (int lane : LanesOf(lanes)) values[lane] = word(lane).load(std::memory_order_acquire);
+      });
+  warp.tainted[step.result] &= ~lanes;
+  return true;
+}
+
+Machine::Cell Machine::locate(const Warp& warp, int lane, const Step& step, uint64_t address, uint64_t bytes,
+                              bool writes) {
+  size_t index = semantics::index_at(address);
+  const Region* region = index < regions_.size() ? &regions_[index] : nullptr;
+  uint64_t offset = region ? address - region->base : 0;
+  if (!region || !allows(*region, step, writes) || offset >= region->size || bytes > region->size - offset)
+    report_stray(warp, lane, step, address, writes);
+  if (uint64_t alignment = step.kind == Step::Kind::print ? bytes : std::max(step.alignment, step.bytes);
+      (address & (alignment - 1)) != 0 && alignment > 1)
+    report_misaligned(warp, lane, step, *region, offset, alignment);
+  if (region->reach) region->touch(offset, bytes);
+  return {region, offset + region->thread_stride * (warp.first_thread + lane), bytes};
+}
+
+void Machine::load(Warp& warp, uint32_t lanes, const Step& step) {
+  warp.has_polled |= step.order != semantics::Order::plain;
+  if (checks_) require_known(warp, lanes, step, step.operands[0], "an address");
+  if (access_together(warp, lanes, step)) return;
+  for (int lane : LanesOf(lanes)) {
+    Cell cell = locate(warp, lane, step, warp.values[step.operands[0]][lane] + static_cast<uint64_t>(step.offset),
+                       step.bytes, false);
+    warp.values[step.result][lane] = read(cell.data(), step.bytes);
+    if (!checks_) continue;
+    watch(warp, lane, step, cell, false, false);
+    warp.set_taint(step.result, lane, taint_in(cell, step));
+  }
+}
+
+void Machine::store_one(Warp& warp, int lane, const Step& step, const Cell& cell, uint64_t value, Taint taint) {
+  if (checks_) {
+    // Stores of one value may come in any order. Memory that was never written holds no value.
+    bool changes = read(cell.data(), cell.bytes) != value ||
+                   std::max(taint, taint_in(cell, step)).kind() == Taint::Kind::undefined;
+    watch(warp, lane, step, cell, true, changes);
+    taint_cell(warp, lane, step, cell, taint);
+  }
+  write(cell.data(), cell.bytes, value);
+}
+
+void Machine::store(Warp& warp, uint32_t lanes, const Step& step) {
+  if (checks_) require_known(warp, lanes, step, step.operands[0], "an address");
+  if (access_together(warp, lanes, step)) return;
+  auto [address, value, unused] = step.operands;
+  for (int lane : LanesOf(lanes))
+    store_one(
+        warp, lane, step,
+        locate(warp, lane, step, warp.values[address][lane] + static_cast<uint64_t>(step.offset), step.bytes, true),
+        warp.values[value][lane], warp.taint_of(value, lane));
+}
+
+void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
+  warp.has_polled = true;
+  if (checks_) require_known(warp, lanes, step, step.operands[0], "an address");
+  Slot updated = program_.steps[step.target].operands[1];
+  for (int lane : LanesOf(lanes)) {
+    auto value = [&](Slot slot) -> uint64_t& { return warp.values[slot][lane]; };
+    Cell cell =
+        locate(warp, lane, step, value(step.operands[0]) + static_cast<uint64_t>(step.offset), step.bytes, true);
+    for (bool is_done = false; !is_done;
+         is_done = replace(cell.data(), step.bytes, value(step.result), value(updated))) {
+      value(step.result) = read(cell.data(), step.bytes);
+      for (size_t index = index_of(step) + 1; index < step.target; ++index) {
+        const Step& part = program_.steps[index];
+        value(part.result) = launched_.evaluators[index].scalar(part.primitive, value(part.operands[0]),
+                                                                value(part.operands[1]), value(part.operands[2]));
+      }
+    }
+    if (checks_) taint_update(warp, lane, step, cell);
+  }
+}
+
+// Until the copy lands its target holds nothing that may be used.
+void Machine::start_copy(Warp& warp, uint32_t lanes, const Step& step) {
+  auto [target, source, wanted] = step.operands;
+  for (Slot slot : step.operands)
+    if (checks_) require_known(warp, lanes, step, slot, "an address");
+  warp.has_leftovers = true;
+  for (int lane : LanesOf(lanes)) {
+    PendingCopy copy{warp.values[target][lane], {}, {}, &step};
+    if (uint64_t bytes = std::min<uint64_t>(warp.values[wanted][lane], step.bytes); bytes > 0) {
+      Cell from = locate(warp, lane, step, warp.values[source][lane], bytes, false);
+      std::memcpy(copy.words.data(), from.data(), bytes);
+      if (checks_) watch(warp, lane, step, from, false, false);
+      copy.taint = taint_in(from, step);
+    }
+    Cell to = locate(warp, lane, step, copy.address, step.bytes, true);
+    if (checks_) watch(warp, lane, step, to, true, true);
+    if (checks_) taint_cell(warp, lane, step, to, Taint::of(Taint::Kind::undefined, index_of(step)));
+    warp.copies[lane].push_back(copy);
+  }
+}
+
+void Machine::land_copies(Warp& warp, uint32_t lanes, uint32_t least_age) {
+  for (int lane : LanesOf(lanes)) {
+    for (auto& copies = warp.copies[lane]; !copies.empty() && copies.front().age >= least_age; copies.pop_front()) {
+      const PendingCopy& copy = copies.front();
+      Cell cell = locate(warp, lane, *copy.step, copy.address, copy.step->bytes, true);
+      for (uint64_t word = 0; word < cell.bytes / 4; ++word)
+        store_one(warp, lane, *copy.step, {cell.region, cell.offset + 4 * word, 4}, copy.words[word], copy.taint);
+    }
+  }
+}
+
+}  // namespace ptxlab::cpu

@@ -1,0 +1,209 @@
+// A block's start, its barriers and its end.
+#include <cstring>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "engine/cpu/machine.hpp"
+
+namespace ptxlab::cpu {
+namespace {
+
+using semantics::Space;
+namespace slots = semantics::slots;
+
+bool leads_to(const semantics::Program& program, size_t from, size_t to) {
+  return program.finds(
+      from, [&](const Step& step) { return &step == &program.steps[to] ? std::optional(true) : std::nullopt; });
+}
+
+}  // namespace
+
+Machine::Machine(const Launched& launched)
+    : launched_(launched),
+      program_(launched.program),
+      checks_(launched.request.checks),
+      granule_shift_(granule_shift(program_)),
+      regions_(launched.memory.regions()),
+      warps_((volume(launched.launch.block) + lane_count - 1) / lane_count) {
+  add_private_regions();
+  for (size_t index = 0; index < warps_.size(); ++index)
+    start_warp(warps_[index], static_cast<uint32_t>(index * lane_count));
+}
+
+void Machine::add_private_regions() {
+  constexpr uint64_t most_stack_bytes = 1 << 16;
+  for (size_t index = 0; index < program_.objects.size(); ++index) {
+    Region& region = regions_[index];
+    if (region.data) continue;
+    if (region.space == Space::shared && region.size == 0)
+      region.size = static_cast<uint64_t>(launched_.launch.shared_bytes);
+    if (program_.objects[index].is_recursive) region.size = std::max(2 * round_up(region.size, 16), most_stack_bytes);
+    if (region.space == Space::local) region.thread_stride = round_up(region.size, 16);
+    uint64_t bytes = std::max(region.size, region.thread_stride * warps_.size() * lane_count);
+    region.data = pages_.take<char>(bytes);
+    if (checks_) region.taints = pages_.take<Taint>(bytes >> granule_shift_);
+    if (checks_ && region.space == Space::shared) region.history = pages_.take<History>(bytes >> granule_shift_);
+  }
+}
+
+void Machine::start_warp(Warp& warp, uint32_t first_thread) {
+  const Launch& launch = launched_.launch;
+  warp.first_thread = first_thread;
+  warp.values.resize(program_.slot_bits.size());
+  warp.tainted.resize(warp.values.size());
+  if (checks_) warp.taints.resize(warp.values.size());
+  for (int lane = 0; lane < lane_count; ++lane) {
+    warp.values[slots::lane][lane] = lane;
+    Shape thread = position_in(launch.block, first_thread + lane);
+    for (Slot axis = 0; axis < 3; ++axis) warp.values[slots::thread + axis][lane] = thread.at(axis);
+  }
+  for (Slot axis = 0; axis < 3; ++axis) {
+    warp.values[slots::block_size + axis].fill(launch.block.at(axis));
+    warp.values[slots::grid_size + axis].fill(launch.grid.at(axis));
+  }
+  warp.values[slots::dynamic_shared_bytes].fill(launch.shared_bytes);
+  for (size_t index = 0; index < program_.objects.size(); ++index)
+    warp.values[program_.objects[index].address].fill(regions_[index].base);
+  for (auto [slot, value] : program_.constants) warp.values[slot].fill(value);
+  for (auto [slot, offset] : program_.parameters) {
+    uint64_t value = 0;
+    std::memcpy(&value, launched_.memory.parameters().data() + offset, program_.slot_bits[slot] / 8);
+    warp.values[slot].fill(value);
+  }
+}
+
+void Machine::start_block() {
+  int64_t threads = volume(launched_.launch.block);
+  steps_taken_ = 0;
+  arrivals_.clear();
+  for (Warp& warp : warps_) {
+    warp.live =
+        static_cast<uint32_t>(low_bits(static_cast<int>(std::min<int64_t>(threads - warp.first_thread, lane_count))));
+    warp.paths.assign(1, {{}, warp.live});
+    for (Slot axis = 0; axis < 3; ++axis) warp.values[slots::block + axis].fill(block_.at(axis));
+    for (size_t index = 0; index < program_.objects.size(); ++index)
+      if (program_.objects[index].is_recursive) warp.values[program_.objects[index].address].fill(regions_[index].base);
+    if (!checks_) continue;
+    std::ranges::fill(warp.tainted, 0);
+    warp.last_access = {};
+  }
+  if (!checks_) return;
+  ordering_.start_block(threads);
+  for (size_t index = 0; index < program_.objects.size(); ++index) {
+    const Region& region = regions_[index];
+    if ((region.space != Space::shared && region.space != Space::local) || program_.objects[index].is_recursive)
+      continue;
+    uint64_t bytes = std::max(round_up(region.size, 4), region.thread_stride * threads);
+    std::fill_n(region.taints, bytes >> granule_shift_, Taint::of(Taint::Kind::undefined, 0));
+  }
+}
+
+void Machine::run_block(const Shape& block) {
+  const Shape& grid = launched_.launch.grid;
+  block_ = block;
+  block_number_ = static_cast<uint32_t>(block[0] + grid[0] * (block[1] + grid[1] * block[2]));
+  start_block();
+  // A value may be unset only because its store has yet to run. The block goes on, to show that as the race it is.
+  try {
+    run_warps();
+  } catch (const Stopped& stopped) {
+    if (!undefined_use_ || stopped.failure.kind == Fault::Kind::race) throw;
+  }
+  if (undefined_use_) throw Stopped(*undefined_use_);
+}
+
+void Machine::run_warps() {
+  for (;;) {
+    bool has_moved = false;
+    for (Warp& warp : warps_) has_moved |= run_warp(warp);
+    if (std::ranges::all_of(warps_, [](const Warp& warp) { return warp.live == 0; })) return;
+    if (!pass_barriers() && !has_moved) report_deadlock();
+  }
+}
+
+// A barrier counts whole warps, and a warp has arrived when each of its threads has arrived or exited.
+bool Machine::pass_barriers() {
+  struct Gathering {
+    uint64_t needed = 0;
+    uint64_t votes = 0;
+    std::vector<Warp*> warps;
+  };
+  std::map<uint64_t, Gathering> barriers;
+  auto live_warps =
+      static_cast<uint64_t>(std::ranges::count_if(warps_, [](const Warp& warp) { return warp.live != 0; }));
+  for (Warp& warp : warps_) {
+    auto operand = [&](const Path& path, size_t index) {
+      return warp.values[program_.steps[path.step].operands.at(index)][*LanesOf(path.lanes)];
+    };
+    if (warp.live == 0 || !std::ranges::all_of(warp.paths, [&](const Path& path) {
+          return path.state == Path::State::at_barrier && operand(path, 0) == operand(warp.paths[0], 0);
+        }))
+      continue;
+    Gathering& gathering = barriers[operand(warp.paths[0], 0)];
+    gathering.needed =
+        operand(warp.paths[0], 1) == 0 ? live_warps : std::min(operand(warp.paths[0], 1) / lane_count, live_warps);
+    gathering.warps.push_back(&warp);
+    for (const Path& path : warp.paths)
+      for (int lane : LanesOf(path.lanes)) gathering.votes += warp.values[program_.steps[path.step].operands[2]][lane];
+  }
+  bool has_passed = false;
+  for (auto& [number, gathering] : barriers) {
+    if (gathering.warps.size() + arrivals_[number] < gathering.needed) continue;
+    has_passed = true;
+    arrivals_[number] = 0;
+    if (checks_) check_barrier(gathering.warps);
+    for (Warp* warp : gathering.warps) {
+      for (Path& path : warp->paths) {
+        Slot result = program_.steps[path.step++].result;
+        path.state = Path::State::running;
+        for (int lane : LanesOf(result == slots::none ? 0 : path.lanes)) warp->values[result][lane] = gathering.votes;
+        warp->tainted[result] &= ~path.lanes;
+      }
+    }
+  }
+  return has_passed;
+}
+
+void Machine::check_barrier(const std::vector<Warp*>& gathered) {
+  ordering_.pass_barrier();
+  for (const Warp* warp : gathered) {
+    const Step& first = program_.steps[warp->paths[0].step];
+    for (const Path& path : warp->paths) {
+      const Step& own = program_.steps[path.step];
+      require_known(*warp, path.lanes, own, own.operands[2], "a vote");
+      if (&own == &first || !own.is_strict) continue;
+      Site other = site_of(block_, warp->first_thread + *LanesOf(warp->paths[0].lanes), first);
+      fail(Fault::Kind::divergent_barrier, *warp, *LanesOf(path.lanes), own,
+           sformat("waits at one barrier while {} of its warp waits at another ({})", thread_text(other),
+                   program_.place_of(first)),
+           {.sites = {other}});
+    }
+  }
+  // Threads may return early. One that skipped the barrier and went on to the work after it is a fault.
+  uint32_t barrier = gathered[0]->paths[0].step;
+  for (Warp& warp : warps_) {
+    for (int lane : LanesOf(~warp.live)) {
+      uint32_t last = warp.last_access.at(lane);
+      if (last > barrier && leads_to(program_, barrier, last) && !leads_to(program_, last, barrier))
+        fail(Fault::Kind::divergent_barrier, warp, lane, program_.steps[last],
+             sformat("goes on without reaching the barrier ({}) at which other threads wait",
+                     program_.place_of(program_.steps[barrier])),
+             {.sites = {site_of(block_, gathered[0]->first_thread + *LanesOf(gathered[0]->paths[0].lanes),
+                                program_.steps[barrier])}});
+    }
+    warp.last_access = {};
+  }
+}
+
+void Machine::report_deadlock() {
+  const Warp& warp = *std::ranges::find_if(warps_, [](const Warp& each) { return each.live != 0; });
+  auto syncing = std::ranges::find(warp.paths, Path::State::at_warp_sync, &Path::state);
+  const Path& path = syncing == warp.paths.end() ? warp.paths[0] : *syncing;
+  const Step& step = program_.steps[path.step];
+  if (std::ranges::count(warp.paths, Path::State::at_warp_sync, &Path::state) > 1)
+    fail(Fault::Kind::unsupported, warp, *LanesOf(path.lanes), step,
+         "pairs a warp-wide instruction with one in another branch");
+  fail(Fault::Kind::divergent_barrier, warp, *LanesOf(path.lanes), step, "waits for threads that never arrive");
+}
+
+}  // namespace ptxlab::cpu

@@ -1,0 +1,80 @@
+#include <unordered_set>
+
+#include "engine/cpu/interpreter.hpp"
+#include "engine/cpu/machine.hpp"
+
+namespace ptxlab::cpu {
+namespace {
+
+using semantics::Space;
+using Addresses = std::vector<uint64_t>;
+
+Addresses units_of(const Addresses& addresses, uint64_t bytes, uint64_t unit) {
+  Addresses units;
+  for (uint64_t address : addresses)
+    for (uint64_t at = address / unit; at <= (address + bytes - 1) / unit; ++at) units.push_back(at);
+  std::ranges::sort(units);
+  units.erase(std::ranges::unique(units).begin(), units.end());
+  return units;
+}
+
+// Different words of one bank take turns.
+uint64_t bank_passes(const Addresses& words) {
+  std::array<uint64_t, 32> in_bank{};
+  for (uint64_t word : words) ++in_bank.at(word % 32);
+  return std::ranges::max(in_bank);
+}
+
+class Counter : public Observer {
+ public:
+  explicit Counter(const semantics::Program& program) : counts(program.steps.size()) {}
+
+  void see(const Warp& warp, uint32_t lanes, const Step& step, size_t index) override {
+    StepCounts& own = counts[index];
+    ++own.executions;
+    own.lanes += std::popcount(lanes);
+    if (step.alignment == 0) return;
+    Addresses addresses;
+    Slot slot = step.operands.at(step.kind == Step::Kind::async_copy ? 1 : 0);
+    for (int lane : LanesOf(lanes)) addresses.push_back(warp.values[slot][lane] + static_cast<uint64_t>(step.offset));
+    own.space = addresses[0] >> 32 != 0 ? Space::global : static_cast<Space>(addresses[0] >> 30);
+    Addresses words = units_of(addresses, step.alignment, 4);
+    uint64_t most_alike = 1;
+    for (uint64_t address : step.kind == Step::Kind::atomic ? addresses : Addresses{})
+      most_alike = std::max<uint64_t>(most_alike, std::ranges::count(addresses, address));
+    own.repeats += most_alike;
+    own.fewest_passes += (words.size() + 31) / 32;
+    if (own.space != Space::global) {
+      // Each lane's local memory is interleaved with the others', and constant memory serves one word at a time.
+      own.passes += own.space == Space::shared ? bank_passes(words) : words.size();
+      return;
+    }
+    Addresses sectors = units_of(addresses, step.alignment, 32);
+    own.passes += units_of(addresses, step.alignment, 128).size();
+    own.sectors += sectors.size();
+    own.fewest_sectors += (words.size() + 7) / 8;
+    for (uint64_t sector : sectors)
+      own.new_sectors += seen_.at(step.kind == Step::Kind::store ? 1 : 0).insert(sector).second ? 1 : 0;
+  }
+
+  Counts counts;
+
+ private:
+  std::array<std::unordered_set<uint64_t>, 2> seen_;  // by loads and by stores
+};
+
+}  // namespace
+
+Counts count_block(const semantics::Program& program, RunRequest request, const Limits& limits) {
+  const Launch& launch = request.workload.launches.at(0);
+  check_launch(program, launch);
+  request.checks = false;
+  request.measures_reach = true;
+  GlobalMemory memory(program, request);
+  Counter counter(program);
+  Launched launched{program, request, launch, limits, memory, evaluators_for(program), &counter};
+  Machine(launched).run_block(request.only_block.value_or(Shape{}));
+  return std::move(counter.counts);
+}
+
+}  // namespace ptxlab::cpu

@@ -1,0 +1,69 @@
+// Puts faults into words.
+#include "base/error.hpp"
+#include "engine/cpu/machine.hpp"
+
+namespace ptxlab::cpu {
+namespace {
+
+std::string position_text(const Shape& position, const Shape& shape) {
+  if (shape[2] > 1) return sformat("({},{},{})", position[0], position[1], position[2]);
+  return shape[1] > 1 ? sformat("({},{})", position[0], position[1]) : std::to_string(position[0]);
+}
+
+}  // namespace
+
+Site Machine::site_of(const Shape& block, uint32_t thread, const Step& step) const {
+  return {block, position_in(launched_.launch.block, thread), program_.source_of(step)};
+}
+
+std::string Machine::thread_text(const Site& site) const {
+  return sformat("thread {} of block {}", position_text(site.thread, launched_.launch.block),
+                 position_text(site.block, launched_.launch.grid));
+}
+
+std::string Machine::place_in(const Region& region, int64_t offset) {
+  auto size = static_cast<int64_t>(region.buffer ? region.buffer->element_size : 0);
+  if (size > 0) return sformat("{}[{}]", region.buffer->name, (offset < 0 ? offset - size + 1 : offset) / size);
+  return sformat("byte {} of {}{}", offset, region.space == semantics::Space::shared ? "the shared " : "", region.name);
+}
+
+void Machine::fail(Fault::Kind kind, const Warp& warp, int lane, const Step& step, const std::string& what,
+                   Fault details) const {
+  details.sites.insert(details.sites.begin(), site_of(block_, warp.first_thread + lane, step));
+  details.kind = kind;
+  details.message = sformat("at {}, {} {}", program_.place_of(step), thread_text(details.sites[0]), what);
+  if (is_path_guessed_) {
+    RunResult inexactness;
+    report_inexactness(inexactness);
+    details = {Fault::Kind::unsupported,
+               sformat("{}; but that depends on {}, which only a GPU can tell", details.message, inexactness.inexact)};
+  }
+  throw Stopped(std::move(details));
+}
+
+void Machine::report_stray(const Warp& warp, int lane, const Step& step, uint64_t address, bool writes) const {
+  const char* verb = writes ? "writes" : "reads";
+  size_t index = semantics::index_at(address);
+  const Region* region = index < regions_.size() && regions_[index].base != 0 ? &regions_[index] : nullptr;
+  auto offset = static_cast<int64_t>(region ? address - region->base : 0);
+  if (!region || (region->base >> 32 == 0 && std::abs(offset) > 1 << semantics::near_shift))
+    fail(Fault::Kind::out_of_bounds, warp, lane, step,
+         sformat("{} address {:#x}, which is in no buffer or variable", verb, address));
+  if (offset >= 0 && static_cast<uint64_t>(offset) + std::max<uint64_t>(step.bytes, 1) <= region->size)
+    fail(Fault::Kind::out_of_bounds, warp, lane, step,
+         sformat("{} {}, which this instruction may not", verb, place_in(*region, offset)));
+  bool has_buffer = region->buffer != nullptr;
+  std::string size = has_buffer ? counted(static_cast<int64_t>(region->size / region->buffer->element_size), "element")
+                                : counted(static_cast<int64_t>(region->size), "byte");
+  fail(Fault::Kind::out_of_bounds, warp, lane, step,
+       sformat("{} {}, outside its {}", verb, place_in(*region, offset), size),
+       {.buffer = has_buffer && !region->buffer->is_variable && offset >= 0 ? region->name : ""});
+}
+
+void Machine::report_misaligned(const Warp& warp, int lane, const Step& step, const Region& region, uint64_t offset,
+                                uint64_t alignment) const {
+  fail(Fault::Kind::misaligned, warp, lane, step,
+       sformat("makes a misaligned access: {} bytes at byte {} of {}", alignment, offset, region.name));
+}
+
+}  // namespace ptxlab::cpu

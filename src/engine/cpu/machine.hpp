@@ -1,0 +1,200 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "base/parallel.hpp"
+#include "engine/cpu/interpreter.hpp"
+#include "engine/cpu/memory.hpp"
+#include "model/semantics/ordering.hpp"
+#include "model/term/evaluate.hpp"
+
+namespace ptxlab::cpu {
+
+using semantics::Slot;
+using semantics::Step;
+using term::lane_count;
+using term::Lanes;
+
+struct Warp;
+
+// Is shown each step before it runs.
+class Observer {
+ public:
+  Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer() = default;
+
+  virtual void see(const Warp& warp, uint32_t lanes, const Step& step, size_t index) = 0;
+};
+
+// Throws for a launch that a GPU would refuse.
+void check_launch(const semantics::Program& program, const Launch& launch);
+std::vector<term::Evaluator> evaluators_for(const semantics::Program& program);
+
+// What the blocks of one launch have in common.
+struct Launched {
+  const semantics::Program& program;
+  const RunRequest& request;
+  const Launch& launch;
+  const Limits& limits;
+  const GlobalMemory& memory;
+  std::vector<term::Evaluator> evaluators;  // by step
+  Observer* observer = nullptr;
+  Stopwatch watch;
+};
+
+// Lanes of a warp that are at the same place.
+struct Path : semantics::Position {
+  enum class State { running, at_warp_sync, at_barrier };
+  uint32_t lanes = 0;
+  State state = State::running;
+};
+
+// A copy that has been asked for and has not yet landed.
+struct PendingCopy {
+  uint64_t address = 0;
+  std::array<uint32_t, 4> words{};
+  Taint taint;
+  const Step* step = nullptr;
+  uint32_t age = 0;  // in commits
+};
+
+struct Warp {
+  uint32_t first_thread = 0;
+  uint32_t live = 0;
+  uint32_t resting = 0;        // lanes that let the others run first
+  bool has_polled = false;     // read memory in a way that can wait for another thread
+  bool has_leftovers = false;  // in `saved` or `copies`, perhaps
+  std::vector<Path> paths;
+  std::vector<Lanes> values;                                              // by slot
+  std::vector<uint32_t> tainted;                                          // by slot, the lanes that have a taint
+  std::vector<std::array<Taint, lane_count>> taints;                      // by slot
+  std::array<std::vector<std::pair<uint64_t, Taint>>, lane_count> saved;  // across recursive calls
+  std::array<std::deque<PendingCopy>, lane_count> copies;
+  std::array<uint32_t, lane_count> last_access{};  // the step; 0 for none since the last barrier
+
+  Taint taint_of(Slot slot, int lane) const { return has_lane(tainted[slot], lane) ? taints[slot][lane] : Taint{}; }
+  void set_taint(Slot slot, int lane, Taint taint) {
+    if (taint.bits != 0) taints[slot][lane] = taint;
+    tainted[slot] = (tainted[slot] & ~(1U << lane)) | (taint.bits != 0 ? 1U << lane : 0);
+  }
+};
+
+inline uint32_t true_lanes(const Lanes& conditions) {
+  uint64_t lanes = 0;
+#pragma GCC unroll 32
+  for (int lane = 0; lane < lane_count; ++lane) lanes |= (conditions[lane] & 1) << lane;
+  return static_cast<uint32_t>(lanes);
+}
+
+// Runs one block after another, a warp at a time.
+class Machine {
+ public:
+  explicit Machine(const Launched& launched);
+
+  void run_block(const Shape& block);
+  std::string take_printed() { return std::exchange(printed_, {}); }
+  void report_inexactness(RunResult& result) const;
+
+ private:
+  // Where an access lands.
+  struct Cell {
+    const Region* region = nullptr;
+    uint64_t offset = 0;  // among the data of all threads
+    uint64_t bytes = 0;
+
+    char* data() const { return region->data + offset; }
+  };
+
+  // block.cpp
+  void add_private_regions();
+  void start_warp(Warp& warp, uint32_t first_thread);
+  void start_block();
+  void run_warps();
+  bool pass_barriers();
+  void check_barrier(const std::vector<Warp*>& gathered);
+  [[noreturn]] void report_deadlock();
+
+  // warp.cpp
+  bool run_warp(Warp& warp);
+  int64_t run_path(Warp& warp, size_t index, int64_t budget);
+  void compute(Warp& warp, uint32_t lanes, uint32_t index);
+  bool branch(Warp& warp, size_t index, const Step& step);
+  void act(Warp& warp, uint32_t lanes, const Step& step);
+
+  // warp.cpp: calls
+  void enter(Warp& warp, Path& path);
+  void leave(Warp& warp, Path& path);
+
+  // warp.cpp: lanes that wait for each other
+  static uint32_t lanes_ready(const Warp& warp, const Path& path, const Step& step, uint32_t present);
+  void note_warp_sync(const Warp& warp, uint32_t lanes, const Step& step);
+  bool resolve_warp_syncs(Warp& warp);
+  void exchange(Warp& warp, uint32_t lanes, const Step& step);
+  void ballot(Warp& warp, uint32_t lanes, const Step& step);
+
+  // access.cpp
+  bool access_together(Warp& warp, uint32_t lanes, const Step& step);
+  Cell locate(const Warp& warp, int lane, const Step& step, uint64_t address, uint64_t bytes, bool writes);
+  void load(Warp& warp, uint32_t lanes, const Step& step);
+  void store(Warp& warp, uint32_t lanes, const Step& step);
+  void store_one(Warp& warp, int lane, const Step& step, const Cell& cell, uint64_t value, Taint taint);
+  void update(Warp& warp, uint32_t lanes, const Step& step);
+  void start_copy(Warp& warp, uint32_t lanes, const Step& step);
+  void land_copies(Warp& warp, uint32_t lanes, uint32_t least_age);
+
+  // taint.cpp
+  void taint_result(Warp& warp, uint32_t lanes, const Step& step, const Lanes& result);
+  void require_known(const Warp& warp, uint32_t lanes, const Step& step, Slot slot, const char* use);
+  Taint taint_in(const Cell& cell, const Step& step) const;
+  void taint_cell(const Warp& warp, int lane, const Step& step, const Cell& cell, Taint taint);
+  void taint_update(Warp& warp, int lane, const Step& step, const Cell& cell);
+  void note_inexact(size_t step, bool is_all);
+  void report_undefined(const Warp& warp, int lane, const Step& step, Taint taint, const std::string& use);
+
+  // races.cpp
+  // Returns whether another thread's store was not ordered before this access.
+  bool watch(Warp& warp, int lane, const Step& step, const Cell& cell, bool writes, bool changes);
+  void conflict(const Warp& warp, int lane, const Step& step, const Cell& cell, const AccessRecord& earlier,
+                bool writes);
+
+  // faults.cpp
+  [[noreturn]] void report_misaligned(const Warp& warp, int lane, const Step& step, const Region& region,
+                                      uint64_t offset, uint64_t alignment) const;
+  [[noreturn]] void fail(Fault::Kind kind, const Warp& warp, int lane, const Step& step, const std::string& what,
+                         Fault details = {}) const;
+  [[noreturn]] void report_stray(const Warp& warp, int lane, const Step& step, uint64_t address, bool writes) const;
+  Site site_of(const Shape& block, uint32_t thread, const Step& step) const;
+  std::string thread_text(const Site& site) const;
+  static std::string place_in(const Region& region, int64_t offset);
+
+  // print.cpp
+  std::string text_at(const Warp& warp, int lane, const Step& step, uint64_t address);
+  void print(Warp& warp, uint32_t lanes, const Step& step);
+
+  size_t index_of(const Step& step) const { return &step - program_.steps.data(); }
+
+  Lanes scratch_{};
+  const Launched& launched_;
+  const semantics::Program& program_;
+  bool checks_;
+  int granule_shift_;
+  Pages pages_;
+  std::vector<Region> regions_;
+  std::vector<Warp> warps_;
+  Shape block_{};
+  uint32_t block_number_ = 0;
+  uint64_t steps_taken_ = 0;  // by this block
+  int64_t steps_to_clock_ = 0;
+  std::map<uint64_t, uint64_t> arrivals_;  // by barrier, the warps that did not wait
+  semantics::Ordering ordering_;
+  std::string printed_;
+  std::optional<Fault> undefined_use_;  // the first in this block
+  std::optional<size_t> doubted_step_;
+  bool is_all_doubted_ = false;
+  bool is_path_guessed_ = false;  // no real run need have taken it
+};
+
+}  // namespace ptxlab::cpu

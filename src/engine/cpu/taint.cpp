@@ -1,0 +1,142 @@
+// Follows values that cannot be trusted. One that is undefined is a fault only once it decides something or is stored
+// where the host sees it, since correct kernels load padding and drop it. One that is inexact is no fault, but no
+// verdict may rest on it.
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "engine/cpu/machine.hpp"
+
+namespace ptxlab::cpu {
+namespace {
+
+using term::Op;
+using Kind = Taint::Kind;
+
+Taint as_inexact(Taint taint) { return Taint::of(Kind::inexact, taint.step()); }
+
+Taint combined(const term::Primitive& primitive, const std::array<uint64_t, 3>& values, std::array<Taint, 3> taints) {
+  Op op = primitive.op;
+  if (op == Op::select && taints[0].bits == 0) return taints.at(2 - values[0]);
+  if (op == Op::bit_and || op == Op::bit_or || op == Op::multiply) {
+    uint64_t decisive = op == Op::bit_or ? low_bits(primitive.bits) : 0;
+    if ((taints[0].bits == 0 && values[0] == decisive) || (taints[1].bits == 0 && values[1] == decisive)) return {};
+  }
+  bool only_moves = op == Op::zero_extend || op == Op::extract || op == Op::concatenate;
+  for (Taint& taint : taints)
+    if (taint.kind() == Kind::which_nan && !only_moves) taint = primitive.takes_floats() ? Taint{} : as_inexact(taint);
+  Taint worst = std::ranges::max(taints);
+  // Bits that are defined may be picked out again later.
+  bool mixes = primitive.bits > 1 && (op == Op::concatenate || op == Op::bit_or) &&
+               std::min(taints[0], taints[1]).kind() != Kind::undefined;
+  return mixes && worst.kind() == Kind::undefined ? as_inexact(worst) : worst;
+}
+
+// Arithmetic below 64 bits always gives the usual NaN.
+bool leaves_nan_open(const term::Primitive& primitive) {
+  return primitive.gives_float() && (primitive.format == Format::f64 || primitive.op >= Op::float_sqrt);
+}
+
+}  // namespace
+
+void Machine::taint_result(Warp& warp, uint32_t lanes, const Step& step, const Lanes& result) {
+  const term::Primitive& primitive = step.primitive;
+  auto [a, b, c] = step.operands;
+  uint32_t tainted = lanes & (warp.tainted[a] | warp.tainted[b] | warp.tainted[c]);
+  uint32_t inexact = primitive.op == Op::approximate ? lanes : 0;
+  for (int lane : LanesOf(leaves_nan_open(primitive) ? lanes : 0))
+    if (is_nan(primitive.result_format(), result[lane])) inexact |= 1U << lane;
+  Taint own = Taint::of(primitive.op == Op::approximate ? Kind::inexact : Kind::which_nan, index_of(step));
+  for (int lane : LanesOf(tainted | inexact)) {
+    Taint taint = combined(primitive, {warp.values[a][lane], warp.values[b][lane], warp.values[c][lane]},
+                           {warp.taint_of(a, lane), warp.taint_of(b, lane), warp.taint_of(c, lane)});
+    warp.set_taint(step.result, lane, has_lane(inexact, lane) && taint.kind() < Kind::undefined ? own : taint);
+  }
+  warp.tainted[step.result] &= ~lanes | tainted | inexact;
+}
+
+void Machine::require_known(const Warp& warp, uint32_t lanes, const Step& step, Slot slot, const char* use) {
+  for (int lane : LanesOf(lanes & warp.tainted[slot])) {
+    Taint taint = warp.taints[slot][lane];
+    if (taint.kind() == Kind::undefined) {
+      report_undefined(warp, lane, step, taint, sformat("makes {} from", use));
+      return;
+    }
+    note_inexact(taint.step(), true);
+    // Atomics may well come in the order that they did here.
+    Step::Kind origin = program_.steps[taint.step()].kind;
+    is_path_guessed_ |= origin != Step::Kind::atomic && origin != Step::Kind::active_lanes;
+  }
+}
+
+Taint Machine::taint_in(const Cell& cell, const Step& step) const {
+  if (!cell.region->taints) return {};
+  auto [best, worst] =
+      std::minmax_element(cell.region->taints + (cell.offset >> granule_shift_),
+                          cell.region->taints + ((cell.offset + cell.bytes - 1) >> granule_shift_) + 1);
+  if (worst->kind() != Kind::undefined) return *worst;
+  return Taint::of(best->kind() == Kind::undefined ? Kind::undefined : Kind::inexact,
+                   worst->step() == 0 ? index_of(step) : worst->step());
+}
+
+void Machine::taint_cell(const Warp& warp, int lane, const Step& step, const Cell& cell, Taint taint) {
+  const Region& region = *cell.region;
+  if (region.space == semantics::Space::global && taint.kind() == Kind::undefined)
+    report_undefined(warp, lane, step, taint,
+                     sformat("stores to {}", place_in(region, static_cast<int64_t>(cell.offset))));
+  if (region.space == semantics::Space::global && taint.bits != 0 && (taint.kind() == Kind::inexact || !region.taints))
+    note_inexact(taint.step(), !region.taints);
+  if (region.taints) std::fill_n(region.taints + (cell.offset >> granule_shift_), cell.bytes >> granule_shift_, taint);
+}
+
+void Machine::taint_update(Warp& warp, int lane, const Step& step, const Cell& cell) {
+  Taint taint = std::max(taint_in(cell, step), warp.taint_of(step.operands[1], lane));
+  const History* history = cell.region->history;
+  const Step& earlier = program_.steps[history ? history[cell.offset >> granule_shift_].write.step : 0];
+  Op op = step.primitive.op;
+  bool adds_zero = warp.values[step.result][lane] == 0 || warp.values[step.operands[1]][lane] == 0;
+  bool repeats_exchange = program_.steps[step.target].operands[1] == step.operands[1] &&
+                          warp.values[step.result][lane] == warp.values[step.operands[1]][lane];
+  bool commutes =
+      earlier.primitive == step.primitive && (op == Op::constant ? repeats_exchange : op != Op::float_add || adds_zero);
+  if (op == Op::float_add && is_nan(step.primitive.format, warp.values[program_.steps[step.target].operands[1]][lane]))
+    taint = std::max(taint, Taint::of(Kind::which_nan, index_of(step)));
+  Taint unordered = Taint::of(Kind::inexact, index_of(step));
+  if (watch(warp, lane, step, cell, true, true) && !commutes && taint.kind() != Kind::undefined) taint = unordered;
+  taint_cell(warp, lane, step, cell, taint);
+  warp.set_taint(step.result, lane, unordered);
+}
+
+void Machine::note_inexact(size_t step, bool is_all) {
+  if (!doubted_step_ || (is_all && !is_all_doubted_)) doubted_step_ = step;
+  is_all_doubted_ |= is_all;
+}
+
+void Machine::report_inexactness(RunResult& result) const {
+  if (!doubted_step_) return;
+  const Step& step = program_.steps[*doubted_step_];
+  bool is_arithmetic = step.kind == Step::Kind::compute;
+  bool may_fuse = is_arithmetic && one_of(step.origin->opcode, {"add", "sub", "mul"});
+  bool is_scheduled =
+      step.order != semantics::Order::plain || step.kind == Step::Kind::active_lanes || program_.has_fences;
+  const char* what = may_fuse        ? "whether ptxas fused"
+                     : is_arithmetic ? "the exact result of"
+                     : is_scheduled  ? "the order in which threads reach"
+                                     : "bits that are undefined in";
+  result.inexact = sformat("{} {}", what, program_.describe(step));
+  result.depends_on_order = is_scheduled && !is_arithmetic;
+  result.is_all_inexact = is_all_doubted_;
+}
+
+void Machine::report_undefined(const Warp& warp, int lane, const Step& step, Taint taint, const std::string& use) {
+  const Step& origin = program_.steps[taint.step()];
+  const char* what = origin.kind == Step::Kind::exchange     ? "a value from a lane that took no part in the shuffle"
+                     : origin.kind == Step::Kind::async_copy ? "a value read before the end of the copy"
+                                                             : "an uninitialised value, read";
+  try {
+    if (!undefined_use_)
+      fail(Fault::Kind::uninitialised, warp, lane, step, sformat("{} {} at {}", use, what, program_.place_of(origin)));
+  } catch (const Stopped& stopped) {
+    undefined_use_ = stopped.failure;
+  }
+}
+
+}  // namespace ptxlab::cpu

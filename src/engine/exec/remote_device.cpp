@@ -1,0 +1,198 @@
+#include "engine/exec/remote_device.hpp"
+
+#include <sys/wait.h>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/parallel.hpp"
+#include "base/process.hpp"
+
+namespace ptxlab::exec {
+namespace {
+
+// ssh puts the name into a ProxyCommand or a Match line, which a shell reads.
+void check_host(const std::string& host) {
+  if (host.empty() || host.starts_with('-') || contains(host, "@-") ||
+      !std::ranges::all_of(host, [](char c) { return is_word_character(c) || contains(".-@:%/+", {&c, 1}); }))
+    throw Error("write it as ssh:HOST or ssh:USER@HOST; a port, a key or a jump host goes into ~/.ssh/config");
+}
+
+// srun takes the start of a long option for the whole, and short ones in a row.
+bool disturbs_streams(const std::string& option) {
+  if (size_t at = option.find_first_not_of("-EHOQXZsuv"); !option.starts_with("--"))
+    return at != std::string::npos && contains("ilo", option.substr(at, 1));
+  std::string name = option.substr(0, option.find('='));
+  return std::ranges::any_of(Strings{"--pty", "--label", "--input", "--output"},
+                             [&](const std::string& whole) { return whole.starts_with(name); });
+}
+
+// srun would run any other word as the job's program.
+void check_options(const Strings& words) {
+  bool may_be_value = false;
+  for (const auto& word : words) {
+    bool is_option = word.starts_with('-') && word != "-" && word != "--";
+    if (!is_option && (!may_be_value || one_of(word, {":", "--"}))) throw Error("'{}' is not an option of srun", word);
+    if (is_option && disturbs_streams(word))
+      throw Error("{} would disturb the streams over which ptxlab speaks to the job", word);
+    may_be_value = is_option && (word.starts_with("--") ? !contains(word, "=") : word.size() == 2);
+  }
+}
+
+// Only a digest and a number are put into it. It is one line without ' or !, so that any login shell can quote it. $1
+// is where a shared file system would have the binary. The copy proves itself whole, and able to run there.
+std::string start_script(std::string_view binary) {
+  return sformat(
+      R"(d="${{XDG_CACHE_HOME:-$HOME/.cache}}/ptxlab"; f="$d/worker-{0}"; )"
+      R"(whole() {{ "$1" worker --is {0} </dev/null; }}; )"
+      R"(if whole "$1" 2>/dev/null; then f="$1"; elif whole "$f" 2>/dev/null; then touch "$f" 2>/dev/null; else )"
+      R"(mkdir -p "$d" && t=$(mktemp "$f.XXXXXX") || exit; trap "rm -f \"\$t\"" EXIT; trap exit HUP INT TERM PIPE; )"
+      R"(echo {2}; head -c {1} >"$t" && chmod 700 "$t" && whole "$t" && mv -f "$t" "$f" || exit; )"
+      R"(find "$d" -maxdepth 1 -name "worker-*" -mtime +30 -delete; fi; exec "$f" worker --relay)",
+      digest_of(binary).hex(), binary.size(), wants_binary);
+}
+
+}  // namespace
+
+Place Place::parse(const std::string& text) {
+  if (text == "local") return {Kind::local, text};
+  if (text.starts_with("ssh:")) {
+    check_host(text.substr(4));
+    return {Kind::ssh, text, {text.substr(4)}};
+  }
+  if (text != "slurm" && !text.starts_with("slurm:"))
+    throw Error("it should be ssh:HOST, slurm, 'slurm:SRUN OPTIONS' or local");
+  Place place{Kind::slurm, text, split_words(text == "slurm" ? "" : text.substr(6))};
+  check_options(place.words);
+  return place;
+}
+
+Strings relay_command(const Place& place, std::string_view binary) {
+  if (place.kind == Place::Kind::local) return {own_executable(), "worker", "--relay"};
+  if (place.kind == Place::Kind::ssh)
+    return {"ssh", "-T", "-o", "RemoteCommand=none", "--", place.words[0], sformat("sh -c '{}'", start_script(binary))};
+  Strings command = {"srun", "--job-name=ptxlab"};
+  command.insert(command.end(), place.words.begin(), place.words.end());
+  command.insert(command.end(), {"--nodes=1", "--ntasks=1", "--unbuffered", "/bin/sh", "-c", start_script(binary), "sh",
+                                 own_executable()});
+  return command;
+}
+
+namespace {
+
+using Transfer = ChildProcess::Transfer;
+
+// A busy relay is heard from every second.
+constexpr double patience = 30;
+
+const std::string& own_binary() {
+  static const std::string bytes = read_file("/proc/self/exe");
+  return bytes;
+}
+
+std::string last_lines(const std::string& text, size_t count) {
+  Strings lines;
+  for (std::string_view line : lines_of(text))
+    if (!trim(line).empty()) add_once(lines, std::string(trim(line)));
+  if (lines.size() > count) lines.erase(lines.begin(), lines.end() - static_cast<ptrdiff_t>(count));
+  return join(lines, "; ");
+}
+
+}  // namespace
+
+RemoteDevice::RemoteDevice(Place place, const Handshake& handshake) : place_(std::move(place)), handshake_(handshake) {
+  Strings command = relay_command(place_, own_binary());
+  if (find_on_path(command[0]).empty() && !is_file(command[0]))
+    throw Error("--on {}: {} was not found on PATH", place_.name, command[0]);
+  carrier_.emplace(command);
+}
+
+RemoteDevice::~RemoteDevice() { carrier_->dismiss(is_connected_ ? 2 : 0); }
+
+void RemoteDevice::wait_for_relay(const std::function<void(const std::string&)>& progress) {
+  constexpr size_t most_noise = 1 << 20;
+  // Time enough to type a password. A queue may take any time.
+  constexpr double login_seconds = 120;
+  Stopwatch watch;
+  for (std::string heard; !heard.ends_with(sformat("{}\n", is_ready));) {
+    std::string byte(1, '\0');
+    Transfer transfer = carrier_->read(byte, 0.5);
+    if (transfer == Transfer::timed_out) {
+      if (place_.kind != Place::Kind::slurm && watch.seconds() > login_seconds)
+        lose(sformat("there was no answer in {} s", login_seconds));
+      progress(sformat("waiting for {}. {}", place_.name, last_lines(carrier_->errors(), 1)));
+      continue;
+    }
+    require(transfer);
+    heard += byte;
+    if (heard.size() > most_noise) lose("it prints without end");
+    if (!heard.ends_with(sformat("{}\n", wants_binary))) continue;
+    progress("copying ptxlab to " + place_.name);
+    require(carrier_->write(own_binary(), patience));
+  }
+}
+
+void RemoteDevice::connect(Strings& hosts, const std::function<void(const std::string&)>& progress) {
+  wait_for_relay(progress);
+  Reply reply = ask({.handshake = handshake_});
+  is_connected_ = true;
+  gpus_ = {reply.devices, reply.failure};
+  is_interpreter_ = reply.interpreter.has_value();
+  info_ = is_interpreter_ ? *reply.interpreter : reply.devices.at(handshake_.gpu.value_or(0));
+  // Slurm chose the node, and its options would only make the name long.
+  info_.host = place_.kind == Place::Kind::slurm ? "slurm:" + reply.host : place_.name;
+  hosts.push_back(info_.host);
+  if (auto count = std::ranges::count(hosts, info_.host); count > 1) info_.host += sformat(" #{}", count);
+  for (auto& gpu : gpus_.value) gpu.host = info_.host;
+}
+
+void RemoteDevice::lose(const std::string& how) {
+  std::optional<int> status = carrier_->wait(1);
+  std::string said = last_lines(carrier_->errors(), 3);
+  carrier_->dismiss(0);
+  if (contains(said, "GLIBC_") || contains(said, "Exec format error"))
+    said += "; it needs a ptxlab built on a system as old as its own, for the same processor";
+  if (said.empty() && status)
+    said = WIFSIGNALED(*status) ? sformat("killed by signal {}", WTERMSIG(*status))
+                                : sformat("exit status {}", WEXITSTATUS(*status));
+  loss_ = sformat("{} {}: {}{}", place_.name, is_connected_ ? "was lost" : "could not be reached", how,
+                  said.empty() ? "" : " (" + said + ")");
+  throw Lost(loss_);
+}
+
+void RemoteDevice::require(Transfer transfer) {
+  if (transfer == Transfer::timed_out) lose(sformat("it was silent for {} s", patience));
+  if (transfer == Transfer::closed) lose(place_.kind == Place::Kind::slurm ? "the job ended" : "the connection ended");
+}
+
+void RemoteDevice::use_modules(const std::vector<std::string_view>& images) {
+  next_images_.assign(images.begin(), images.end());
+}
+
+Reply RemoteDevice::ask(Request request) {
+  if (!loss_.empty()) throw Lost(loss_);
+  for (auto& image : std::exchange(next_images_, {})) {
+    auto [known, is_new] = sent_.try_emplace(digest_of(image), sent_.size());
+    request.modules.push_back({known->second, is_new ? std::move(image) : ""});
+  }
+  require(carrier_->write(encode(request), patience));
+  Reply reply;
+  try {
+    require(receive(*carrier_, reply, patience, patience));
+  } catch (const Error& error) {
+    lose(error.what());
+  }
+  return reply;
+}
+
+Outcome<RunResult> RemoteDevice::run(RunRequest request) {
+  Reply reply = ask({.run = std::move(request)});
+  return {std::move(reply.run), reply.failure};
+}
+
+Outcome<TimingResult> RemoteDevice::time(TimingRequest request) {
+  Reply reply = ask({.time = std::move(request)});
+  return {std::move(reply.time), reply.failure};
+}
+
+}  // namespace ptxlab::exec

@@ -1,0 +1,202 @@
+#include "engine/gpu/context.hpp"
+
+#include "base/error.hpp"
+#include "base/scalar.hpp"
+#include "code/binary/cubin.hpp"
+#include "model/inputs.hpp"
+
+namespace ptxlab::gpu {
+namespace {
+
+// As PTX, so that the driver compiles it for whichever GPU this is.
+constexpr const char* helper_ptx = R"(
+.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry empty() { ret; }
+.visible .entry copy(.param .u64 to, .param .u64 from, .param .u64 count) {
+  .reg .b32 %thread, %block, %size, %a, %b, %c, %d;
+  .reg .b64 %index, %count, %to, %from;
+  .reg .pred %outside;
+  mov.u32 %thread, %tid.x;
+  mov.u32 %block, %ctaid.x;
+  mov.u32 %size, %ntid.x;
+  cvt.u64.u32 %index, %thread;
+  mad.wide.u32 %index, %block, %size, %index;
+  ld.param.u64 %count, [count];
+  setp.ge.u64 %outside, %index, %count;
+  @%outside ret;
+  ld.param.u64 %to, [to];
+  ld.param.u64 %from, [from];
+  mad.lo.u64 %to, %index, 16, %to;
+  mad.lo.u64 %from, %index, 16, %from;
+  ld.global.v4.b32 {%a, %b, %c, %d}, [%from];
+  st.global.v4.b32 [%to], {%a, %b, %c, %d};
+  ret;
+}
+)";
+
+CUdevice device_at(int index) {
+  CUdevice device = 0;
+  CUDA_CHECKED(cuDeviceGet, &device, index);
+  return device;
+}
+
+DeviceInfo describe(int index) {
+  CUdevice device = device_at(index);
+  auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    CUDA_CHECKED(cuDeviceGetAttribute, &value, which, device);
+    return value;
+  };
+  std::array<char, 256> name{};
+  CUDA_CHECKED(cuDeviceGetName, name.data(), name.size() - 1, device);
+  size_t memory = 0;
+  CUDA_CHECKED(cuDeviceTotalMem, &memory, device);
+  int version = 0;
+  CUDA_CHECKED(cuDriverGetVersion, &version);
+  CUuuid id{};
+  CUDA_CHECKED(cuDeviceGetUuid, &id, device);
+  std::string uuid = "GPU";
+  for (int at = 0; at < 16; ++at)
+    uuid += sformat("{}{:02x}", at == 0 || (at >= 4 && at <= 10 && at % 2 == 0) ? "-" : "",
+                    static_cast<unsigned char>(id.bytes[at]));
+  return {index,
+          name.data(),
+          10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          static_cast<uint64_t>(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)),
+          memory,
+          sformat("{}.{}", version / 1000, version % 1000 / 10),
+          uuid};
+}
+
+CUmodule link_and_load(std::string image) {
+  CUlinkState linker = nullptr;
+  CUDA_CHECKED(cuLinkCreate, 0, nullptr, nullptr, &linker);
+  std::shared_ptr<void> owner(linker, [linker](void*) { PTXLAB_DRIVER(cuLinkDestroy)(linker); });
+  CUDA_CHECKED(cuLinkAddData, linker, CU_JIT_INPUT_CUBIN, image.data(), image.size(), "kernel", 0, nullptr, nullptr);
+  void* linked = nullptr;
+  size_t size = 0;
+  CUDA_CHECKED(cuLinkComplete, linker, &linked, &size);
+  CUmodule module = nullptr;
+  CUDA_CHECKED(cuModuleLoadData, &module, linked);
+  return module;
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> list_devices() {
+  CUDA_CHECKED(cuInit, 0);
+  int count = 0;
+  CUDA_CHECKED(cuDeviceGetCount, &count);
+  std::vector<DeviceInfo> devices(count);
+  for (int index = 0; index < count; ++index) devices[index] = describe(index);
+  return devices;
+}
+
+Context::Context(const DeviceInfo& info) : info_(info), device_(device_at(info.index)), pool_(device_) {
+  CUcontext context = nullptr;
+  CUDA_CHECKED(cuDevicePrimaryCtxRetain, &context, device_);
+  CUDA_CHECKED(cuCtxSetCurrent, context);
+  CUDA_CHECKED(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
+}
+
+void Context::load(size_t module, const std::string& image) {
+  CUmodule loaded = nullptr;
+  if (binary::Cubin(Bytes("cubin", image)).is_relocatable())
+    loaded = link_and_load(image);
+  else
+    CUDA_CHECKED(cuModuleLoadData, &loaded, image.data());
+  modules_[module] = loaded;
+}
+
+CUfunction Context::function(size_t module, const std::string& symbol) {
+  CUfunction found = nullptr;
+  CUDA_CHECKED(cuModuleGetFunction, &found, modules_.at(module), symbol.c_str());
+  return found;
+}
+
+CUfunction Context::helper(const char* name) {
+  if (!helpers_) CUDA_CHECKED(cuModuleLoadData, &helpers_, helper_ptx);
+  CUfunction found = nullptr;
+  CUDA_CHECKED(cuModuleGetFunction, &found, helpers_, name);
+  return found;
+}
+
+const Context::Variable& Context::variable(size_t module, const std::string& symbol) {
+  if (auto known = variables_.find({module, symbol}); known != variables_.end()) return known->second;
+  CUdeviceptr address = 0;
+  size_t size = 0;
+  CUDA_CHECKED(cuModuleGetGlobal, &address, &size, modules_.at(module), symbol.c_str());
+  return variables_[{module, symbol}] = {address, download(address, size)};
+}
+
+BoundLaunch Context::bind(const Launch& launch, const std::vector<CUdeviceptr>& addresses) {
+  BoundLaunch bound{function(launch.module, launch.symbol), launch};
+  for (const auto& use : launch.uses)
+    if (use.variable.empty())
+      write_scalar(bound.launch.parameters, use.parameter_offset, Scalar::u64, addresses.at(use.buffer));
+  if (launch.shared_bytes > 0)
+    CUDA_CHECKED(cuFuncSetAttribute, bound.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                 static_cast<int>(launch.shared_bytes));
+  return bound;
+}
+
+void Context::enqueue(BoundLaunch& bound) const {
+  auto& launch = bound.launch;
+  size_t size = launch.parameters.size();
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's keys are small numbers cast to pointers.
+  std::array<void*, 5> extra = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch.parameters.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
+                                &size, CU_LAUNCH_PARAM_END};
+  CUDA_CHECKED(cuLaunchKernel, bound.function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0],
+               launch.block[1], launch.block[2], launch.shared_bytes, stream_, nullptr,
+               size == 0 ? nullptr : extra.data());
+}
+
+void Context::fill(CUdeviceptr address, uint64_t size, const std::string& pattern) const {
+  if (size == 0 || pattern.empty()) return;
+  if (pattern.size() == 1) {
+    CUDA_CHECKED(cuMemsetD8Async, address, pattern[0], size, stream_);
+    return;
+  }
+  uint64_t filled = std::min<uint64_t>(size, pattern.size());
+  CUDA_CHECKED(cuMemcpyHtoDAsync, address, pattern.data(), filled, stream_);
+  for (; filled < size; filled *= 2)
+    CUDA_CHECKED(cuMemcpyDtoDAsync, address + filled, address, std::min(filled, size - filled), stream_);
+}
+
+void Context::set_variables(const Workload& workload, const Launch& launch) {
+  for (const auto& use : launch.uses) {
+    if (use.variable.empty()) continue;
+    const Variable& target = variable(launch.module, use.variable);
+    const std::string& pattern = workload.buffers.at(use.buffer).pattern;
+    fill(target.address, target.initial.size(), pattern.empty() ? target.initial : pattern);
+  }
+}
+
+std::string Context::download(CUdeviceptr address, uint64_t size) const {
+  std::string content(size, '\0');
+  if (size > 0) CUDA_CHECKED(cuMemcpyDtoHAsync, content.data(), address, size, stream_);
+  wait();
+  return content;
+}
+
+void Context::wait() const { CUDA_CHECKED(cuStreamSynchronize, stream_); }
+
+Owned<CUevent> Context::record_event() const {
+  CUevent event = nullptr;
+  CUDA_CHECKED(cuEventCreate, &event, CU_EVENT_DEFAULT);
+  Owned<CUevent> owned(event);
+  CUDA_CHECKED(cuEventRecord, event, stream_);
+  return owned;
+}
+
+double Context::seconds_between(CUevent start, CUevent stop) {
+  float milliseconds = 0;
+  CUDA_CHECKED(cuEventElapsedTime, &milliseconds, start, stop);
+  return milliseconds * 1e-3;
+}
+
+}  // namespace ptxlab::gpu

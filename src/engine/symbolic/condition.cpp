@@ -1,0 +1,237 @@
+#include <cmath>
+
+#include "base/error.hpp"
+#include "engine/symbolic/inputs.hpp"
+#include "model/term/build.hpp"
+#include "model/term/evaluate.hpp"
+
+namespace ptxlab::symbolic {
+namespace {
+
+using term::Op;
+using term::Term;
+
+struct Value {
+  Term bits;
+  Scalar type = Scalar::i32;
+};
+
+Term truth_of(const Value& value) {
+  Term zero = value.bits.like(0);
+  return ~(is_float(value.type) ? term::FloatOps{format_of(value.type)}.equal(value.bits, zero)
+                                : equal(value.bits, zero));
+}
+
+Value from_truth(Term truth) { return {resize(truth, 32)}; }
+
+Term converted(const Value& value, Scalar type) {
+  if (!is_float(type)) return resize(value.bits, 8 * size_of(type), is_signed(value.type));
+  if (is_float(value.type)) return term::FloatOps{format_of(value.type)}.convert(value.bits, format_of(type));
+  return term::FloatOps{format_of(type)}.rounded(
+      is_signed(value.type) ? Op::float_from_signed : Op::float_from_unsigned, value.bits);
+}
+
+// C's usual arithmetic conversions.
+Scalar common_type(Scalar a, Scalar b) {
+  if (is_float(a) || is_float(b)) return a == Scalar::f64 || b == Scalar::f64 ? Scalar::f64 : Scalar::f32;
+  auto promoted = [](Scalar type) { return size_of(type) < 4 ? Scalar::i32 : type; };
+  return std::max(promoted(a), promoted(b));
+}
+
+Term comparison(std::string_view sign, Term a, Term b, Scalar type) {
+  term::FloatOps floats{format_of(type)};
+  Term is_equal = is_float(type) ? floats.equal(a, b) : equal(a, b);
+  if (sign == "==" || sign == "!=") return sign == "==" ? is_equal : ~is_equal;
+  if (sign[0] == '>') std::swap(a, b);
+  Term is_less = is_float(type) ? floats.less(a, b) : less(a, b, is_signed(type));
+  return sign.size() == 1 ? is_less : is_less | is_equal;
+}
+
+Value combined(std::string_view sign, const Value& left, const Value& right) {
+  if (sign == "&&" || sign == "||")
+    return from_truth(sign == "&&" ? truth_of(left) & truth_of(right) : truth_of(left) | truth_of(right));
+  Scalar type = common_type(left.type, one_of(sign, {"<<", ">>"}) && !is_float(right.type) ? left.type : right.type);
+  Term a = converted(left, type);
+  Term b = converted(right, type);
+  if (one_of(sign, {"==", "!=", "<", "<=", ">", ">="})) return from_truth(comparison(sign, a, b, type));
+  if (is_float(type)) {
+    term::FloatOps floats{format_of(type)};
+    if (!one_of(sign, {"+", "-", "*", "/"})) throw Error("{} needs whole numbers", sign);
+    return {floats.rounded(sign == "*"   ? Op::float_multiply
+                           : sign == "/" ? Op::float_divide
+                                         : Op::float_add,
+                           a, sign == "-" ? floats.negate(b) : b),
+            type};
+  }
+  bool has_sign = is_signed(type);
+  std::map<std::string_view, Op> operations = {{"+", Op::add},
+                                               {"-", Op::subtract},
+                                               {"*", Op::multiply},
+                                               {"/", has_sign ? Op::divide_signed : Op::divide},
+                                               {"%", has_sign ? Op::remainder_signed : Op::remainder},
+                                               {"<<", Op::shift_left},
+                                               {">>", has_sign ? Op::shift_right_signed : Op::shift_right},
+                                               {"&", Op::bit_and},
+                                               {"|", Op::bit_or},
+                                               {"^", Op::bit_xor}};
+  return {make(operations.at(sign), a, b), type};
+}
+
+class Parser {
+ public:
+  Parser(Condition& condition, const Plan& plan) : condition_(condition), plan_(plan), rest_(condition.text) {}
+
+  void parse() {
+    constexpr size_t longest = 2000;
+    if (rest_.size() > longest) throw Error("it is longer than {} characters", longest);
+    condition_.truth = truth_of(expression(0));
+    if (!trim(rest_).empty()) fail("an operator");
+  }
+
+ private:
+  [[noreturn]] void fail(std::string_view wanted) const {
+    throw Error("expected {} at column {}", wanted, condition_.text.size() - rest_.size() + 1);
+  }
+
+  bool accept(std::string_view text) {
+    while (!rest_.empty() && is_space(rest_[0])) rest_.remove_prefix(1);
+    if (!rest_.starts_with(text)) return false;
+    rest_.remove_prefix(text.size());
+    return true;
+  }
+
+  void expect(std::string_view text) {
+    if (!accept(text)) fail(sformat("'{}'", text));
+  }
+
+  std::string word() {
+    accept("");
+    size_t length = 0;
+    auto is_exponents_sign = [&] {
+      return length > 0 && is_digit(rest_[0]) && !rest_.starts_with("0x") && rest_[length - 1] == 'e' &&
+             contains("+-", rest_.substr(length, 1));
+    };
+    while (length < rest_.size() && (is_word_character(rest_[length]) || rest_[length] == '.' || is_exponents_sign()))
+      ++length;
+    std::string text(rest_.substr(0, length));
+    rest_.remove_prefix(length);
+    return text;
+  }
+
+  Value expression(int lowest) {
+    static const std::vector<std::pair<std::string_view, int>> levels = {
+        {"||", 1}, {"&&", 2}, {"==", 6}, {"!=", 6}, {"<=", 7}, {">=", 7}, {"<<", 8}, {">>", 8}, {"|", 3},
+        {"^", 4},  {"&", 5},  {"<", 7},  {">", 7},  {"+", 9},  {"-", 9},  {"*", 10}, {"/", 10}, {"%", 10}};
+    Value left = unary();
+    for (int previous = 0;;) {
+      accept("");
+      auto next = std::ranges::find_if(levels, [&](const auto& level) { return rest_.starts_with(level.first); });
+      if (next == levels.end() || next->second <= lowest) return left;
+      if (next->second == 7 && previous == 7) throw Error("write a < b < c as a < b && b < c");
+      accept(next->first);
+      left = combined(next->first, left, expression(previous = next->second));
+    }
+  }
+
+  Value number(std::string text) {
+    bool is_hex = text.starts_with("0x");
+    bool is_single = !is_hex && text.ends_with('f');
+    bool is_unsigned = contains(text, "u");
+    while (!text.empty() && (text.back() == 'u' || text.back() == 'l' || (is_single && text.back() == 'f')))
+      text.pop_back();
+    if (auto whole = is_single ? std::nullopt : parse_integer(text)) {
+      bool fits_unsigned = (is_unsigned || is_hex) && std::in_range<uint32_t>(*whole);
+      Scalar type = !is_unsigned && std::in_range<int32_t>(*whole) ? Scalar::i32
+                    : fits_unsigned                                ? Scalar::u32
+                    : is_unsigned                                  ? Scalar::u64
+                                                                   : Scalar::i64;
+      return {condition_.graph->constant(8 * size_of(type), static_cast<uint64_t>(*whole)), type};
+    }
+    auto real = parse_real(text);
+    if (!real) throw Error("'{}' is not a number", text);
+    Scalar type = is_single ? Scalar::f32 : Scalar::f64;
+    return {condition_.graph->constant(8 * size_of(type), encode(type, *real)), type};
+  }
+
+  Value call(const std::string& name) {
+    Value operand = expression(0);
+    expect(")");
+    auto magnitude = [&](const Value& of) -> Value {
+      if (is_float(of.type)) return {term::FloatOps{format_of(of.type)}.absolute(of.bits), of.type};
+      Scalar type = common_type(of.type, of.type);
+      Term bits = converted(of, type);
+      return {is_signed(type) ? select(top_bit(bits), -bits, bits) : bits, type};
+    };
+    if (one_of(name, {"abs", "fabs", "fabsf"})) return magnitude(operand);
+    if (name == "isnan") return combined("!=", operand, operand);
+    if (!one_of(name, {"isfinite", "isinf"}))
+      throw Error("there is no function {}; there are abs, isfinite, isinf and isnan", name);
+    return combined(name == "isinf" ? "==" : "<", magnitude(operand),
+                    {condition_.graph->constant(32, infinity(Format::f32)), Scalar::f32});
+  }
+
+  Value reference(const std::string& name) {
+    auto argument = std::ranges::find(plan_.arguments, name, &Argument::name);
+    if (argument == plan_.arguments.end()) {
+      Strings names;
+      for (const auto& known : plan_.arguments) names.push_back(known.name);
+      throw Error("there is no argument '{}'; there are {}", name, listed(names, 20));
+    }
+    Condition::Reference made{.argument = static_cast<size_t>(argument - plan_.arguments.begin())};
+    std::string path;
+    if (argument->kind != Argument::Kind::scalar && (argument->count != "1" || rest_.starts_with('['))) {
+      expect("[");
+      std::string index = word();
+      made.is_each = index == "i";
+      if (!made.is_each && !(parse_integer(index) >= 0 && parse_integer(index) < 1 << 16))
+        fail("i, or a number below 65536, as the index");
+      made.offset = static_cast<uint64_t>(parse_integer(index).value_or(0)) * argument->element.size;
+      expect("]");
+      path = word();
+    }
+    const auto& fields = argument->element.fields;
+    auto field = fields.size() == 1 && path.empty() ? fields.begin() : std::ranges::find(fields, path, &Field::path);
+    if (field == fields.end() || field->count != 1)
+      throw Error("{}[i]{} is not a number; name one of its fields", name, path);
+    made.offset += field->offset;
+    made.type = field->type;
+    made.variable = condition_.graph->variable(sformat("{} {} {}", made.argument, made.is_each, made.offset),
+                                               8 * size_of(made.type));
+    if (std::ranges::count(condition_.references, made.variable, &Condition::Reference::variable) == 0)
+      condition_.references.push_back(made);
+    return {made.variable, made.type};
+  }
+
+  Value unary() {
+    if (accept("!")) return from_truth(~truth_of(unary()));
+    if (accept("~")) return combined("^", unary(), {condition_.graph->constant(32, UINT32_MAX)});
+    if (accept("-")) return combined("*", unary(), {condition_.graph->constant(32, UINT32_MAX)});
+    if (accept("(")) {
+      Value inner = expression(0);
+      expect(")");
+      return inner;
+    }
+    std::string text = word();
+    if (text.empty()) fail("a name or a number");
+    if (is_digit(text[0]) || text[0] == '.') return number(lower(text));
+    return accept("(") ? call(text) : reference(text);
+  }
+
+  Condition& condition_;
+  const Plan& plan_;
+  std::string_view rest_;
+};
+
+}  // namespace
+
+Condition parse_condition(const std::string& text, const Plan& plan) {
+  Condition condition{text, std::make_shared<term::Graph>(term::Graph::Form::literal)};
+  try {
+    Parser(condition, plan).parse();
+  } catch (const Error& error) {
+    throw Error("--assume {}: {}", text, error.what());
+  }
+  return condition;
+}
+
+}  // namespace ptxlab::symbolic

@@ -1,0 +1,50 @@
+#include "model/kernel.hpp"
+
+#include "model/semantics/program.hpp"
+
+namespace ptxlab {
+namespace {
+
+void note(semantics::MachineArithmetic& line, const sass::Instruction& instruction) {
+  std::string opcode = instruction.opcode.substr(1);
+  if (!contains("FDH", instruction.opcode.substr(0, 1))) return;
+  bool is_fma = opcode.starts_with("FMA");
+  // On sm_80 and later a plain sum of halves may be spelt a * 1 + b, and a product a * b - 0.
+  bool is_of_halves = is_fma && instruction.opcode[0] == 'H';
+  bool is_sum = is_of_halves && instruction.operands.size() == 5 && instruction.operands[2] == "1" &&
+                instruction.operands[3] == "1";
+  bool is_product =
+      is_of_halves && (instruction.operands.back() == "-0" || instruction.operands.back().starts_with("-RZ"));
+  if (is_of_halves && has(instruction.operands, "-RZ") && has(instruction.operands, "RZ")) return;
+  line.adds |= opcode.starts_with("ADD") || is_sum;
+  line.multiplies |= opcode.starts_with("MUL") || is_product;
+  line.fuses |= is_fma && !is_sum;
+  line.scales |= opcode == "MUL" && std::ranges::any_of(instruction.modifiers, [](const std::string& modifier) {
+                   return one_of(modifier, {"D2", "D4", "D8", "M2", "M4", "M8"});
+                 });
+}
+
+}  // namespace
+
+// `-lineinfo` also records the line of PTX that each instruction came from. That is of use only if we compiled the
+// kernel, since the PTX inside a built file has lost its comments.
+semantics::MachineLines machine_lines(const load::Kernel& kernel) {
+  semantics::MachineLines lines;
+  const load::Module& module = *kernel.module;
+  if (!module.job || !kernel.listing()) return lines;
+  binary::LineTable table(module.cubin, binary::LineTable::Of::ptx);
+  for (const auto& [section, decoded] : module.decoded) {
+    if (section != kernel.function->section && module.cubin.functions().at(section).is_kernel) continue;
+    for (const auto& instruction : decoded.listing)
+      if (int line = table.find(section, instruction.offset).line; line != 0) note(lines[line], instruction);
+  }
+  return lines;
+}
+
+std::shared_ptr<const semantics::Program> program_of(const load::Kernel& kernel) {
+  if (!kernel.ptx()) return nullptr;
+  return std::make_shared<semantics::Program>(
+      semantics::lower(*kernel.module->ptx, *kernel.ptx(), machine_lines(kernel)));
+}
+
+}  // namespace ptxlab

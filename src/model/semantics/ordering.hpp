@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace ptxlab {
+
+// The lanes in a mask, lowest first: `for (int lane : LanesOf(mask))`.
+class LanesOf {
+ public:
+  explicit LanesOf(uint32_t mask) : mask_(mask) {}
+
+  LanesOf begin() const { return *this; }
+  static LanesOf end() { return LanesOf(0); }
+  bool operator==(const LanesOf&) const = default;
+  int operator*() const { return std::countr_zero(mask_); }
+  void operator++() { mask_ &= mask_ - 1; }
+
+ private:
+  uint32_t mask_;
+};
+
+constexpr bool has_lane(uint32_t lanes, uint64_t lane) { return (lanes >> lane & 1) != 0; }
+
+}  // namespace ptxlab
+
+namespace ptxlab::semantics {
+
+// Where a thread is in its program. Of several paths, the least is the one that is furthest behind.
+struct Position {
+  uint32_t step = 0;
+  std::vector<uint32_t> callers;  // the steps of the calls that it is inside
+
+  bool operator==(const Position&) const = default;
+  bool operator<(const Position& other) const;
+};
+
+// Which accesses the barriers of a block put before which. Time moves on at each barrier and each warp sync.
+class Ordering {
+ public:
+  uint32_t now() const { return now_; }
+
+  void start_block(size_t threads);
+  void pass_barrier() { barrier_time_ = ++now_; }
+  void sync_warp(size_t warp, uint32_t lanes, bool is_whole_warp);
+
+  bool is_in_this_block(uint32_t time) const { return time >= block_start_; }
+  // Whether what one thread did at that time comes before what a thread of this block does now.
+  bool precedes(uint32_t earlier_thread, uint32_t time, uint32_t thread) const {
+    if (!is_in_this_block(time)) return false;
+    if (earlier_thread == thread || time < barrier_time_) return true;
+    return earlier_thread / 32 == thread / 32 &&
+           (time < warp_times_[thread / 32] || time < lane_times_[thread][earlier_thread % 32]);
+  }
+
+ private:
+  uint32_t now_ = 0;
+  uint32_t block_start_ = 0;
+  uint32_t barrier_time_ = 0;
+  std::array<uint32_t, 32> warp_times_{};
+  std::vector<std::array<uint32_t, 32>> lane_times_;  // by thread: when it last heard from each lane of its warp
+};
+
+}  // namespace ptxlab::semantics

@@ -1,0 +1,50 @@
+#include "model/semantics/program.hpp"
+
+#include "base/error.hpp"
+
+namespace ptxlab::semantics {
+
+bool Program::has(Step::Kind kind) const { return std::ranges::find(steps, kind, &Step::kind) != steps.end(); }
+
+bool Program::reads(Slot slot) const {
+  return std::ranges::any_of(steps, [&](const Step& step) { return std::ranges::count(step.operands, slot) > 0; });
+}
+
+bool Program::finds(size_t from, const std::function<std::optional<bool>(const Step&)>& test) const {
+  std::vector<bool> seen(steps.size());
+  for (std::vector<size_t> open = {from}; !open.empty();) {
+    size_t index = open.back();
+    open.pop_back();
+    if (seen[index]) continue;
+    seen[index] = true;
+    const Step& step = steps[index];
+    std::optional<bool> verdict = test(step);
+    if (verdict == true) return true;
+    if (verdict) continue;
+    if (step.kind == Step::Kind::branch) open.push_back(step.target);
+    if (!step.ends_block() || step.operands[0] != slots::none) open.push_back(index + 1);
+  }
+  return false;
+}
+
+SourceLine Program::source_of(const Step& step) const {
+  return step.origin ? module->source_of(*step.origin) : SourceLine{};
+}
+
+std::string Program::place_of(const Step& step) const {
+  int line = source_of(step).line;
+  return line != 0 ? sformat("line {}", line) : sformat("PTX line {}", step.origin ? step.origin->ptx_line : 0);
+}
+
+std::string Program::describe(const Step& step) const {
+  if (!step.origin) return "the kernel";
+  std::string name = step.origin->opcode;
+  for (const auto& modifier : step.origin->modifiers) name += "." + modifier;
+  if (step.origin->opcode == "call" || step.origin->opcode == "mov")
+    for (const auto& operand : step.origin->operands)
+      if (&operand != &step.origin->operands.front() || step.origin->opcode == "call")
+        if (operand.kind == ptx::Operand::Kind::name) name += " " + operand.text;
+  return name + " at " + place_of(step);
+}
+
+}  // namespace ptxlab::semantics

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "code/ptx/module.hpp"
+#include "model/term/primitive.hpp"
+
+// What a kernel means: its PTX, and that of all it calls, as steps over numbered slots. The interpreter runs the steps
+// on a warp's values, the prover on terms, and the address tracer on one thread with no data.
+namespace ptxlab::semantics {
+
+using Slot = uint32_t;
+
+// The slots that a launch fills. Those with an axis stand for x, and y and z follow.
+namespace slots {
+constexpr Slot none = 0;
+constexpr Slot thread = 1;
+constexpr Slot block_size = 4;
+constexpr Slot block = 7;
+constexpr Slot grid_size = 10;
+constexpr Slot lane = 13;
+constexpr Slot dynamic_shared_bytes = 14;
+constexpr Slot first_free = 15;
+}  // namespace slots
+
+enum class Space : uint8_t { global, shared, local, constant, generic };
+
+// Only plain accesses can race.
+enum class Order : uint8_t { plain, relaxed, atomic };
+
+struct Step {
+  enum class Kind : uint8_t {
+    compute,       // result = primitive(operands)
+    load,          // result = memory[operand 0 + offset]
+    store,         // memory[operand 0 + offset] = operand 1
+    atomic,        // a load, then computations, then at `target` the store, all as one
+    branch,        // to `target` if operand 0 is true or `none`
+    call,          // calls[target]
+    leave,         // the function
+    exit,          //
+    barrier,       // number operand 0, for operand 1 threads or all; the result counts those whose operand 2 is true
+    arrive,        // at such a barrier, without waiting
+    warp_sync,     // waits for the lanes in the mask in operand 0
+    exchange,      // result = operand 0 of the lane in operand 1
+    ballot,        // result = the mask of the running lanes whose operand 0 is true
+    active_lanes,  //
+    async_copy,    // operand 2 bytes from operand 1, then zeros, to operand 0; they land at a later async_wait
+    async_commit,  //
+    async_wait,    // for all but the latest `target` groups
+    print,         // the format at operand 0, with the arguments at operand 1
+    trap,          // operand 0, if any, points to the text of a failed assertion
+    unsupported,
+  };
+
+  Kind kind = Kind::compute;
+  Space space = Space::generic;
+  Order order = Order::plain;
+  uint8_t bytes = 0;
+  uint8_t alignment = 0;  // the first element of a vector has the whole vector's, and the others none
+  // A warp_sync that orders memory and has no other part, or a barrier that a warp must reach as one.
+  bool is_strict = false;
+  Slot result = slots::none;
+  std::array<Slot, 3> operands{};
+  uint32_t target = 0;
+  int64_t offset = 0;
+  // Of an atomic: the operation, if the order of its updates cannot change what is left in memory.
+  term::Primitive primitive;
+  const ptx::Instruction* origin = nullptr;
+
+  bool ends_block() const { return kind == Kind::branch || kind == Kind::leave || kind == Kind::exit; }
+};
+
+// A variable in memory. The kernel's parameters are object 0.
+struct Object {
+  std::string symbol;
+  Space space = Space::global;
+  uint64_t size = 0;    // 0 for dynamic shared memory
+  std::string initial;  // zeros follow it
+  bool holds_addresses = false;
+  Slot address = slots::none;
+  bool is_recursive = false;  // a local variable with a copy for each level of calls
+};
+
+struct Move {
+  Slot to = slots::none;
+  Slot from = slots::none;
+};
+
+struct Call {
+  size_t routine = 0;
+  std::vector<Move> arguments;
+  std::vector<Move> results;
+};
+
+struct Routine {
+  uint32_t entry = 0;
+  bool is_recursive = false;
+  std::vector<Slot> own_slots;
+  std::vector<size_t> own_objects;
+};
+
+// Steps `begin` to `latch`. Only the latch jumps back, and every way out leads forward.
+struct Loop {
+  uint32_t begin = 0;
+  uint32_t latch = 0;
+};
+
+struct Program {
+  struct Constant {
+    Slot slot = slots::none;
+    uint64_t value = 0;
+  };
+  // A read of the kernel's parameters at a known place.
+  struct Parameter {
+    Slot slot = slots::none;
+    uint32_t offset = 0;
+  };
+
+  const ptx::Module* module = nullptr;
+  std::vector<Step> steps;
+  std::vector<uint8_t> slot_bits;  // 0 for a slot that serves within one instruction
+  std::vector<Constant> constants;
+  std::vector<Parameter> parameters;
+  std::vector<Object> objects;
+  std::vector<Routine> routines;  // the kernel first
+  std::vector<Call> calls;
+  std::vector<Loop> loops;
+  int64_t most_threads = 1024;  // of a block
+  bool has_fences = false;      // so threads may order their accesses in ways that we do not follow
+  bool has_swaps = false;       // compare-and-swap or exchange, from which locks are made
+  bool has_fused_sums = false;
+
+  bool has(Step::Kind kind) const;
+  bool reads(Slot slot) const;
+  // Follows every way on from a step, within its function. `test` says true to end the search, and false to end
+  // one way.
+  bool finds(size_t from, const std::function<std::optional<bool>(const Step&)>& test) const;
+  SourceLine source_of(const Step& step) const;
+  // "ex2.approx.f32 at line 12"
+  std::string describe(const Step& step) const;
+  // "line 12", or "PTX line 40" where the source is unknown.
+  std::string place_of(const Step& step) const;
+};
+
+// Every object and buffer has a window of addresses to itself, so that an address says what it was made from even when
+// it is out of bounds. Buffers are numbered after the objects. Generic addresses equal all others.
+constexpr int near_shift = 20;
+constexpr int far_shift = 40;
+constexpr size_t most_objects = 1022;
+
+constexpr uint64_t address_of(Space space, size_t index) {
+  uint64_t window = index + 1;
+  return space == Space::global ? window << far_shift : static_cast<uint64_t>(space) << 30 | window << near_shift;
+}
+
+// The nearest one; huge if there is none.
+constexpr size_t index_at(uint64_t address) {
+  if (address >> 32 != 0) return ((address + (uint64_t{1} << (far_shift - 1))) >> far_shift) - 1;
+  return ((address + (1 << (near_shift - 1))) >> near_shift & 1023) - 1;
+}
+
+// The float arithmetic that ptxas made of one line of PTX.
+struct MachineArithmetic {
+  bool adds = false;
+  bool multiplies = false;
+  bool fuses = false;
+  bool scales = false;  // a multiplication that took in another, by a power of two
+};
+
+// By PTX line. Empty if the machine code is not known.
+using MachineLines = std::map<int, MachineArithmetic>;
+
+// Never fails: an instruction with no meaning here becomes a step that says so when it is reached. The module must
+// outlive the program.
+Program lower(const ptx::Module& module, const ptx::Function& kernel, const MachineLines& machine = {});
+
+}  // namespace ptxlab::semantics

@@ -1,7 +1,0 @@
-#include "support/version.hpp"
-
-namespace ptxlab {
-
-const char* version() { return PTXLAB_VERSION; }
-
-}  // namespace ptxlab

@@ -1,0 +1,150 @@
+// Decides which parameters of the kernels are the same argument.
+#include <set>
+
+#include "base/error.hpp"
+#include "workload/infer/inference.hpp"
+
+namespace ptxlab::infer {
+namespace {
+
+using Kind = Argument::Kind;
+
+Kind kind_of(const Slot& slot) {
+  return slot.field.is_pointer ? Kind::buffer : slot.field.count > 1 ? Kind::array : Kind::scalar;
+}
+
+Layout element_of(const Slot& slot) {
+  if (slot.field.is_pointer) return slot.field.target ? *slot.field.target : Layout{};
+  auto layout = Layout::of(slot.field.type);
+  layout.fields[0].choices = slot.field.choices;
+  return layout;
+}
+
+// float and float4 hold the same kind of values; so do int and unsigned.
+std::set<int> value_kinds(const Layout& layout) {
+  std::set<int> kinds;
+  for (const auto& field : layout.fields)
+    kinds.insert(is_float(field.type) ? -static_cast<int>(field.type) : size_of(field.type));
+  return kinds;
+}
+
+// By name where the names are the same in another order, or the lists differ in length.
+bool matches_by_position(const std::vector<Slot>& first, const std::vector<Slot>& slots) {
+  return !std::ranges::is_permutation(first, slots, {}, &Slot::name, &Slot::name) &&
+         std::ranges::equal(first, slots, {}, kind_of, kind_of);
+}
+
+size_t find_or_add(Inference& inference, const std::string& name, Kind kind, const Layout& element, uint64_t count) {
+  auto& arguments = inference.plan.arguments;
+  auto found =
+      std::ranges::find_if(arguments, [&](const Argument& known) { return known.name == name && known.kind == kind; });
+  if (found != arguments.end()) return found - arguments.begin();
+  arguments.push_back({.name = name, .kind = kind, .element = element, .count = std::to_string(count)});
+  inference.notes.emplace_back();
+  return arguments.size() - 1;
+}
+
+void bind_parameters(Inference& inference, const KernelInterface& interface, KernelPlan& kernel) {
+  auto slots = slots_of(interface);
+  auto usage = find_usage(interface, slots);
+  auto first = slots_of(inference.interfaces[0]);
+  bool by_position = matches_by_position(first, slots);
+  for (size_t index = 0; index < slots.size(); ++index) {
+    const Slot& slot = slots[index];
+    Layout element = element_of(slot);
+    size_t position =
+        find_or_add(inference, (by_position ? first[index] : slot).name, kind_of(slot), element, slot.field.count);
+    kernel.bindings.push_back({position, slot.offset, slot.field.type});
+    SlotUsage& merged = inference.notes[position].usage;
+    uint32_t direction = usage[index].roles & (read | written);
+    if (slot.name != inference.plan.arguments[position].name && (direction == read || direction == written) &&
+        (merged.roles & (read | written)) == (direction ^ (read | written)))
+      inference.plan.incomparable =
+          sformat("one kernel only reads {} and the other only writes it; give the parameters the same names or order",
+                  inference.plan.arguments[position].name);
+    inference.element_ratios.back() =
+        std::max(inference.element_ratios.back(), slot.field.is_pointer ? static_cast<int64_t>(element.size) : 1);
+    merged.roles |= usage[index].roles;
+    if (!merged.accessed_as) merged.accessed_as = usage[index].accessed_as;
+
+    Argument& argument = inference.plan.arguments[position];
+    if (argument.element.fields.empty()) argument.element = element;
+    if (!slot.field.is_pointer || element.fields.empty()) continue;
+    if (value_kinds(element) != value_kinds(argument.element))
+      inference.plan.incomparable = sformat("{} points to {} in one kernel and to {} in the other", argument.name,
+                                            argument.element.name, element.name);
+    if (element.holds_pointers() && usage[index].has(read))
+      inference.plan.obstacle =
+          sformat("{} reads pointers from {}, and ptxlab cannot fill those in", interface.label, slot.name);
+  }
+}
+
+void find_unsupported_needs(Inference& inference, const KernelInterface& interface) {
+  for (size_t index = 0; interface.body && index < interface.body->body.size(); ++index) {
+    const ptx::Instruction& instruction = interface.body->body[index];
+    if (one_of(instruction.opcode, {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"}))
+      inference.plan.obstacle = interface.label + " uses a texture or a surface, which ptxlab cannot create";
+    // That is where a grid-wide barrier finds its workspace.
+    if (instruction.operands.size() == 2 && instruction.operands[1].text == "%envreg2")
+      inference.plan.obstacle =
+          interface.label + " synchronises the whole grid, and ptxlab makes no cooperative launches";
+  }
+}
+
+void check_shared_buffers(Inference& inference) {
+  const auto& kernels = inference.plan.kernels;
+  auto is_bound = [](const KernelPlan& kernel, size_t argument) {
+    return std::ranges::find(kernel.bindings, argument, &Binding::argument) != kernel.bindings.end();
+  };
+  for (size_t index = 0; index < inference.notes.size(); ++index)
+    for (const auto& kernel : kernels)
+      if (!is_bound(kernel, index) && inference.notes[index].usage.roles != 0 &&
+          inference.plan.arguments[index].kind == Kind::buffer)
+        inference.plan.incomparable = sformat("the kernels take different buffers: {} has no {}", kernel.name,
+                                              inference.plan.arguments[index].name);
+}
+
+// A variable that either kernel uses is set, and compared, for both.
+void bind_variables(Inference& inference) {
+  Strings used;
+  for (const auto& interface : inference.interfaces)
+    for (const auto& variable : interface.variables)
+      if (has(interface.used_variables, variable.symbol)) add_once(used, variable.name);
+  for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
+    for (const auto& variable : inference.interfaces[kernel].variables) {
+      if (!has(used, variable.name)) continue;
+      size_t position = find_or_add(inference, variable.name, Kind::variable, variable.element,
+                                    variable.size / variable.element.size);
+      inference.plan.kernels[kernel].bindings.push_back({.argument = position, .variable = variable.symbol});
+      // The host would have filled such a table, and zeros would hide any difference between the kernels.
+      bool wants_data = variable.is_constant && !variable.is_initialised &&
+                        std::ranges::all_of(variable.element.fields, is_float, &Field::type);
+      inference.plan.arguments[position].fill = wants_data ? FillKind::data : FillKind::initial;
+      inference.plan.arguments[position].is_private =
+          std::ranges::any_of(inference.interfaces, [&](const KernelInterface& interface) {
+            return binary::is_local_to(variable.symbol, interface.name.symbol);
+          });
+      if (!variable.is_initialised) inference.notes[position].reason = "it has no initialiser";
+    }
+  }
+}
+
+}  // namespace
+
+void bind_arguments(Inference& inference) {
+  for (const auto& interface : inference.interfaces) {
+    KernelPlan kernel{.name = interface.label, .symbol = interface.name.symbol, .cluster = interface.function->cluster};
+    for (const auto& slot : interface.function->parameters)
+      kernel.parameter_bytes = std::max(kernel.parameter_bytes, slot.offset + slot.size);
+    inference.element_ratios.push_back(1);
+    bind_parameters(inference, interface, kernel);
+    find_unsupported_needs(inference, interface);
+    inference.plan.kernels.push_back(std::move(kernel));
+  }
+  int64_t narrowest = std::ranges::min(inference.element_ratios);
+  for (int64_t& ratio : inference.element_ratios) ratio /= narrowest;
+  check_shared_buffers(inference);
+  bind_variables(inference);
+}
+
+}  // namespace ptxlab::infer

@@ -1,0 +1,231 @@
+// Guesses the size of each buffer, and of dynamic shared memory, from the addresses that the corner blocks touch.
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "workload/infer/inference.hpp"
+#include "workload/infer/planner.hpp"
+
+namespace ptxlab::infer {
+namespace {
+
+std::string term(int64_t numerator, int64_t denominator, int degree) {
+  Strings factors(degree, "n");
+  if (numerator != 1 || degree == 0) factors.insert(factors.begin(), std::to_string(numerator));
+  return join(factors, "*") + (denominator == 1 ? "" : sformat("/{}", denominator));
+}
+
+std::string rounded_up(const std::string& text) { return contains(text, "/") ? "ceil(" + text + ")" : text; }
+
+Formula upper_bound(int64_t step, const std::vector<int64_t>& values) {
+  double growth = static_cast<double>(values.back()) / static_cast<double>(std::max<int64_t>(values[0], 1));
+  int degree =
+      std::clamp(static_cast<int>(std::lround(std::log(std::max(growth, 1.0)) / std::log(formula_samples))), 0, 4);
+  double ratio = 1e-12;
+  for (size_t k = 0; k < values.size(); ++k)
+    ratio = std::max(ratio, static_cast<double>(values[k]) / std::pow(step * static_cast<int64_t>(k + 1), degree));
+  return {rounded_up(ratio > 0.5 ? term(std::llround(std::ceil(ratio)), 1, degree)
+                                 : term(1, std::llround(std::floor(1 / ratio)), degree)),
+          degree, false};
+}
+
+}  // namespace
+
+Formula fit_formula(int64_t step, const std::vector<int64_t>& values) {
+  // Newton's forward differences, then the coefficients in k = n / step, times 6 to keep them whole.
+  std::vector<int64_t> d = values;
+  for (size_t order = 1; order < d.size(); ++order)
+    for (size_t k = d.size() - 1; k >= order; --k) d[k] -= d[k - 1];
+  if (d[4] != 0) return upper_bound(step, values);
+  std::array<int64_t, 4> sixths = {6 * (d[0] - d[1] + d[2] - d[3]), 6 * d[1] - 9 * d[2] + 11 * d[3],
+                                   3 * d[2] - 6 * d[3], d[3]};
+  Formula formula;
+  for (int degree = 3; degree >= 0; --degree) {
+    int64_t numerator = sixths.at(degree);
+    if (numerator == 0) continue;
+    if (formula.text.empty() && numerator < 0) return upper_bound(step, values);
+    int64_t denominator = 6;
+    for (int power = 0; power < degree; ++power) denominator *= step;
+    int64_t common = std::gcd(numerator, denominator);
+    if (!formula.text.empty()) formula.text += numerator < 0 ? "-" : "+";
+    formula.text += term(std::abs(numerator) / common, denominator / common, degree);
+    formula.degree = std::max(formula.degree, degree);
+  }
+  formula.text = formula.text.empty() ? "0" : rounded_up(formula.text);
+  return formula;
+}
+
+namespace {
+
+struct Reach {
+  std::vector<int64_t> buffer_bytes;
+  std::vector<int64_t> shared_bytes;  // by kernel
+  std::vector<std::vector<int64_t>> bytes_by_kernel;
+  bool is_complete = true;
+  bool depends_on_data = false;
+};
+
+Reach reach_at(const Inference& inference, int64_t n) {
+  constexpr int64_t budget = 500'000;
+  Reach reach{std::vector<int64_t>(inference.plan.arguments.size()), std::vector<int64_t>(inference.interfaces.size())};
+  for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
+    Tracer tracer = inference.tracer(inference.plan, kernel, n);
+    auto& own_bytes = reach.bytes_by_kernel.emplace_back(inference.plan.arguments.size());
+    const auto& grid = tracer.launch().grid;
+    // The block before the last, too: where the index is checked, the last one may be idle.
+    std::set<Shape> corners;
+    for (int64_t x : {int64_t{0}, std::max<int64_t>(grid[0] - 2, 0), grid[0] - 1})
+      for (int64_t y : {int64_t{0}, grid[1] - 1})
+        for (int64_t z : {int64_t{0}, grid[2] - 1}) corners.insert({x, y, z});
+    for (const auto& block : corners) {
+      tracer.run_block(block, budget, [&](int64_t, const Access& access) {
+        if (access.is_shared && inference.programs[kernel].shared_size(access.object) != 0) return true;
+        int64_t& end = access.is_shared ? reach.shared_bytes[kernel] : own_bytes[access.object];
+        end = std::max(end, access.offset + access.bytes);
+        return true;
+      });
+    }
+    std::ranges::transform(own_bytes, reach.buffer_bytes, reach.buffer_bytes.begin(), std::ranges::max);
+    reach.is_complete &= !tracer.hit_step_limit();
+    reach.depends_on_data |= tracer.met_unknowns();
+  }
+  return reach;
+}
+
+template <class Read>
+Formula fit(const Inference& inference, const std::vector<Reach>& samples, Read read) {
+  std::vector<int64_t> values(samples.size());
+  std::ranges::transform(samples, values.begin(), read);
+  return fit_formula(inference.probe_size(), values);
+}
+
+void guess_shared(Inference& inference, const std::vector<Reach>& samples) {
+  for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
+    std::string given = option_for(inference.interfaces[kernel], inference.options.shared);
+    bool is_dynamic = inference.programs[kernel].has_dynamic_shared();
+    std::string guess = fit(inference, samples, [&](const Reach& reach) { return reach.shared_bytes[kernel]; }).text;
+    if (is_dynamic && guess == "0") guess = "16K";
+    inference.plan.kernels[kernel].shared = given.empty() ? guess : given;
+    evaluate(inference.plan.kernels[kernel].shared, variables_at(inference.plan, 1));
+    inference.plan.choices.push_back(
+        {"shared", inference.plan.kernels[kernel].shared + " bytes", "", "--shared", given.empty()});
+  }
+}
+
+std::string power_of_n(int degree) { return join(Strings(degree, "n"), "*"); }
+
+void guess_counts(Inference& inference, const std::vector<Reach>& samples) {
+  auto& plan = inference.plan;
+  std::map<size_t, Formula> traced;
+  for (size_t index = 0; index < plan.arguments.size(); ++index) {
+    if (plan.arguments[index].kind != Argument::Kind::buffer) continue;
+    auto size = static_cast<int64_t>(plan.arguments[index].element.size);
+    traced[index] =
+        fit(inference, samples, [&](const Reach& reach) { return (reach.buffer_bytes[index] + size - 1) / size; });
+    plan.degree = std::max(plan.degree, traced[index].degree);
+  }
+  bool saw_all = std::ranges::all_of(samples, &Reach::is_complete);
+  if (inference.is_matrix && (!saw_all || !inference.interfaces[0].body)) plan.degree = std::max(plan.degree, 2);
+  std::string usual = power_of_n(plan.degree);
+  for (auto& [index, formula] : traced) {
+    Argument& argument = plan.arguments[index];
+    const SlotUsage& usage = inference.notes[index].usage;
+    if (argument.count_is_given) continue;
+    bool is_sure = saw_all && formula.is_exact && formula.text != "0" && !usage.has(escapes | indexed_by_data) &&
+                   !(samples[0].depends_on_data && argument.is_read && formula.degree > 0);
+    Strings bounds = {formula.text};
+    if (formula.text == "0") bounds.clear();
+    Variables probe{{"n", inference.probe_size()}};
+    if (!is_sure && evaluate(formula.text, probe) < evaluate(usual, probe)) bounds.push_back(usual);
+    // Room for any 16-bit index, or the start of a row that an index picks.
+    if (usage.has(indexed_by_data)) bounds.emplace_back("64K");
+    argument.count = usage.roles == 0 ? "1" : bounds.size() == 1 ? bounds[0] : "max(" + join(bounds, ",") + ")";
+  }
+}
+
+// The buffer grows to fit both kernels, which would hide an overrun by one of them.
+void compare_reaches(Inference& inference, const Reach& reach) {
+  constexpr int64_t largest_slip = 1024;
+  inference.reaches.clear();
+  inference.plan.caveats.clear();
+  for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
+    const auto& bytes = reach.bytes_by_kernel[kernel];
+    inference.reaches.push_back(bytes.empty() ? 0 : std::ranges::max(bytes));
+    for (size_t index = 0; index < bytes.size() && !reach.depends_on_data; ++index) {
+      const Argument& argument = inference.plan.arguments[index];
+      int64_t others = reach.bytes_by_kernel[kernel == 0 ? inference.interfaces.size() - 1 : 0][index];
+      if (bytes[index] > others && bytes[index] - others <= largest_slip && others > largest_slip &&
+          !argument.count_is_given)
+        inference.plan.caveats.push_back(
+            sformat("{} reaches {} further into {} than the other does, and was given the room; state its size with "
+                    "--arg to check for an overrun",
+                    inference.interfaces[kernel].label, counted(bytes[index] - others, "byte"), argument.name));
+    }
+  }
+}
+
+// A lone block that never checks its index against the size has one thread an element.
+bool is_one_block_of_n(const Inference& inference) {
+  return std::ranges::none_of(inference.notes, [](const ArgumentNotes& notes) { return notes.usage.has(bound); }) &&
+         std::ranges::all_of(inference.interfaces,
+                             [](const KernelInterface& interface) {
+                               return interface.reads_thread[0] && !interface.reads_thread[1] &&
+                                      !interface.reads_block[0];
+                             }) &&
+         std::ranges::any_of(inference.interfaces,
+                             [](const KernelInterface& interface) { return interface.function->barriers > 0; });
+}
+
+bool depends_on_size(const Inference& inference) {
+  auto mentions_n = [](const std::string& text) { return mentions(text, "n"); };
+  for (size_t index = 0; index < inference.notes.size(); ++index) {
+    const Argument& argument = inference.plan.arguments[index];
+    if (mentions_n(argument.count) || (mentions_n(argument.value) && inference.notes[index].usage.has(loop_count)))
+      return true;
+  }
+  return std::ranges::any_of(inference.plan.kernels, [&](const auto& kernel) {
+    return mentions_n(join(kernel.grid, ",") + "," + join(kernel.block, ","));
+  });
+}
+
+}  // namespace
+
+void guess_extents(Inference& inference) {
+  auto& plan = inference.plan;
+  std::vector<Reach> samples;
+  for (int64_t k = 1; k <= formula_samples; ++k) samples.push_back(reach_at(inference, k * inference.probe_size()));
+  guess_shared(inference, samples);
+  guess_counts(inference, samples);
+
+  compare_reaches(inference, samples[0]);
+
+  if (plan.sizes.empty() && is_one_block_of_n(inference) && !mentions(plan.kernels[0].block[0], "n")) {
+    plan.sizes = {evaluate_shape(plan.kernels[0].block, variables_at(plan, 1))[0]};
+    inference.all_check_index = false;
+  }
+  bool sweeps = plan.sizes.empty() || !inference.options.sizes.empty();
+  if (plan.sizes.empty() && !depends_on_size(inference)) plan.sizes = {256};
+  bool has_size =
+      std::ranges::any_of(inference.notes, [](const ArgumentNotes& notes) { return notes.is_size && !notes.is_given; });
+  if (has_size && sweeps && inference.all_check_index && inference.options.sizes.empty())
+    plan.ragged_sizes =
+        plan.degree == 1 ? std::vector<int64_t>{1, 2, 33, 257, 1003} : std::vector<int64_t>{1, 2, 33, 50};
+
+  // The formulas were fitted at round sizes. At others a kernel may reach further, up to the end of a block.
+  std::vector<int64_t> odd_sizes = plan.ragged_sizes;
+  odd_sizes.insert(odd_sizes.end(), plan.sizes.begin(), plan.sizes.end());
+  if (plan.sizes.empty())
+    odd_sizes.insert(odd_sizes.end(), plan.degree > 2 ? std::initializer_list<int64_t>{16, 32, 64, 128}
+                                                      : std::initializer_list<int64_t>{256, 1024, 4096});
+  for (int64_t n : odd_sizes) {
+    if (n % inference.probe_size() == 0) continue;
+    Reach reach = reach_at(inference, n);
+    for (size_t index = 0; index < plan.arguments.size(); ++index)
+      if (!plan.arguments[index].count_is_given) plan.arguments[index].least_bytes[n] = reach.buffer_bytes[index];
+  }
+}
+
+}  // namespace ptxlab::infer

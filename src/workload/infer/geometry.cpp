@@ -1,0 +1,297 @@
+// Guesses each kernel's block and grid.
+#include <unordered_map>
+
+#include "base/error.hpp"
+#include "workload/infer/inference.hpp"
+#include "workload/infer/planner.hpp"
+
+namespace ptxlab::infer {
+namespace {
+
+// Experiments on one kernel with one block shape, at the probe size, to see how its blocks share the data.
+class Tiling {
+ public:
+  Tiling(const Inference& inference, size_t kernel, const Shape& block);
+
+  // The elements along an axis that one block advances by; 0 if blocks along it all touch the same data.
+  int64_t tile(size_t axis) const { return tile_.at(axis); }
+  // From 0, where the shape breaks the kernel (shared memory overrun or read unset, two threads storing to one place),
+  // to 1, where a block fills its tile.
+  double fitness() const;
+
+ private:
+  Tracer tracer() const { return inference_.tracer(plan_, kernel_, inference_.probe_size()); }
+  std::map<size_t, int64_t> first_elements(const Shape& block) const;
+
+  const Inference& inference_;
+  size_t kernel_;
+  Plan plan_;
+  Shape tile_{};
+  std::map<size_t, int64_t> advance_;  // by buffer, in elements, along x
+};
+
+constexpr int64_t quick_budget = 200'000;
+constexpr int64_t full_block_budget = 8'000'000;
+
+// Which thread stored to each place, and which places were read.
+struct Footprint {
+  std::map<size_t, std::unordered_map<int64_t, int64_t>> writers;
+  std::map<size_t, std::vector<bool>> covered;
+  std::map<size_t, std::vector<bool>> shared_written;
+  std::map<size_t, std::vector<bool>> shared_read;
+  bool is_broken = false;
+
+  static void cover(std::vector<bool>& cells, int64_t first, int64_t count, int64_t limit) {
+    if (first < 0 || first + count > limit) return;
+    if (std::ssize(cells) < first + count) cells.resize(first + count);
+    std::fill_n(cells.begin() + first, count, true);
+  }
+
+  bool reads_unset_shared() {
+    for (const auto& [object, cells] : shared_read) {
+      auto& written = shared_written[object];
+      // Nothing seen written means that the stores go to addresses that depend on data.
+      if (written.empty()) continue;
+      written.resize(std::max(written.size(), cells.size()));
+      for (size_t cell = 0; cell < cells.size(); ++cell)
+        if (cells[cell] && !written[cell]) return true;
+    }
+    return false;
+  }
+};
+
+Tiling::Tiling(const Inference& inference, size_t kernel, const Shape& block)
+    : inference_(inference), kernel_(kernel), plan_(inference.plan) {
+  for (size_t index = 0; index < inference.notes.size(); ++index)
+    if (inference.notes[index].is_size && inference.notes[index].is_given) plan_.arguments[index].value = "n";
+  plan_.kernels[kernel].block = {std::to_string(block[0]), std::to_string(block[1]), std::to_string(block[2])};
+  plan_.kernels[kernel].grid = {"1024", inference.is_matrix ? "1024" : "1"};
+  auto origin = first_elements({0, 0, 0});
+  int64_t n = inference.probe_size();
+  for (size_t axis = 0; axis < 3; ++axis) {
+    Shape next{};
+    next.at(axis) = 1;
+    for (auto [buffer, element] : first_elements(next)) {
+      int64_t advance = origin.contains(buffer) ? std::abs(element - origin[buffer]) : 0;
+      if (axis == 0) advance_[buffer] = advance;
+      // In a matrix, a step of whole rows counts in rows.
+      while (inference.is_matrix && advance >= n && advance % n == 0) advance /= n;
+      // A diagonal step moves by a tile's width as well.
+      if (inference.is_matrix && advance > n) advance %= n;
+      tile_.at(axis) = std::max(tile_.at(axis), advance);
+    }
+  }
+  // `out[i] = in[4 * i]` has one thread an element of `out`: the tile is the least that gives each thread one.
+  if (inference.is_matrix) return;
+  for (auto [buffer, advance] : advance_)
+    if (advance >= volume(block)) tile_[0] = std::min(tile_[0], advance);
+}
+
+std::map<size_t, int64_t> Tiling::first_elements(const Shape& block) const {
+  std::map<size_t, int64_t> first;
+  tracer().run_block(block, quick_budget, [&](int64_t, const Access& access) {
+    if (access.is_shared) return true;
+    int64_t element = access.offset / static_cast<int64_t>(plan_.arguments[access.object].element.size);
+    auto known = first.try_emplace(access.object, element).first;
+    known->second = std::min(known->second, element);
+    return true;
+  });
+  return first;
+}
+
+double Tiling::fitness() const {
+  Footprint seen;
+  bool is_whole = tracer().run_block({0, 0, 0}, full_block_budget, [&](int64_t thread, const Access& access) {
+    if (access.is_shared) {
+      int64_t size = inference_.programs[kernel_].shared_size(access.object);
+      seen.is_broken |= access.offset < 0 || (size > 0 && access.offset + access.bytes > size);
+      Footprint::cover((access.is_written ? seen.shared_written : seen.shared_read)[access.object], access.offset,
+                       access.bytes, 1 << 18);
+      return !seen.is_broken;
+    }
+    if (access.is_written && !access.is_read)
+      seen.is_broken |= seen.writers[access.object].try_emplace(access.offset, thread).first->second != thread;
+    auto size = static_cast<int64_t>(plan_.arguments[access.object].element.size);
+    // A matrix is judged by its output, since a block reads whole rows of its inputs.
+    if (access.is_written || !inference_.is_matrix)
+      Footprint::cover(seen.covered[access.object], access.offset / size, std::max<int64_t>(access.bytes / size, 1),
+                       1 << 24);
+    return !seen.is_broken;
+  });
+  if (seen.is_broken || (is_whole && seen.reads_unset_shared())) return 0;
+  int64_t area = std::max<int64_t>(tile_[0], 1) * std::max<int64_t>(tile_[1], 1) * std::max<int64_t>(tile_[2], 1);
+  double best = seen.covered.empty() ? 1 : 0;
+  for (auto& [buffer, cells] : seen.covered) {
+    if (!inference_.is_matrix) cells.resize(area);
+    auto filled = static_cast<double>(std::ranges::count(cells, true));
+    // A block that stores more than its tile overlaps the next one.
+    best = std::max(best, std::min(filled / static_cast<double>(area), static_cast<double>(area) / filled));
+  }
+  return std::max(best, 0.001);
+}
+
+// The number of blocks along an axis after which the kernel has nothing left to do at size n; 0 if it never runs out,
+// since it does not check its index.
+int64_t blocks_with_work(const Inference& inference, size_t kernel, size_t axis, int64_t n) {
+  constexpr int64_t far = 1 << 18;
+  Plan plan = inference.plan;
+  plan.kernels[kernel].grid = {"1", "1", "1"};
+  plan.kernels[kernel].grid[axis] = std::to_string(far + 1);
+  Tracer tracer = inference.tracer(plan, kernel, n);
+  // Buffers that even a block far outside touches, such as the output of a reduction, say nothing.
+  std::vector<bool> unchecked(plan.arguments.size());
+  auto has_work = [&](int64_t index) {
+    Shape block{};
+    block.at(axis) = index;
+    bool found = false;
+    tracer.run_block(block, quick_budget, [&](int64_t, const Access& access) {
+      if (access.is_shared) return true;
+      if (index == far) unchecked[access.object] = true;
+      found |= !unchecked[access.object];
+      return !found;
+    });
+    return found;
+  };
+  has_work(far);
+  if (!has_work(0) && !has_work(1)) return 0;
+  int64_t with_work = 0;
+  int64_t without = far;
+  while (without - with_work > 1) {
+    int64_t middle = (with_work + without) / 2;
+    (has_work(middle) ? with_work : without) = middle;
+  }
+  return without;
+}
+
+struct Guess {
+  Strings value;
+  std::string reason;
+  bool rests_on_inexact = false;
+};
+
+Strings shape_text(const Shape& shape) {
+  Strings text;
+  for (int64_t length : shape) text.push_back(std::to_string(length));
+  return text;
+}
+
+// The usual shape first.
+std::vector<Shape> block_candidates(const KernelInterface& interface) {
+  std::vector<Shape> shapes = {{256, 1, 1}, {128, 1, 1}, {64, 1, 1}, {32, 1, 1}, {512, 1, 1}, {1024, 1, 1}};
+  if (interface.reads_thread[1])
+    shapes = {{16, 16, 1}, {32, 8, 1}, {32, 32, 1}, {32, 16, 1}, {32, 4, 1}, {16, 8, 1},
+              {8, 8, 1},   {64, 4, 1}, {64, 16, 1}, {16, 4, 1},  {4, 4, 1}};
+  if (interface.reads_thread[2]) shapes = {{8, 8, 4}, {8, 8, 8}, {16, 4, 4}, {32, 4, 2}, {4, 4, 4}};
+  const auto& function = *interface.function;
+  // Launch bounds nearly always state the block that the kernel was written for.
+  if (function.max_threads > 0 && !interface.reads_thread[1])
+    shapes.insert(shapes.begin(), {function.max_threads, 1, 1});
+  constexpr int64_t registers_a_block = 65536;
+  int64_t most = std::min(function.max_threads > 0 ? function.max_threads : 1024,
+                          registers_a_block / static_cast<int64_t>(round_up(std::max(function.registers, 1), 8)));
+  std::erase_if(shapes, [&](const Shape& shape) { return volume(shape) > most; });
+  if (shapes.empty()) shapes.push_back({most, 1, 1});
+  return shapes;
+}
+
+Guess guess_block(const Inference& inference, size_t kernel) {
+  const KernelInterface& interface = inference.interfaces[kernel];
+  if (interface.function->required_block[0] > 0)
+    return {shape_text(interface.function->required_block), "the kernel requires it"};
+  if (interface.reads_thread == std::array<bool, 3>{}) return {{"1"}, "the kernel reads no thread index"};
+  auto candidates = block_candidates(interface);
+  Shape best = candidates[0];
+  double best_fitness = 0;
+
+  for (const Shape& shape : candidates) {
+    Tiling tiling(inference, kernel, shape);
+    double fitness = tiling.fitness();
+
+    // A kernel whose tile follows the block size, or that has no tile, takes any block that does not break it.
+    bool adapts = Tiling(inference, kernel, {shape[0] / 2 + 1, shape[1], shape[2]}).tile(0) != tiling.tile(0) ||
+                  tiling.tile(0) <= 1;
+    bool is_better = fitness > best_fitness || (fitness == best_fitness && fitness > 0 && !adapts &&
+                                                interface.function->max_threads == 0 && volume(shape) < volume(best));
+    if (is_better) {
+      best = shape;
+      best_fitness = fitness;
+    }
+    if (adapts && (fitness == 1 || (fitness > 0 && (inference.is_matrix || tiling.tile(0) <= 1)))) break;
+  }
+  if (best_fitness == 0 && interface.body) return {shape_text(best), "no usual block fits the kernel's indexing", true};
+  return {shape_text(best), best == candidates[0] ? "" : "it fits the kernel's tile"};
+}
+
+std::optional<Formula> checked_blocks(const Inference& inference, size_t kernel, size_t axis, int64_t step) {
+  std::vector<int64_t> counts;
+  for (int64_t k = 1; k <= formula_samples; ++k) {
+    counts.push_back(blocks_with_work(inference, kernel, axis, k * step));
+    if (counts.back() == 0) return std::nullopt;
+  }
+  return fit_formula(step, counts);
+}
+
+Guess guess_grid(Inference& inference, size_t kernel, const Shape& block) {
+  const KernelInterface& interface = inference.interfaces[kernel];
+  Guess guess{{"1", "1", "1"}, "the kernel reads no block index"};
+  bool checks_index = true;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    if (!interface.reads_block.at(axis)) continue;
+    int64_t odd_part = block.at(axis) >> std::countr_zero(static_cast<uint64_t>(block.at(axis)));
+    if (auto checked = checked_blocks(inference, kernel, axis, inference.probe_size() * odd_part)) {
+      guess.value[axis] = checked->text;
+    } else {
+      int64_t tile = Tiling(inference, kernel, block).tile(axis);
+      if (tile == 0 || (tile == 1 && !inference.is_matrix)) tile = block.at(axis);
+      guess.value[axis] = tile == 1 ? "n" : sformat("ceil(n/{})", tile);
+      checks_index = false;
+    }
+    guess.reason = checks_index ? "" : "no index check was seen";
+  }
+  inference.all_check_index &= checks_index;
+  return guess;
+}
+
+void settle(Inference& inference, size_t kernel, const std::string& option, Guess guess, bool is_guess) {
+  while (guess.value.size() > 1 && guess.value.back() == "1") guess.value.pop_back();
+  KernelPlan& plan = inference.plan.kernels[kernel];
+  (option == "grid" ? plan.grid : plan.block) = guess.value;
+  if (option == "block") {
+    plan.block_is_guess = is_guess;
+    plan.block_fits_poorly = guess.rests_on_inexact;
+  }
+  inference.plan.choices.push_back({option, join(guess.value, ","), guess.reason, "--" + option, is_guess});
+}
+
+Guess given_shape(const Inference& inference, const std::string& option, const std::string& text) {
+  try {
+    Strings shape = infer::parse_shape(text);
+    auto variables = variables_at(inference.plan, inference.plan.sizes.empty() ? 1 << 20 : inference.plan.sizes.back());
+    for (const auto& length : shape)
+      if (!(evaluate(length, variables) >= 1)) throw Error("'{}' is less than 1", length);
+    if (option == "--block" && !mentions(text, "n") && volume(evaluate_shape(shape, variables)) > 1024)
+      throw Error("a block holds at most 1024 threads");
+    return {shape};
+  } catch (const Error& error) {
+    throw Error("{} {}: {}", option, text, error.what());
+  }
+}
+
+}  // namespace
+
+void guess_geometry(Inference& inference) {
+  for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
+    std::string block = option_for(inference.interfaces[kernel], inference.options.block);
+    std::string grid = option_for(inference.interfaces[kernel], inference.options.grid);
+    settle(inference, kernel, "block",
+           block.empty() ? guess_block(inference, kernel) : given_shape(inference, "--block", block), block.empty());
+    Shape shape =
+        evaluate_shape(inference.plan.kernels[kernel].block, variables_at(inference.plan, inference.probe_size()));
+    Guess guess = guess_grid(inference, kernel, shape);
+    settle(inference, kernel, "grid", grid.empty() ? guess : given_shape(inference, "--grid", grid), grid.empty());
+    // The user's grid need not cover a size that the user did not ask for.
+    inference.all_check_index &= grid.empty() || contains(grid, "ceil") || contains(grid, "+");
+  }
+}
+
+}  // namespace ptxlab::infer

@@ -1,0 +1,288 @@
+#include "workload/infer/planner.hpp"
+
+#include "base/error.hpp"
+#include "model/inputs.hpp"
+#include "workload/infer/inference.hpp"
+
+namespace ptxlab::infer {
+namespace {
+
+bool is_named_by(const KernelInterface& interface, const std::string& pattern) {
+  return interface.name.matches(pattern) || interface.origin == pattern;
+}
+
+Strings argument_names(const std::vector<KernelInterface>& interfaces) {
+  Strings names;
+  for (const auto& interface : interfaces) {
+    for (const auto& slot : slots_of(interface)) add_once(names, slot.name);
+    for (const auto& variable : interface.variables)
+      if (has(interface.used_variables, variable.symbol)) add_once(names, variable.name);
+  }
+  return names;
+}
+
+void guess_launch(Inference& inference) {
+  inference.plan.choices.clear();
+  guess_geometry(inference);
+  guess_extents(inference);
+}
+
+// A float4 kernel that reaches four times as far as its float twin takes a count of vectors.
+void count_in_vectors(Inference& inference) {
+  if (inference.interfaces.size() != 2 || inference.is_matrix) return;
+  for (size_t kernel : {0, 1}) {
+    int64_t ratio = inference.element_ratios[kernel];
+    if (ratio == 1 || inference.reaches[kernel] != ratio * inference.reaches[1 - kernel]) continue;
+    auto& bindings = inference.plan.kernels[kernel].bindings;
+    auto size = std::ranges::find_if(bindings,
+                                     [&](const Binding& binding) { return inference.notes[binding.argument].is_size; });
+    if (size == bindings.end()) continue;
+    size->divisor = ratio;
+    inference.all_check_index = false;
+    inference.plan.ragged_sizes.clear();
+    guess_launch(inference);
+    inference.notes[size->argument].reason =
+        sformat("{} is given it divided by {}, as a count of vectors", inference.interfaces[kernel].label, ratio);
+  }
+}
+
+Inference work_out(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options) {
+  Inference inference{interfaces, options};
+  for (const auto& interface : interfaces) inference.programs.emplace_back(interface.program.get());
+  bind_arguments(inference);
+  if (!inference.plan.obstacle.empty()) return inference;
+  guess_arguments(inference);
+  guess_launch(inference);
+  count_in_vectors(inference);
+  describe_arguments(inference);
+  // Brings out a bad value now, GPU or not.
+  make_inputs(inference.plan, std::min<int64_t>(sweep_sizes(inference.plan, 0).front(), 1 << 16), ValueMix::timing, 0);
+  return inference;
+}
+
+std::string options_added(const LaunchOptions& base, const LaunchOptions& varied) {
+  Strings words = {sformat("--size {}", varied.sizes[0])};
+  if (varied.grid != base.grid) words.emplace_back("--grid 2");
+  for (size_t index = base.arguments.size(); index < varied.arguments.size(); ++index)
+    words.push_back("--arg '" + varied.arguments[index] + "'");
+  return join(words, " ");
+}
+
+}  // namespace
+
+Tracer Inference::tracer(const Plan& from, size_t kernel, int64_t n) const {
+  // Addresses depend on scalars alone, so no buffer needs filling.
+  Plan bare = from;
+  for (auto& argument : bare.arguments)
+    if (argument.kind == Argument::Kind::buffer || argument.kind == Argument::Kind::variable)
+      argument.fill = FillKind::zeros;
+  return {programs[kernel], make_workload(bare, make_inputs(bare, n, ValueMix::timing, 0)).launches[kernel]};
+}
+
+std::string option_for(const KernelInterface& interface, const Strings& values) {
+  std::string general;
+  for (const auto& value : values) {
+    size_t equals = value.rfind('=');
+    if (equals == std::string::npos)
+      general = value;
+    else if (is_named_by(interface, value.substr(0, equals)))
+      return value.substr(equals + 1);
+  }
+  return general;
+}
+
+void check_options(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options) {
+  for (auto [option, values] :
+       {std::pair{"--grid", &options.grid}, {"--block", &options.block}, {"--shared", &options.shared}})
+    for (const auto& value : *values)
+      if (std::ranges::all_of(interfaces,
+                              [&](const KernelInterface& interface) { return option_for(interface, {value}).empty(); }))
+        throw Error("{} {}: no kernel that is compared has this name", option, value);
+  Strings names = argument_names(interfaces);
+  for (const auto& text : options.arguments) {
+    size_t equals = text.find('=');
+    if (equals == std::string::npos) throw Error("--arg {}: write it as NAME=VALUE", text);
+    std::string name(trim(text.substr(0, equals)));
+    auto position = parse_integer(name);
+    bool exists = position ? std::ranges::any_of(interfaces,
+                                                 [&](const KernelInterface& interface) {
+                                                   return static_cast<size_t>(*position) < interface.parameters.size();
+                                                 })
+                           : has(names, name);
+    if (!exists)
+      throw Error("--arg {}: no kernel has this argument; they have {} (positions count from 0)", text,
+                  names.empty() ? "none" : listed(names, 20));
+  }
+}
+
+Plan make_plan(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options) {
+  Inference inference = work_out(interfaces, options);
+  if (!inference.plan.obstacle.empty()) return std::move(inference.plan);
+  for (const auto& varied : variations_of(inference)) {
+    try {
+      Plan plan = work_out(interfaces, varied).plan;
+      plan.varied_by = options_added(options, varied);
+      inference.plan.variations.push_back(std::move(plan));
+    } catch (const Error&) {
+      // A value of ours that does not suit its type, as 2 does not suit a bool.
+      continue;
+    }
+  }
+  return std::move(inference.plan);
+}
+
+namespace {
+
+// Puts the finished plan into the words that the user reads.
+
+std::string fill_text(const Argument& argument) {
+  switch (argument.fill) {
+    case FillKind::data: return "random";
+    case FillKind::nonzero: return "nonzero";
+    case FillKind::poison: return "poison";
+    case FillKind::initial:
+    case FillKind::zeros: return "zeros";
+    case FillKind::permutation: return "permutation";
+    case FillKind::iota: return "iota";
+    case FillKind::range: return join(argument.values, "..");
+    case FillKind::list: return argument.values.size() > 8 ? "listed" : join(argument.values, ",");
+    case FillKind::file: break;
+  }
+  return "file";
+}
+
+// One line where the kernels agree, else one a kernel.
+std::vector<Choice> merged_geometry(const Plan& plan) {
+  std::vector<Choice> merged;
+  for (const char* option : {"grid", "block", "shared"}) {
+    std::vector<Choice> own;
+    std::ranges::copy_if(plan.choices, std::back_inserter(own),
+                         [&](const Choice& choice) { return choice.subject == option; });
+    if (std::ranges::all_of(own, [&](const Choice& choice) { return choice.value == own[0].value; })) {
+      if (own[0].value != "0 bytes") merged.push_back(own[0]);
+      continue;
+    }
+    for (size_t kernel = 0; kernel < own.size(); ++kernel) {
+      own[kernel].subject += " of " + plan.kernels[kernel].name;
+      merged.push_back(own[kernel]);
+    }
+  }
+  return merged;
+}
+
+}  // namespace
+
+void describe_arguments(Inference& inference) {
+  auto& plan = inference.plan;
+  plan.choices = merged_geometry(plan);
+  for (size_t index = 0; index < plan.arguments.size(); ++index) {
+    Argument& argument = plan.arguments[index];
+    const ArgumentNotes& notes = inference.notes[index];
+    argument.is_size = notes.is_size;
+    argument.is_given = notes.fill_is_given;
+    Choice choice{argument.name, argument.value, notes.reason, "--arg " + argument.name + "=", !notes.is_given};
+    if (argument.kind == Argument::Kind::scalar) {
+      if (choice.value == "n") choice.value = "the size n";
+    } else {
+      if (argument.fill == FillKind::initial && notes.reason.empty()) continue;
+      choice.value = sformat("{}[{}]:{}", argument.element.name, argument.count, fill_text(argument));
+      choice.is_guess = !notes.fill_is_given || (argument.kind == Argument::Kind::buffer && !argument.count_is_given);
+      if (notes.usage.has(indexed_by_data) && choice.reason.empty() && !argument.count_is_given)
+        choice.reason = "data decides where it is accessed";
+      if (argument.count.starts_with("n+") && !contains(argument.count.substr(1), "n") && !argument.count_is_given)
+        choice.reason = "a kernel goes past element n - 1";
+    }
+    if (!choice.is_guess) choice.reason.clear();
+    plan.choices.push_back(std::move(choice));
+  }
+}
+
+namespace {
+
+// One guess can make two different kernels agree: a square matrix hides swapped sides, an offset of 0 hides a dropped
+// one. Each variation here overturns one kind of guess, for the results tests only.
+
+Strings other_scalars(const Inference& inference) {
+  Strings settings;
+  int64_t count = 0;
+  for (size_t index = 0; index < inference.notes.size(); ++index) {
+    const Argument& argument = inference.plan.arguments[index];
+    const ArgumentNotes& notes = inference.notes[index];
+    if (argument.kind != Argument::Kind::scalar || notes.is_given || notes.is_size || argument.is_free ||
+        !argument.element.fields[0].choices.empty())
+      continue;
+    auto usual = parse_integer(argument.value);
+    // Offsets stay multiples of 4, which vector accesses may need.
+    if (usual && size_of(argument.element.fields[0].type) > 1)
+      settings.push_back(sformat("{}={}", argument.name, *usual == 0 ? 4 * ++count : *usual + ++count));
+  }
+  return settings;
+}
+
+// Only where the kernels check their indices, since otherwise we do not know which side the grid follows.
+Strings unequal_sides(const Inference& inference) {
+  Strings settings;
+  for (size_t index = 0; index < inference.notes.size() && inference.all_check_index; ++index) {
+    const ArgumentNotes& notes = inference.notes[index];
+    if (notes.is_size && notes.is_given) return {};
+    if (notes.is_size && notes.usage.has(bound | loop_count) && settings.size() < 6)
+      settings.push_back(inference.plan.arguments[index].name +
+                         (settings.empty() ? "=n" : sformat("=n*{}/8", 8 - settings.size())));
+  }
+  return settings.size() > 1 ? settings : Strings{};
+}
+
+Strings other_contents(const Inference& inference) {
+  Strings settings;
+  for (size_t index = 0; index < inference.notes.size(); ++index) {
+    const Argument& argument = inference.plan.arguments[index];
+    if (inference.notes[index].fill_is_given || argument.element.holds_pointers()) continue;
+    if (argument.fill == FillKind::permutation) settings.push_back(argument.name + "=0..min(n-1,40)");
+    if (argument.fill == FillKind::initial && !inference.notes[index].reason.empty() && !argument.is_private)
+      settings.push_back(argument.name + "=2..5");
+  }
+  return settings;
+}
+
+bool strides_over_grid(const KernelInterface& interface) {
+  Strings labels;
+  bool reads_grid_size = false;
+  for (size_t index = 0; interface.body && index < interface.body->body.size(); ++index) {
+    const ptx::Instruction& instruction = interface.body->body[index];
+    labels.insert(labels.end(), instruction.labels.begin(), instruction.labels.end());
+    reads_grid_size |= instruction.operands.size() == 2 && instruction.operands[1].text == "%nctaid.x";
+    if (reads_grid_size && instruction.opcode == "bra" && !instruction.operands.empty() &&
+        has(labels, instruction.operands[0].text))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<LaunchOptions> variations_of(const Inference& inference) {
+  LaunchOptions base = inference.options;
+  base.sizes = {inference.plan.sizes.empty() ? (inference.plan.degree == 1   ? 4096
+                                                : inference.plan.degree == 2 ? 256
+                                                                             : 32)
+                                             : inference.plan.sizes[0]};
+  std::vector<LaunchOptions> variations;
+  for (const Strings& settings : {other_scalars(inference), unequal_sides(inference), other_contents(inference)})
+    if (!settings.empty()) std::ranges::copy(settings, std::back_inserter(variations.emplace_back(base).arguments));
+
+  // With a block for every element, a grid-stride loop would never go round twice.
+  bool keeps_results_by_block = std::ranges::any_of(inference.plan.arguments, [](const Argument& argument) {
+    return argument.is_written && contains(argument.count, "/");
+  });
+  auto striding = std::ranges::count_if(inference.interfaces, strides_over_grid);
+  if (striding == 0 || inference.is_matrix || !base.grid.empty() ||
+      (keeps_results_by_block && striding < std::ssize(inference.interfaces)))
+    return variations;
+  for (const auto& interface : inference.interfaces)
+    if (strides_over_grid(interface))
+      base.grid.push_back((interface.origin.empty() ? interface.name.symbol : interface.origin) + "=2");
+  variations.push_back(base);
+  return variations;
+}
+
+}  // namespace ptxlab::infer

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "model/plan.hpp"
+#include "workload/infer/signature.hpp"
+
+namespace ptxlab::infer {
+
+// The launch as the user typed it. Each of grid, block and shared is `VALUE`, or `KERNEL=VALUE` for some kernels only.
+struct LaunchOptions {
+  std::vector<int64_t> sizes;
+  Strings grid;
+  Strings block;
+  Strings shared;
+  Strings arguments;  // NAME=VALUE or POSITION=VALUE
+};
+
+std::vector<int64_t> parse_sizes(const Strings& lists);
+// "16,16" or "16x16".
+Strings parse_shape(const std::string& text);
+
+// Overrides what `text` states: a scalar's value, or `TYPE[COUNT]:FILL` with each part optional, or `@FILE.npy`.
+void apply_argument(Argument& argument, const std::string& text);
+
+// Works out how to launch the kernels on the same arguments. What the options leave open is guessed from the PTX, and
+// each guess is listed in the plan.
+Plan make_plan(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options);
+
+// Throws for an option that names no kernel or no argument of any of these.
+void check_options(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options);
+
+// The value of --grid, --block or --shared for this kernel; empty if there is none.
+std::string option_for(const KernelInterface& interface, const Strings& values);
+
+}  // namespace ptxlab::infer

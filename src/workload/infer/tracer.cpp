@@ -1,0 +1,193 @@
+#include "workload/infer/tracer.hpp"
+
+#include "base/scalar.hpp"
+
+namespace ptxlab::infer {
+namespace {
+
+using semantics::Step;
+
+// Returns whether the step matters, after adding the slots that it then needs.
+bool take_in(const semantics::Program& program, const Step& step, std::vector<bool>& needed) {
+  auto need = [&](semantics::Slot slot) { needed[slot] = true; };
+  switch (step.kind) {
+    case Step::Kind::compute:
+      if (!needed[step.result]) return false;
+      for (semantics::Slot operand : step.operands) need(operand);
+      // A slot that serves within one instruction is needed only from where it is set.
+      if (program.slot_bits[step.result] == 0) needed[step.result] = false;
+      return true;
+    case Step::Kind::call:
+      for (const auto* moves : {&program.calls[step.target].arguments, &program.calls[step.target].results})
+        for (auto move : *moves) need(move.from);
+      return true;
+    case Step::Kind::async_copy:
+      need(step.operands[1]);
+      need(step.operands[2]);
+      break;
+    // The arguments of a call pass through memory.
+    case Step::Kind::store:
+      if (step.origin->has_modifier("param")) need(step.operands[1]);
+      break;
+    default: break;
+  }
+  if (program.slot_bits[step.result] == 0) needed[step.result] = false;
+  if (step.bytes > 0 || step.kind == Step::Kind::branch) need(step.operands[0]);
+  return true;
+}
+
+}  // namespace
+
+AddressProgram::AddressProgram(const semantics::Program* whole) : program(whole) {
+  if (!program) return;
+  const auto& steps = program->steps;
+  std::vector<bool> needed(program->slot_bits.size());
+  next_needed.resize(steps.size());
+  for (std::vector<bool> before; before != needed;) {
+    before = needed;
+    for (size_t index = steps.size(); index-- > 0;)
+      next_needed[index] =
+          take_in(*program, steps[index], needed) ? static_cast<uint32_t>(index) : next_needed[index + 1];
+  }
+  for (const Step& step : steps)
+    functions.push_back(step.kind == Step::Kind::compute ? evaluator_for(step.primitive).scalar : nullptr);
+}
+
+bool AddressProgram::has_dynamic_shared() const {
+  return program && std::ranges::any_of(program->objects, [](const semantics::Object& object) {
+           return object.space == semantics::Space::shared && object.size == 0;
+         });
+}
+
+using semantics::Space;
+using semantics::Step;
+namespace slots = semantics::slots;
+
+Tracer::Tracer(const AddressProgram& program, Launch launch) : program_(program), launch_(std::move(launch)) {
+  if (!program.program) return;
+  const semantics::Program& whole = *program.program;
+  values_.resize(whole.slot_bits.size());
+  for (const auto& use : launch_.uses)
+    if (use.variable.empty())
+      write_scalar(launch_.parameters, use.parameter_offset, Scalar::u64,
+                   address_of(Space::global, whole.objects.size() + use.buffer));
+  values_[slots::none] = {0, true};
+  for (auto [slot, value] : whole.constants) values_[slot] = {value, true};
+  for (auto [slot, offset] : whole.parameters) values_[slot] = parameter(offset, whole.slot_bits[slot] / 8);
+  for (size_t index = 0; index < whole.objects.size(); ++index)
+    values_[whole.objects[index].address] = {address_of(whole.objects[index].space, index), true};
+}
+
+Tracer::Value Tracer::parameter(uint64_t offset, int bytes) const {
+  if (offset >= launch_.parameters.size() || offset + bytes > launch_.parameters.size()) return {};
+  return {read_scalar(launch_.parameters, offset, integer_type(bytes, false)), true};
+}
+
+bool Tracer::touch(Value address, Access access, const Visitor& visit) {
+  met_unknowns_ |= !address.is_known;
+  const auto& objects = program_.program->objects;
+  size_t index = semantics::index_at(address.bits);
+  access.is_shared = index < objects.size() && objects[index].space == Space::shared;
+  access.object = access.is_shared ? index : index - objects.size();
+  access.offset =
+      static_cast<int64_t>(address.bits - address_of(access.is_shared ? Space::shared : Space::global, index));
+  bool is_buffer = address.bits >> 32 != 0 &&
+                   std::ranges::any_of(launch_.uses, [&](const auto& use) { return use.buffer == access.object; });
+  return !address.is_known || !(access.is_shared || is_buffer) || visit(access);
+}
+
+bool Tracer::access(const Step& step, const Visitor& visit) {
+  Value address = values_[step.operands[0]];
+  address.bits += static_cast<uint64_t>(step.offset);
+  if (step.kind == Step::Kind::async_copy) {
+    Value wanted = values_[step.operands[2]];
+    return touch(address, {.bytes = step.bytes, .is_written = true}, visit) &&
+           (wanted.bits == 0 || touch(values_[step.operands[1]], {.bytes = step.bytes, .is_read = true}, visit));
+  }
+  bool is_store = step.kind == Step::Kind::store;
+  if (is_store && step.order == semantics::Order::atomic) return true;
+  if (!is_store) values_[step.result] = {};
+  if (address.is_known && step.space == Space::generic && step.origin->has_modifier("param")) {
+    if (is_store)
+      arguments_[address.bits] = values_[step.operands[1]];
+    else
+      values_[step.result] = semantics::index_at(address.bits) == 0
+                                 ? parameter(address.bits - address_of(Space::constant, 0), step.bytes)
+                                 : arguments_[address.bits];
+  }
+  // The first element of a vector stands for them all.
+  if (step.alignment < step.bytes) return true;
+  return touch(address, {.bytes = step.alignment, .is_read = !is_store, .is_written = step.kind != Step::Kind::load},
+               visit);
+}
+
+void Tracer::move(const std::vector<semantics::Move>& moves) {
+  for (auto [to, from] : moves) values_[to] = values_[from];
+}
+
+int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
+  const semantics::Program& program = *program_.program;
+  unknown_visits_.assign(program.steps.size(), 0);
+  std::vector<uint32_t> callers;
+  int64_t taken = 0;
+  for (uint32_t next = 0; ++taken < step_limit;) {
+    uint32_t index = program_.next_needed[next];
+    const Step& step = program.steps[index];
+    const auto& [a, b, c] = std::tie(values_[step.operands[0]], values_[step.operands[1]], values_[step.operands[2]]);
+    next = index + 1;
+    if (step.kind == Step::Kind::compute) {
+      values_[step.result] = {program_.functions[index](step.primitive, a.bits, b.bits, c.bits),
+                              a.is_known && b.is_known && c.is_known};
+    } else if (step.kind == Step::Kind::branch) {
+      met_unknown_branch_ |= !a.is_known;
+      // Alternating lets a loop that data ends come to an end.
+      bool is_taken = a.is_known ? a.bits != 0 || step.operands[0] == slots::none
+                                 : (unknown_visits_[index]++ % 2 == 0) == take_unknown_branches;
+      if (is_taken) next = step.target;
+    } else if (step.bytes > 0) {
+      if (!access(step, visit)) break;
+    } else if (step.kind == Step::Kind::call && !program.routines[program.calls[step.target].routine].is_recursive) {
+      move(program.calls[step.target].arguments);
+      callers.push_back(index);
+      next = program.routines[program.calls[step.target].routine].entry;
+    } else if (step.kind == Step::Kind::leave) {
+      move(program.calls[program.steps[callers.back()].target].results);
+      next = callers.back() + 1;
+      callers.pop_back();
+    } else if (step.kind == Step::Kind::exit) {
+      break;
+    } else if (step.result != slots::none) {
+      values_[step.result] = {};
+    }
+  }
+  met_unknowns_ |= met_unknown_branch_;
+  hit_step_limit_ |= taken >= step_limit;
+  return taken;
+}
+
+int64_t Tracer::run(const Shape& block, int64_t thread, const Visitor& visit) {
+  if (!program_.program) return 0;
+  semantics::Slot special = slots::thread;
+  for (const auto& shape : {position_in(launch_.block, thread), launch_.block, block, launch_.grid})
+    for (int64_t value : shape) values_[special++] = {static_cast<uint64_t>(value), true};
+  values_[slots::lane] = {static_cast<uint64_t>(thread % 32), true};
+  met_unknown_branch_ = false;
+  arguments_.clear();
+  int64_t steps = walk(false, visit);
+  return steps + (met_unknown_branch_ ? walk(true, visit) : 0);
+}
+
+bool Tracer::run_block(const Shape& block, int64_t budget, const std::function<bool(int64_t, const Access&)>& visit) {
+  int64_t threads = std::min<int64_t>(volume(launch_.block), 1024);
+  bool runs_all = true;
+  bool goes_on = true;
+  for (int64_t thread = 0; thread < threads && goes_on; ++thread) {
+    if (!runs_all && thread != 31 && thread != threads - 32 && thread != threads - 1) continue;
+    int64_t steps =
+        run(block, thread, [&](const Access& access) { return goes_on = goes_on && visit(thread, access); });
+    runs_all = runs_all && steps * threads <= budget;
+  }
+  return runs_all;
+}
+
+}  // namespace ptxlab::infer
