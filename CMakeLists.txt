@@ -41,7 +41,7 @@ list(REMOVE_ITEM core_sources ${cli_sources})
 
 add_library(ptxlab_core STATIC ${core_sources})
 compile_by_folder(ptxlab_core)
-target_include_directories(ptxlab_core PUBLIC src)
+target_include_directories(ptxlab_core PUBLIC src include)
 target_link_libraries(ptxlab_core PUBLIC ptxlab_dependencies)
 set_source_files_properties(src/code/toolchain/toolchain.cpp PROPERTIES
   COMPILE_DEFINITIONS PTXLAB_LOCAL_TOOLKIT="${PTXLAB_LOCAL_TOOLKIT}")

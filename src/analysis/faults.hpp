@@ -1,38 +1,29 @@
+// What tests, timing and `run` do about a side that faults.
 #pragma once
 
 #include "model/device.hpp"
-#include "model/inputs.hpp"
+#include "model/source.hpp"
 
 namespace ptxlab {
 
-// A failed launch, in words that name the kernel, the buffer and the option to set.
-struct Trouble {
-  std::string message;
-  // It went outside a buffer whose size the user stated, so the fault is the kernel's and not our guess's.
-  bool is_kernels_fault = false;
-};
+// The driver does not say where a kernel faulted. This runs the side again with room around some of the buffers, to
+// find the one that it left.
+Fault with_buffer_named(Fault fault, Device& device, const Workload& workload, size_t side, RunOptions options);
 
-// The driver does not say where a kernel faulted, so this may launch it again with room around some of the buffers.
-Trouble explain_fault(Device& device, const Plan& plan, int64_t n, const RunRequest& request, const Fault& failure);
+// In words that name the kernel, the buffer and the option to set.
+std::string explain_fault(const Fault& fault, const Workload& workload, size_t side, int64_t n);
 
-// Whether the interpreter found the kernel doing what no kernel may.
-bool is_hazard(const Fault& failure);
+// Then the fault is the kernel's, and not our guess's.
+bool overruns_stated_size(const Fault& fault, const Workload& workload);
 
-// Whether a larger buffer might have prevented it.
-inline bool ran_over(const Fault& failure) {
-  return failure.kind == Fault::Kind::bad_address || !failure.buffer.empty();
-}
+// The launch that faulted, or else the side's last.
+const Launch& launch_at(const Fault& fault, const Side& side);
 
-// Whether the interpreter cannot vouch for the value at this place. Which NaN a float holds does not matter.
-bool is_inexact(const BufferResult& result, uint64_t offset, Scalar type);
-
-// Grows the buffers whose size was a guess to what the kernels touch on these inputs. Returns whether any grew.
-bool fit_buffers(Device& interpreter, Plan& plan, const Inputs& inputs);
-
-// The workload with just the launch of one kernel.
-RunRequest request_for(const Workload& workload, size_t kernel, Guard guard = Guard::after);
+// Grows the buffers whose size was a guess to what the sides touch on these inputs, in the inputs and in `space`, which
+// is a copy of the source's. Returns whether any grew.
+bool fit_buffers(Device& interpreter, const WorkloadSource& source, InputSpace& space, Inputs& inputs);
 
 // Why the buffers at size n cannot be had, naming the largest; empty if they can.
-std::string memory_shortfall(const Plan& plan, int64_t n, uint64_t available_bytes);
+std::string memory_shortfall(const InputSpace& space, int64_t n, uint64_t available_bytes);
 
 }  // namespace ptxlab

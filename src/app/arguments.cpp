@@ -1,11 +1,13 @@
 #include <CLI/CLI.hpp>
 
 #include "app/invocation.hpp"
-#include "base/cache.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "code/binary/arch.hpp"
+#include "engine/exec/remote_device.hpp"
+#include "workload/infer/planner.hpp"
 
 namespace ptxlab::cli {
 namespace {
@@ -28,6 +30,28 @@ uint64_t count_from(const std::string& text) {
 std::string choice_from(const std::string& text, const Strings& choices) {
   if (!has(choices, text)) throw Error("'{}' is not one of {}", text, join(choices, ", "));
   return text;
+}
+
+template <NamedEnum E>
+E choice_from(const std::string& text) {
+  return *enum_from<E>(choice_from(text, split(enum_names(E{}), ' ')));
+}
+
+// The parts of a command's settings that are known only once all options have been read.
+template <class Settings>
+void complete(Settings& settings, Invocation& invocation, const Config& config) {
+  if constexpr (requires { settings.files; }) settings.files = invocation.files;
+  if constexpr (requires { settings.file; }) settings.file = invocation.files.at(0);
+  if constexpr (requires { settings.expressions; }) settings.expressions = invocation.files;
+  if constexpr (requires { settings.build; }) settings.build.flags = config.flags;
+  if constexpr (requires { settings.budgets; }) settings.budgets = config.budgets;
+  if constexpr (std::is_same_v<Settings, RunSettings>) settings.lists_all_values = invocation.view.is_full;
+  if constexpr (std::is_same_v<Settings, DiffSettings>)
+    invocation.view.shows_whole_diffs = !settings.build.kernels.empty();
+  if constexpr (requires { settings.comparison; })
+    for (auto [finding, question] : {std::pair{FailOn::results, Question::results}, {FailOn::slower, Question::speed}})
+      if (std::ranges::count(invocation.fail_on, finding) > 0 && !settings.comparison.asks(question))
+        throw Error("--fail-on {} could never fail, since --only leaves out {}", name_of(finding), name_of(question));
 }
 
 std::string examples(const Strings& uses) { return "Examples:\n  ptxlab " + join(uses, "\n  ptxlab ") + "\n"; }
@@ -64,7 +88,7 @@ class Help : public CLI::Formatter {
 // Declares the commands and their options. Each option checks its value and stores it in the invocation.
 class Parser {
  public:
-  explicit Parser(Invocation& invocation) : invocation_(invocation), settings_(invocation.settings) {
+  explicit Parser(Invocation& invocation) : invocation_(invocation) {
     app_.set_version_flag("--version", std::string("ptxlab ") + version());
     app_.require_subcommand(0, 1);
     app_.formatter(std::make_shared<Help>());
@@ -72,82 +96,87 @@ class Parser {
                           "explain kernels.cu -k scale", "diff --git main..HEAD -p build"}) +
                 "\nptxlab COMMAND --help lists a command's options.");
 
-    start("compare", "Same code? Same results? Which is faster?",
-          {"compare kernels.cu --pair halve:shift_right", "compare old.cu new.cu --size 1M --rtol 1e-5",
-           "compare kernel.cu --variant fast=--use_fast_math -- -Iinclude",
-           "compare kernels.cu --on 'slurm:-p gpu --gpus=1'"});
+    auto& compare = start(&Session::compare, "compare", "Same code? Same results? Which is faster?",
+                          {"compare kernels.cu --pair halve:shift_right", "compare old.cu new.cu --size 1M --rtol 1e-5",
+                           "compare kernel.cu --variant fast=--use_fast_math -- -Iinclude",
+                           "compare kernels.cu --on 'slurm:-p gpu --gpus=1'"});
     files("a .cu, .ptx or built file; with two, kernels of the same name are compared", 1, 2);
-    build_options();
-
-    launch_options();
-    comparison_options();
+    build_options(compare.build, &compare.variants, &compare.pairs);
+    launch_options(compare.launch, compare.comparison.limits, compare.comparison.seed);
+    comparison_options(compare.comparison);
     output_options();
 
-    start("expr", "The same for bare expressions, with their latency and throughput",
-          {"expr 'x / 2' 'x >> 1' --type int", "expr 'x / 2' 'x >> 1' --assume 'x >= 0'",
-           "expr 'expf(x)' '__expf(x)' --type float"});
+    auto& expr = start(&Session::expr, "expr", "The same for bare expressions, with their latency and throughput",
+                       {"expr 'x / 2' 'x >> 1' --type int", "expr 'x / 2' 'x >> 1' --assume 'x >= 0'",
+                        "expr 'expf(x)' '__expf(x)' --type float"});
     files("CUDA C++ expressions", 2, 16, "EXPRESSION");
-    text("--type", "TYPE", "of the variables (int)", settings_.variable_type);
-    list("--var", "NAME:TYPE", "of one variable; repeatable", settings_.variables);
-    list("--include", "FILE", "a header with your own device functions; repeatable", settings_.headers);
-    build_options();
-    launch_options();
-    comparison_options();
+    text("--type", "TYPE", "of the variables (int)", expr.variable_type);
+    list("--var", "NAME:TYPE", "of one variable; repeatable", expr.variables);
+    list("--include", "FILE", "a header with your own device functions; repeatable", expr.headers);
+    build_options(expr.build);
+    // expr names its own kernels, so the option is only accepted.
+    current_->get_option("--kernel")->group("");
+    launch_options(expr.launch, expr.comparison.limits, expr.comparison.seed);
+    comparison_options(expr.comparison);
     output_options();
 
-    start("probe", "Latency and throughput of this GPU's instructions and memory",
-          {"probe --save mine.json", "probe --on ssh:gpubox"});
-    text("--save", "FILE.json", "save a profile to estimate from", settings_.profile_path);
+    auto& probe = start(&Session::probe, "probe", "Latency and throughput of this GPU's instructions and memory",
+                        {"probe --save mine.json", "probe --on ssh:gpubox"});
+    text("--save", "FILE.json", "save a profile to estimate from", probe.profile_to_save);
     device_option();
     output_options();
 
-    start("run", "One launch, on the GPU or the CPU, printing or saving its buffers",
-          {"run kernels.cu -k halve --arg in='i32[]:-3,4,5'",
-           "run kernels.cu -k halve --arg in=@data.npy --save out=result.npy"});
+    auto& run = start(&Session::run, "run", "One launch, on the GPU or the CPU, printing or saving its buffers",
+                      {"run kernels.cu -k halve --arg in='i32[]:-3,4,5'",
+                       "run kernels.cu -k halve --arg in=@data.npy --save out=result.npy"});
     files("a .cu, .ptx or built file", 1, 1);
-    build_options();
-    launch_options();
-    list("--save", "NAME=FILE.npy|DIR", "save one buffer, or all into a folder; repeatable", settings_.saves);
+    build_options(run.build);
+    launch_options(run.launch, run.limits, run.seed);
+    list("--save", "NAME=FILE.npy|DIR", "save one buffer, or all into a folder; repeatable", run.saves);
     current_
         ->add_flag_callback(
-            "--no-checks", [this] { settings_.runs_checks = false; },
+            "--no-checks", [&run] { run.runs_checks = false; },
             "on the CPU, use all cores and look for no races or uninitialised values")
         ->group(group_);
     output_options();
 
-    start("explain", "Where the parameters, registers and stack went, and what to do about it",
-          {"explain kernels.cu -k scale --block 256", "explain libfoo.so -k '*gemm*'"});
+    auto& explain =
+        start(&Session::explain, "explain", "Where the parameters, registers and stack went, and what to do about it",
+              {"explain kernels.cu -k scale --block 256", "explain libfoo.so -k '*gemm*'"});
     files("a .cu, .ptx or built file", 1, 1);
-    build_options();
+    build_options(explain.build, &explain.variants);
     group_ = "Occupancy";
-    list("--block", "[KERNEL=]X,Y,Z", "threads a block; default: the launch bound, else the best size",
-         settings_.launch.block);
-    list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", settings_.launch.shared);
-    flag("--sweep-registers", "compile again under a range of register limits", settings_.sweeps_registers);
+    list("--block", "[KERNEL=]X,Y,Z", "threads a block; default: the launch bound, else the best size", explain.block);
+    list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", explain.shared);
+    flag("--sweep-registers", "compile again under a range of register limits", explain.sweeps_registers);
     output_options();
 
-    start("show", "Source, PTX and SASS, line by line",
-          {"show kernels.cu -k halve --annotate", "show kernels.cu --html kernels.html"});
+    auto& show = start(&Session::show, "show", "Source, PTX and SASS, line by line",
+                       {"show kernels.cu -k halve --annotate", "show kernels.cu --html kernels.html"});
     files("a .cu, .ptx or built file", 1, 1);
-    build_options();
+    build_options(show.build, &show.variants);
     listing_options();
     output_options();
 
-    start("diff", "Which kernels changed between two builds or commits",
-          {"diff old/libfoo.so new/libfoo.so", "diff --git main..HEAD -p build --md -"});
+    auto& diff = start(&Session::diff, "diff", "Which kernels changed between two builds or commits",
+                       {"diff old/libfoo.so new/libfoo.so", "diff --git main..HEAD -p build --md -"});
     files("OLD NEW: source, built files or folders; OLD may be a baseline. With --git, the files to build", 0, 1 << 20);
-    text("--git", "BASE[..HEAD]", "build two commits, or one and the working tree", settings_.git_range);
-    text("--save-baseline", "FILE", "record the new build, to stand as OLD later", settings_.baseline_to_save);
-    flag("--all", "list the unchanged kernels too", settings_.lists_unchanged);
-    build_options();
+    text("--git", "BASE[..HEAD]", "build two commits, or one and the working tree", diff.git_range);
+    text("--save-baseline", "FILE", "record the new build, to stand as OLD later", diff.baseline_to_save);
+    flag("--all", "list the unchanged kernels too", diff.lists_unchanged);
+    build_options(diff.build);
     output_options();
 
     start("report", "A result saved with --json, in any other format", {"report result.json --md -"});
+    finish_["report"] = [this](const Config&) {
+      invocation_.work = [path = invocation_.files.at(0)](Session&) { return Result::read(path); };
+    };
     files("the saved result", 1, 1);
     listing_options();
     output_options();
 
     start("doctor", "The tools and GPUs found, and how to get what is missing", {"doctor", "doctor --on ssh:gpubox"});
+    finish_["doctor"] = [this](const Config&) { invocation_.work = &Session::doctor; };
     place_option();
     output_options();
 
@@ -158,9 +187,10 @@ class Parser {
 
     start("worker", "Runs kernels for another ptxlab process", {});
     current_->group("");
-    current_->add_option("--device", invocation.worker_device);
-    current_->add_flag("--relay", invocation.is_relay);
-    current_->add_option("--is", invocation.expected_digest);
+    current_->add_option("--device", invocation.worker.device);
+    current_->add_flag("--relay", invocation.worker.is_relay);
+    current_->add_flag("--libraries", invocation.worker.lists_libraries);
+    current_->add_option("--is", invocation.worker.expected_digest);
   }
 
   std::vector<CommandOutline> outline() {
@@ -174,7 +204,7 @@ class Parser {
     return commands;
   }
 
-  void parse(Strings arguments) {
+  void parse(Strings arguments, const Strings& compiler_flags) {
     shield_leading_dashes(arguments, outline());
     std::ranges::reverse(arguments);
     try {
@@ -190,7 +220,9 @@ class Parser {
       throw Error("no command was given; try ptxlab compare FILE.cu, or ptxlab --help");
     current_ = app_.get_subcommands()[0];
     invocation_.command = current_->get_name();
-    if (current_->get_option_no_throw("--config") && config_ != "none") apply_config();
+    Config config = current_->get_option_no_throw("--config") && config_ != "none" ? apply_config() : Config{};
+    config.flags.insert(config.flags.end(), compiler_flags.begin(), compiler_flags.end());
+    if (finish_.contains(invocation_.command)) finish_[invocation_.command](config);
   }
 
  private:
@@ -200,8 +232,21 @@ class Parser {
     group_ = "Options";
   }
 
+  // Returns the settings with which the command will be called.
+  template <class Settings>
+  Settings& start(Result (Session::*command)(const Settings&), const std::string& name, const std::string& description,
+                  const Strings& uses) {
+    start(name, description, uses);
+    auto settings = std::make_shared<Settings>();
+    finish_[name] = [this, command, settings](const Config& config) {
+      complete(*settings, invocation_, config);
+      invocation_.work = [command, settings](Session& session) { return (session.*command)(*settings); };
+    };
+    return *settings;
+  }
+
   void files(const std::string& help, int fewest, int most, const std::string& name = "FILE") {
-    current_->add_option(name, settings_.files, help)
+    current_->add_option(name, invocation_.files, help)
         ->expected(std::max(fewest, 1), most)
         ->allow_extra_args()
         ->required(fewest > 0)
@@ -237,47 +282,43 @@ class Parser {
 
   void place_option() {
     group_ = "Device";
-    option("--on", "ssh:HOST|slurm[:OPTIONS]|local", "run the kernels there; repeatable, to share out the work",
-           [this](const std::string& value) { settings_.places.push_back(exec::Place::parse(value)); });
+    option(
+        "--on", "ssh:HOST|slurm[:OPTIONS]|local", "run the kernels there; repeatable, to share out the work",
+        [this](const std::string& value) { invocation_.session.hosts.push_back(exec::RemoteHost::parse(value).name); });
   }
 
   void device_option() {
     place_option();
     option("--device", "auto|cpu|N", "the GPU to use, or the interpreter", [this](const std::string& value) {
-      settings_.gpu_is_required = value != "auto" && value != "cpu";
-      if (settings_.gpu_is_required && !(parse_integer(value) >= 0 && parse_integer(value) < 1024))
+      invocation_.session.gpu_is_required = value != "auto" && value != "cpu";
+      if (invocation_.session.gpu_is_required && !(parse_integer(value) >= 0 && parse_integer(value) < 1024))
         throw Error("it should be auto, cpu or a GPU's number");
-      settings_.gpu = value == "cpu" ? std::nullopt : std::optional(static_cast<int>(parse_integer(value).value_or(0)));
+      invocation_.session.gpu =
+          value == "cpu" ? std::nullopt : std::optional(static_cast<int>(parse_integer(value).value_or(0)));
     });
   }
 
-  void build_options() {
+  void build_options(BuildOptions& build, Strings* variants = nullptr, Strings* pairs = nullptr) {
     group_ = "Kernels (compiler flags go last, after --)";
-    list("-k,--kernel", "NAME", "kernels by name, or a glob on the demangled name; repeatable", settings_.kernels);
-    // expr names its own kernels, so there the option is only accepted.
-    if (current_->get_name() == "expr") current_->get_option("--kernel")->group("");
-    if (current_->get_name() == "compare")
-      list("--pair", "A:B", "compare just these two kernels or variants; repeatable", settings_.pairs);
-    if (!one_of(current_->get_name(), {"diff", "run", "expr"}))
-      list("--variant", "NAME=FLAGS", "build the kernels in this way too; repeatable", settings_.variants);
-    option("--arch", "LIST", "such as sm_80,sm_90; default: the GPU's, else sm_90", [this](const std::string& value) {
-      for (const auto& name : split(value, ','))
-        if (auto arch = binary::Arch::parse(name); std::ranges::count(settings_.archs, arch) == 0)
-          settings_.archs.push_back(arch);
+    list("-k,--kernel", "NAME", "kernels by name, or a glob on the demangled name; repeatable", build.kernels);
+    if (pairs) list("--pair", "A:B", "compare just these two kernels or variants; repeatable", *pairs);
+    if (variants) list("--variant", "NAME=FLAGS", "build the kernels in this way too; repeatable", *variants);
+    option("--arch", "LIST", "such as sm_80,sm_90; default: the GPU's, else sm_90", [&build](const std::string& value) {
+      for (const auto& name : split(value, ',')) build.archs.push_back(binary::Arch::parse(name).name());
     });
-    text("-p,--build", "DIR", "take each file's flags from DIR/compile_commands.json", settings_.build_folder);
-    text("--keep", "DIR", "keep the PTX, cubins and listings", settings_.keep_folder);
+    text("-p,--build", "DIR", "take each file's flags from DIR/compile_commands.json", build.build_folder);
+    text("--keep", "DIR", "keep the PTX, cubins and listings", build.keep_folder);
     current_
         ->add_flag_callback(
-            "--no-cache", [this] { settings_.cache_folder.clear(); }, "neither read nor write the cache")
+            "--no-cache", [this] { invocation_.session.cache_folder = ""; }, "neither read nor write the cache")
         ->group(group_);
     text("--config", "FILE|none", "instead of the nearest ptxlab.toml", config_);
     device_option();
   }
 
-  void launch_options() {
+  void launch_options(LaunchOptions& launch, RunLimits& limits, uint64_t& seed) {
     group_ = "Launch (each overrides a guess)";
-    auto& launch = settings_.launch;
+
     option("--size", "LIST", "values of n, such as 256,4K,1M", [&launch](const std::string& value) {
       Strings all = {value};
       for (int64_t size : launch.sizes) all.push_back(std::to_string(size));
@@ -288,45 +329,41 @@ class Parser {
     list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", launch.shared);
     list("--arg", "NAME=VALUE", "n=1024, in='f32[4*n]', in='i32[]:1,2,3', in=0..9 or in=@data.npy", launch.arguments);
     option("--timeout", "SECONDS", "for one launch (10)",
-           [this](const std::string& value) { settings_.timeout_seconds = number_from(value, 0.01, 1e6); });
+           [&limits](const std::string& value) { limits.seconds = number_from(value, 0.01, 1e6); });
 
     option("--max-steps", "N", "for one block on the CPU (2^28)",
-           [this](const std::string& value) { settings_.most_steps = count_from(value); });
-    option("--seed", "N", "of the inputs (1)",
-           [this](const std::string& value) { settings_.timing.seed = count_from(value); });
+           [&limits](const std::string& value) { limits.steps = count_from(value); });
+    option("--seed", "N", "of the inputs (1)", [&seed](const std::string& value) { seed = count_from(value); });
   }
 
-  void comparison_options() {
+  void comparison_options(ComparisonOptions& options) {
     group_ = "Results and speed";
-    option("--only", "code,results,speed", "which questions to answer", [this](const std::string& value) {
-      if (!std::exchange(has_questions_, true)) settings_.questions.clear();
-      for (const auto& question : split(value, ','))
-        add_once(settings_.questions, choice_from(question, {"code", "results", "speed"}));
+    option("--only", "code,results,speed", "which questions to answer", [this, &options](const std::string& value) {
+      if (!std::exchange(has_questions_, true)) options.questions.clear();
+      for (const auto& name : split(value, ','))
+        if (auto question = choice_from<Question>(name); !options.asks(question)) options.questions.push_back(question);
     });
     option("--ulp", "N", "floats this many values apart are equal",
-           [this](const std::string& value) { settings_.results.tolerance.ulp = count_from(value); });
+           [&options](const std::string& value) { options.results.tolerance.ulp = count_from(value); });
     option("--rtol", "X", "relative tolerance for floats",
-           [this](const std::string& value) { settings_.results.tolerance.relative = number_from(value, 0, 1e30); });
+           [&options](const std::string& value) { options.results.tolerance.relative = number_from(value, 0, 1e30); });
     option("--atol", "X", "absolute tolerance for floats",
-           [this](const std::string& value) { settings_.results.tolerance.absolute = number_from(value, 0, 1e30); });
+           [&options](const std::string& value) { options.results.tolerance.absolute = number_from(value, 0, 1e30); });
     list("--assume", "CONDITION", "of the inputs, as in 'in[i] >= 0' or 'n % 4 == 0'; repeatable",
-         settings_.results.assumed);
+         options.results.assumed);
     option("--proof-time", "SECONDS", "for the proof of one pair; 0 only tests (10)",
-           [this](const std::string& value) { settings_.results.proof_seconds = number_from(value, 0, 1e6); });
-    text("--reproducer", "FILE.cu", "write a program that shows the difference", settings_.reproducer_path);
+           [&options](const std::string& value) { options.results.proof_seconds = number_from(value, 0, 1e6); });
+    text("--reproducer", "FILE.cu", "write a program that shows the difference", options.reproducer_path);
     option("--timing", "graph|cold|loop", "replayed graphs; single launches with L2 flushed; or 10,000 plain launches",
-           [this](const std::string& value) {
-             settings_.timing.method =
-                 *enum_from<TimingMethod>(choice_from(value, split(enum_names(TimingMethod{}), ' ')));
-           });
-    option("--threshold", "PERCENT", "the least change that counts (0.5)", [this](const std::string& value) {
-      settings_.timing.threshold =
+           [&options](const std::string& value) { options.timing.method = choice_from<TimingMethod>(value); });
+    option("--threshold", "PERCENT", "the least change that counts (0.5)", [&options](const std::string& value) {
+      options.timing.threshold =
           number_from(value.substr(0, value.size() - (value.ends_with('%') ? 1 : 0)), 0, 99) / 100;
     });
     option("--max-time", "SECONDS", "of sampling at one size (1)",
-           [this](const std::string& value) { settings_.timing.seconds_a_size = number_from(value, 0.001, 1e5); });
-    text("--profile", "FILE.json", "with no GPU, estimate from this one of ptxlab probe's", settings_.profile_path);
-    flag("--time-identical", "time identical code too", settings_.time_identical);
+           [&options](const std::string& value) { options.timing.seconds_a_size = number_from(value, 0.001, 1e5); });
+    text("--profile", "FILE.json", "with no GPU, estimate from this one of ptxlab probe's", options.profile_path);
+    flag("--time-identical", "time identical code too", options.times_identical);
   }
 
   void listing_options() {
@@ -349,18 +386,16 @@ class Parser {
            [this](const std::string& value) { invocation_.colour = choice_from(value, {"auto", "always", "never"}); });
     option("--fail-on", "code,results,slower,unknown,spills", "exit with 1 on any of the findings named",
            [this](const std::string& value) {
-             for (const auto& finding : split(value, ','))
-               invocation_.fail_on.push_back(choice_from(finding, {"code", "results", "slower", "unknown", "spills"}));
+             for (const auto& finding : split(value, ',')) invocation_.fail_on.push_back(choice_from<FailOn>(finding));
            });
   }
 
   // The command line wins over the file, option by option.
-  void apply_config() {
-    std::string path = config_.empty() ? find_config(settings_.files) : config_;
-    if (path.empty()) return;
+  Config apply_config() {
+    std::string path = config_.empty() ? find_config(invocation_.files) : config_;
+    if (path.empty()) return {};
     Config config = read_config(path, invocation_.command);
-    settings_.flags.insert(settings_.flags.begin(), config.flags.begin(), config.flags.end());
-    settings_.budgets = config.budgets;
+
     for (const auto& entry : config.options) {
       auto takes_it = [&](CLI::App* command) { return command->get_option_no_throw("--" + entry.name); };
       if (std::ranges::none_of(app_.get_subcommands({}), takes_it) || one_of(entry.name, {"help", "config"}))
@@ -375,10 +410,11 @@ class Parser {
         throw Error("{}: {}", entry.place, error.what());
       }
     }
+    return config;
   }
 
   Invocation& invocation_;
-  command::Settings& settings_;
+  std::map<std::string, std::function<void(const Config&)>> finish_;  // by command: sets the invocation's work
   CLI::App app_{"Settles by experiment whether a change to a CUDA kernel matters.", "ptxlab"};
   CLI::App* current_ = nullptr;
   std::string group_;
@@ -395,18 +431,13 @@ std::vector<CommandOutline> outline_of_commands() {
 
 Invocation parse_arguments(Strings arguments) {
   Invocation invocation;
-  invocation.settings.cache_folder = Cache::default_folder();
+  Strings compiler_flags;
   if (auto divider = std::ranges::find(arguments, "--"); divider != arguments.end()) {
-    invocation.settings.flags.assign(divider + 1, arguments.end());
+    compiler_flags.assign(divider + 1, arguments.end());
     arguments.erase(divider, arguments.end());
   }
 
-  Parser(invocation).parse(std::move(arguments));
-  for (auto [finding, question] : {std::pair{"results", "results"}, {"slower", "speed"}})
-    if (has(invocation.fail_on, finding) && !has(invocation.settings.questions, question))
-      throw Error("--fail-on {} could never fail, since --only leaves out {}", finding, question);
-  invocation.settings.lists_all_values = invocation.view.is_full;
-  invocation.view.shows_whole_diffs = invocation.command == "diff" && !invocation.settings.kernels.empty();
+  Parser(invocation).parse(std::move(arguments), compiler_flags);
   auto to_standard_output =
       std::ranges::count_if(invocation.outputs, [](const auto& output) { return output.second == "-"; });
   if (to_standard_output > 1) throw Error("only one format can go to standard output");

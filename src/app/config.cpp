@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/pasted_text.hpp"
+#include "code/binary/arch.hpp"
 #include "code/toolchain/flags.hpp"
 
 namespace ptxlab::cli {
@@ -50,8 +51,8 @@ void add_flags(Config& config, const Strings& flags, const std::string& folder) 
       flags, folder, [&](const std::string&, const std::string& path) { return absolute_path(path, folder); });
 }
 
-explain::Budget budget_from(const toml::node& node, const std::string& path) {
-  explain::Budget budget{.place = place_of(path, node.source())};
+Budget budget_from(const toml::node& node, const std::string& path) {
+  Budget budget{.place = place_of(path, node.source())};
   if (!node.is_table()) throw Error("{}: write each budget as a [[budget]] table", budget.place);
   for (const auto& [key, value] : *node.as_table()) {
     std::string place = place_of(path, key.source());
@@ -64,7 +65,7 @@ explain::Budget budget_from(const toml::node& node, const std::string& path) {
     if (key == "kernel") {
       budget.kernel = text;
     } else if (key == "arch") {
-      for (const auto& name : split(text, ',')) budget.archs.push_back(binary::Arch::parse(name));
+      for (const auto& name : split(text, ',')) budget.archs.push_back(binary::Arch::parse(name).name());
     } else if (key == "occupancy" && number >= 0 && number <= 100) {
       budget.occupancy = *number > 1 || text.ends_with('%') ? *number / 100 : *number;
     } else if (key == "block" && value.is_integer() && number >= 1 && number <= 1024) {

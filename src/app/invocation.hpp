@@ -1,9 +1,7 @@
 #pragma once
 
-#include "analysis/explain/analysis.hpp"
-#include "api/command/settings.hpp"
-#include "api/report/views.hpp"
 #include "base/text.hpp"
+#include "ptxlab/session.hpp"
 
 namespace ptxlab::cli {
 
@@ -32,26 +30,32 @@ struct Config {
 
   std::vector<Option> options;  // the command's own table first, since the first value set wins
   Strings flags;
-  std::vector<explain::Budget> budgets;
+  std::vector<Budget> budgets;
 };
 
 // The nearest one at or above the last input, or else the current folder; empty if there is none.
 std::string find_config(const Strings& inputs);
 Config read_config(const std::string& path, const std::string& command);
 
-enum class OutputFormat { terminal, json, markdown, csv, html };
+// What one ptxlab process asks of another.
+struct WorkerOptions {
+  int device = 0;
+  bool is_relay = false;
+  bool lists_libraries = false;
+  std::string expected_digest;  // it only tells whether its own binary has this one
+};
 
 // All that the command line and ptxlab.toml ask for.
 struct Invocation {
   std::string command;  // empty if help or the version was printed, and nothing is left to do
-  command::Settings settings;
+  Strings files;        // or expressions
+  SessionOptions session;
+  std::function<Result(Session&)> work;         // with its settings; empty for a command that needs no session
   std::map<OutputFormat, std::string> outputs;  // paths; "-" is standard output
-  Strings fail_on;
+  std::vector<FailOn> fail_on;
   std::string colour = "auto";
-  report::ViewOptions view;
-  int worker_device = 0;
-  bool is_relay = false;
-  std::string expected_digest;  // a worker only tells whether its own binary has this one
+  RenderOptions view;
+  WorkerOptions worker;
 };
 
 Invocation parse_arguments(Strings arguments);

@@ -1,11 +1,10 @@
 #include <unistd.h>
 
-#include "api/command/commands.hpp"
-#include "api/report/report.hpp"
+#include "app/invocation.hpp"
 #include "app/output.hpp"
+#include "app/signals.hpp"
 #include "app/worker.hpp"
-#include "base/cleanup.hpp"
-#include "base/encoding.hpp"
+#include "base/bytes.hpp"
 #include "base/files.hpp"
 
 namespace ptxlab::cli {
@@ -14,29 +13,38 @@ namespace {
 constexpr int answered = 0;
 constexpr int found_something = 1;
 constexpr int could_not_answer = 2;
+constexpr const char* own_program = "/proc/self/exe";
 
-report::Report make_report(const Invocation& invocation) {
+Result answer(const Invocation& invocation) {
+  SessionOptions options = invocation.session;
+  options.program = real_path(own_program);
+  options.temporary_prefix = new_temporary_prefix();
+  options.stop = clean_up_on_signals(options.temporary_prefix);
+  check_outputs(invocation);
   ProgressLine progress;
-  command::Settings settings = invocation.settings;
-  settings.progress = [&](const std::string& activity) { progress.show(activity); };
-  if (invocation.command == "compare") return command::compare(settings);
-  if (invocation.command == "explain") return command::explain_kernels(settings);
-  if (invocation.command == "show") return command::show(settings);
-  if (invocation.command == "diff") return command::diff_builds(settings);
-  if (invocation.command == "expr") return command::compare_expressions(settings);
-  if (invocation.command == "probe") return command::probe(settings);
-  if (invocation.command == "run") return command::run_kernel(settings);
-  if (invocation.command == "doctor") return command::doctor(settings);
-  return report::from_json(read_text(settings.files.at(0), most_text_bytes), settings.files[0]);
+  options.progress = [&](const std::string& activity) { progress.show(activity); };
+  Session session(options);
+  return invocation.work(session);
 }
 
-int work(const Invocation& invocation) {
-  if (!invocation.expected_digest.empty())
-    return digest_of(read_file("/proc/self/exe")).hex() == invocation.expected_digest ? answered : could_not_answer;
-  if (invocation.is_relay)
-    relay();
+int exit_status(const Invocation& invocation, const Result& result) {
+  // A saved result is only shown, whatever its own command made of it.
+  bool is_fresh = invocation.command != "report";
+  if (is_fresh && !result.is_complete()) return could_not_answer;
+  bool has_finding = result.has_any(invocation.fail_on) || (is_fresh && result.exceeds_a_budget()) ||
+                     (invocation.command == "diff" && result.has_changed_kernels());
+  return has_finding ? found_something : answered;
+}
+
+int act_as_worker(const WorkerOptions& options) {
+  if (!options.expected_digest.empty())
+    return digest_of(read_file(own_program)).hex() == options.expected_digest ? answered : could_not_answer;
+  if (options.lists_libraries)
+    for (const auto& path : own_libraries()) print(path + "\n");
+  else if (options.is_relay)
+    relay(real_path(own_program));
   else
-    serve(invocation.worker_device);
+    serve(options.device);
   // Unloading the driver after a fault can hang.
   ::_exit(answered);
 }
@@ -49,23 +57,13 @@ int run(const Strings& arguments) {
     return answered;
   }
   Invocation invocation = parse_arguments(arguments);
-  if (invocation.command == "worker") return work(invocation);
-  if (invocation.command == "completion") print(completion_script(invocation.settings.files.at(0)));
-  if (one_of(invocation.command, {"", "completion"})) return answered;
-  clean_up_on_signals();
-  check_outputs(invocation);
-  report::Report report = make_report(invocation);
-  write_outputs(invocation, report);
-  bool is_saved = invocation.command == "report";
-  if (!is_saved && (!report.unreadable.empty() || !report.unfinished.empty())) return could_not_answer;
-  if (!is_saved && report.run && report.run->outcome != report::RunOutcome::finished &&
-      (!report.run->hazard || !invocation.settings.saves.empty()))
-    return could_not_answer;
-  bool has_changes =
-      invocation.command == "diff" && std::ranges::any_of(report.comparisons, &report::Comparison::is_change);
-  return has_changes || (!is_saved && !report.breaches.empty()) || command::has_finding(report, invocation.fail_on)
-             ? found_something
-             : answered;
+  if (invocation.command == "worker") return act_as_worker(invocation.worker);
+  if (invocation.command == "completion") print(completion_script(invocation.files.at(0)));
+  if (!invocation.work) return answered;
+  Result result = answer(invocation);
+  write_outputs(invocation, result);
+  unless_interrupted();
+  return exit_status(invocation, result);
 }
 
 int fail(std::string_view message) {

@@ -1,16 +1,10 @@
 #include "app/output.hpp"
+#include "app/signals.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-#include "analysis/diff/builds.hpp"
-#include "analysis/prove/results.hpp"
-#include "api/report/document.hpp"
-#include "api/report/report.hpp"
-#include "api/report/views.hpp"
-#include "base/cleanup.hpp"
-#include "base/error.hpp"
-#include "base/files.hpp"
 
 namespace ptxlab::cli {
 namespace {
@@ -21,44 +15,23 @@ bool is_terminal(int stream) { return ::isatty(stream) != 0 && environment("TERM
 
 size_t columns_of(int stream) {
   winsize size{};
-  return ::ioctl(stream, TIOCGWINSZ, &size) == 0 && size.ws_col >= 40 ? size.ws_col : report::Terminal{}.width;
+  return ::ioctl(stream, TIOCGWINSZ, &size) == 0 && size.ws_col >= 40 ? size.ws_col : RenderOptions{}.width;
 }
 
-std::string page_title(const report::Report& report) {
-  Strings words = {"ptxlab", report.command};
-  for (const auto& input : report.inputs) add_once(words, file_name(input.path));
-  return join(words, " ");
-}
-
-std::string render(const Invocation& invocation, const report::Report& report, OutputFormat format) {
-  if (format == OutputFormat::json) return to_json(report);
-  if (format == OutputFormat::csv) return to_csv(report);
-  report::ViewOptions options = invocation.view;
-  options.is_page = format == OutputFormat::html;
-  report::Document document = view(report, options);
-  if (format == OutputFormat::html) return to_html(document, page_title(report));
-  // GitHub takes a comment of up to 65,536 characters.
-  if (format == OutputFormat::markdown)
-    return to_markdown(document, report.command == "diff" && !options.is_full ? 60'000 : SIZE_MAX);
-  bool has_colour = invocation.colour == "always" ||
-                    (invocation.colour == "auto" && is_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty());
-  return to_terminal(document, {has_colour, columns_of(STDOUT_FILENO)});
+RenderOptions render_options(const Invocation& invocation) {
+  RenderOptions options = invocation.view;
+  options.has_colour = invocation.colour == "always" ||
+                       (invocation.colour == "auto" && is_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty());
+  options.width = columns_of(STDOUT_FILENO);
+  return options;
 }
 
 }  // namespace
 
 void check_outputs(const Invocation& invocation) {
   Strings taken;
-  for (const auto& file : invocation.settings.files) taken.push_back(real_path(file));
-  const std::string& baseline = invocation.settings.baseline_to_save;
-  if (is_file(baseline) && !Bytes::map_file(baseline).empty() && !diff::is_baseline(Bytes::map_file(baseline).view()))
-    throw Error("will not write over {}, which is not a baseline", baseline);
-  const std::string& profile = invocation.settings.profile_path;
-  if (invocation.command == "probe" && !profile.empty() && extension_of(profile) != ".json")
-    throw Error("--save {}: the file's name should end in .json", profile);
-  const std::string& reproducer = invocation.settings.reproducer_path;
-  if (is_file(reproducer) && !prove::is_reproducer(read_file(reproducer)))
-    throw Error("will not write over {}, which is not a reproducer", reproducer);
+  for (const auto& file : invocation.files) taken.push_back(real_path(file));
+
   for (const auto& [format, path] : invocation.outputs) {
     if (path == "-") continue;
     if (path.empty() || is_folder(path) || !is_folder(folder_of(absolute_path(path))))
@@ -76,12 +49,13 @@ void print(std::string_view text) {
     throw Error("cannot write to standard output: {}", last_system_error());
 }
 
-void write_outputs(const Invocation& invocation, const report::Report& report) {
+void write_outputs(const Invocation& invocation, const Result& result) {
   // One output that fails must not cost the others.
   std::string first_failure;
   for (const auto& [format, path] : invocation.outputs) {
     try {
-      std::string text = render(invocation, report, format);
+      std::string text = result.render(format, render_options(invocation));
+      unless_interrupted();
       if (path == "-")
         print(text);
       else

@@ -8,7 +8,7 @@ namespace ptxlab::cli {
 
 // Throws if an output could not be written, so that it is known before the work and not after.
 void check_outputs(const Invocation& invocation);
-void write_outputs(const Invocation& invocation, const report::Report& report);
+void write_outputs(const Invocation& invocation, const Result& result);
 // To standard output. A reader that has had enough, as `head` has, is no error.
 void print(std::string_view text);
 

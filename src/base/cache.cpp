@@ -66,10 +66,7 @@ uint64_t cache_limit() {
 
 // Call after adding this many bytes. Removes what was used longest ago until the folder is within the limit, but never
 // a file that is not the cache's.
-void keep_within_limit(const std::string& folder, uint64_t added_bytes) {
-  static std::mutex mutex;
-  static uint64_t room = 0;
-  std::scoped_lock lock(mutex);
+void keep_within_limit(const std::string& folder, uint64_t added_bytes, uint64_t& room) {
   if (added_bytes < room) {
     room -= added_bytes;
     return;
@@ -99,6 +96,7 @@ struct Cache::Memory {
   std::mutex mutex;
   std::map<Digest, Strings> entries;
   size_t bytes = 0;
+  uint64_t room = 0;  // that may be added to the folder before it is listed again
 };
 
 Cache::Cache(std::string folder) : folder_(std::move(folder)), memory_(std::make_shared<Memory>()) {}
@@ -151,7 +149,8 @@ void Cache::store(const Digest& key, const Strings& parts) const {
   try {
     make_folder(folder_);
     write_file(folder_ + "/" + key.hex(), entry + body);
-    keep_within_limit(folder_, entry.size() + body.size());
+    std::scoped_lock lock(memory_->mutex);
+    keep_within_limit(folder_, entry.size() + body.size(), memory_->room);
   } catch (const Error&) {
     return;
   }

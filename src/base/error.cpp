@@ -10,4 +10,8 @@ std::string format_arguments(fmt::string_view pattern, fmt::format_args argument
   return fmt::vformat(pattern, arguments);
 }
 
+void fail_assertion(const char* condition, const char* file, int line) {
+  throw std::logic_error(sformat("{}:{}: `{}` does not hold, which is a bug in ptxlab", file, line, condition));
+}
+
 }  // namespace ptxlab

@@ -6,11 +6,10 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <filesystem>
+#include <random>
 
-#include "base/cleanup.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -20,16 +19,10 @@ namespace fs = std::filesystem;
 
 namespace {
 
-// Containers and hosts that share a folder can have the same process ids.
-Descriptor open_partial_file(const std::string& folder, std::string& partial) {
-  static std::atomic<int> serial = 0;
-  auto lock = unless_interrupted();
-  for (;;) {
-    partial = sformat("{}/.ptxlab-{}-{}.part", folder, ::getpid(), serial++);
-    Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (file.get() >= 0) note_temporary(partial);
-    if (file.get() >= 0 || errno != EEXIST) return file;
-  }
+// Process ids will not do: containers and hosts that share a folder can have the same.
+std::string unique_name() {
+  std::random_device random;
+  return sformat("{:08x}{:08x}", random(), random());
 }
 
 }  // namespace
@@ -38,19 +31,23 @@ Descriptor::~Descriptor() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
-TemporaryFolder::TemporaryFolder() {
+std::string new_temporary_prefix() {
   std::string parent = environment("TMPDIR");
   // Paths in here reach nvcc, which hands them to a shell.
   bool plain =
       std::ranges::all_of(parent, [](char c) { return is_word_character(c) || c == '/' || c == '.' || c == '-'; });
-  path_ = (parent.starts_with('/') && plain ? parent : "/tmp") + "/ptxlab-XXXXXX";
-  auto lock = unless_interrupted();
-  if (::mkdtemp(path_.data()) == nullptr)
-    throw Error("cannot make a temporary folder in {}: {}", folder_of(path_), last_system_error());
-  note_temporary(path_);
+  return sformat("{}/ptxlab-{}-", parent.starts_with('/') && plain ? parent : "/tmp", unique_name());
 }
 
-TemporaryFolder::~TemporaryFolder() { remove_temporary(path_); }
+TemporaryFolder::TemporaryFolder(const std::string& prefix) : path_(prefix + "XXXXXX") {
+  if (::mkdtemp(path_.data()) == nullptr)
+    throw Error("cannot make a temporary folder in {}: {}", folder_of(path_), last_system_error());
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
 
 void TemporaryFolder::require_room() const {
   constexpr uint64_t least_bytes = 64 << 10;
@@ -105,28 +102,26 @@ void write_file(const std::string& path, std::string_view content) {
   // A device or a pipe is written to, never replaced.
   bool in_place = exists && !S_ISREG(status.st_mode);
   std::string target = real_path(path);
-  std::string partial;
-  Descriptor file =
-      in_place ? Descriptor(::open(path.c_str(), O_WRONLY | O_CLOEXEC)) : open_partial_file(folder_of(target), partial);
+  std::string partial = sformat("{}/.ptxlab-{}.part", folder_of(target), unique_name());
+  Descriptor file(in_place ? ::open(path.c_str(), O_WRONLY | O_CLOEXEC)
+                           : ::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.get() < 0) throw Error("cannot write {}: {}", path, last_system_error());
   if (exists && !in_place) ::fchmod(file.get(), status.st_mode & 0777);
   // A network file system tells of a full disk only when a descriptor is closed.
   bool is_written = write_all(file.get(), content) && ::close(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0)) == 0 &&
                     (in_place || ::rename(partial.c_str(), target.c_str()) == 0);
   std::string cause = last_system_error();
-  if (!in_place) remove_temporary(partial);
+  if (!in_place && !is_written) ::unlink(partial.c_str());
   if (!is_written) throw Error("cannot write {}: {}", path, cause);
 }
 
 bool is_partial_file(std::string_view name) { return name.starts_with(".ptxlab-") && name.ends_with(".part"); }
 
 void make_link(const std::string& path, const std::string& target) {
-  auto lock = unless_interrupted();
   if (::symlink(target.c_str(), path.c_str()) != 0) throw Error("cannot write {}: {}", path, last_system_error());
 }
 
 void make_folder(const std::string& path) {
-  auto lock = unless_interrupted();
   std::error_code error;
   fs::create_directories(path, error);
   if (error) throw Error("cannot make the folder {}: {}", path, error.message());
@@ -163,7 +158,6 @@ std::string real_path(const std::string& path) {
 std::string folder_of(const std::string& path) { return fs::path(path).parent_path().string(); }
 std::string file_name(const std::string& path) { return fs::path(path).filename().string(); }
 std::string extension_of(const std::string& path) { return lower(fs::path(path).extension().string()); }
-std::string own_executable() { return real_path("/proc/self/exe"); }
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);

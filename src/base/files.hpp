@@ -32,10 +32,13 @@ class Descriptor {
   int descriptor_;
 };
 
+// A start for the paths of temporary folders, in TMPDIR, that no other run has.
+std::string new_temporary_prefix();
+
 // A private folder that is removed with all that it holds.
 class TemporaryFolder {
  public:
-  TemporaryFolder();
+  explicit TemporaryFolder(const std::string& prefix);
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
@@ -71,7 +74,7 @@ std::string folder_of(const std::string& path);
 std::string file_name(const std::string& path);
 // In lower case, with the dot.
 std::string extension_of(const std::string& path);
-std::string own_executable();
+
 // Empty when unset.
 std::string environment(const char* name);
 

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <stop_token>
 #include <string>
 
 #include "base/files.hpp"
@@ -9,13 +10,15 @@
 
 namespace ptxlab {
 
-// A child that is spoken to over its standard streams, and killed when this object goes.
+// A child that is spoken to over its standard streams, and killed when this object goes. All but dismiss() throw
+// Cancelled once a stop is requested.
 class ChildProcess {
  public:
   enum class Transfer { done, closed, timed_out };
 
   // `environment` holds NAME=VALUE for what differs from ours. No shell is involved.
-  explicit ChildProcess(const Strings& command, const std::string& folder = {}, const Strings& environment = {});
+  ChildProcess(const Strings& command, std::stop_token stop, const std::string& folder = {},
+               const Strings& environment = {});
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
@@ -34,6 +37,9 @@ class ChildProcess {
   void dismiss(double seconds);
 
  private:
+  std::optional<int> reap(double seconds, bool heeds_stop);
+
+  std::stop_token stop_;
   Descriptor to_child_;
   Descriptor from_child_;
   Descriptor errors_;
@@ -48,12 +54,13 @@ struct ProcessResult {
 };
 
 // Runs a program, without a shell, to its end. Throws if it cannot start or dies of a signal.
-ProcessResult run_process(const Strings& command, const std::string& folder = {}, const Strings& environment = {});
+ProcessResult run_process(const Strings& command, const std::stop_token& stop, const std::string& folder = {},
+                          const Strings& environment = {});
 
 // Runs the commands side by side, and returns the output of the first to end with one that `is_answer` accepts. The
 // others are killed, and so are all after `seconds`.
 std::optional<std::string> race_processes(const std::vector<Strings>& commands, double seconds,
-                                          bool (*is_answer)(std::string_view));
+                                          bool (*is_answer)(std::string_view), const std::stop_token& stop);
 
 // The full path of a program on PATH, or empty.
 std::string find_on_path(const std::string& name);

@@ -3,12 +3,9 @@
 #include <optional>
 #include <vector>
 
-namespace ptxlab::stats {
+#include "ptxlab/result.hpp"
 
-enum class SpeedVerdict { same_code, faster, slower, no_difference, inconclusive, not_measured };
-constexpr const char* enum_names(SpeedVerdict /*tag*/) {
-  return "same-code faster slower no-difference inconclusive not-measured";
-}
+namespace ptxlab::stats {
 
 // The candidate's time over the baseline's.
 struct Ratio {

@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-namespace ptxlab {
+#include "ptxlab/settings.hpp"
 
-using Strings = std::vector<std::string>;
+namespace ptxlab {
 
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 inline bool one_of(std::string_view word, std::initializer_list<std::string_view> words) {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <optional>
-#include <stdexcept>
 
 #include "base/location.hpp"
-#include "base/text.hpp"
 #include "model/workload.hpp"
+#include "ptxlab/error.hpp"
+#include "ptxlab/settings.hpp"
 
 namespace ptxlab {
 
@@ -23,6 +23,9 @@ struct DeviceInfo {
   std::string label() const { return host.empty() ? name : name + " on " + host; }
 };
 
+enum class DeviceKind { gpu, cpu };
+constexpr const char* enum_names(DeviceKind /*tag*/) { return "gpu cpu"; }
+
 // One thread at one instruction.
 struct Site {
   Shape block{};
@@ -30,7 +33,7 @@ struct Site {
   SourceLine source;
 };
 
-// Why a request did not finish.
+// Why a side did not run to its end.
 struct Fault {
   enum class Kind {
     bad_address,
@@ -39,7 +42,7 @@ struct Fault {
     rejected,
     out_of_memory,
     timed_out,
-    overrun,
+    overrun,  // a store just outside a buffer, where no page boundary was close enough to stop it
     other,
     // Only the interpreter finds these.
     out_of_bounds,
@@ -51,17 +54,42 @@ struct Fault {
 
   Kind kind = Kind::other;
   std::string message;
-  std::string buffer;  // for `overrun`, and for `out_of_bounds` past the end of a buffer
+  std::string buffer;  // that was overrun, if that is known
   std::vector<Site> sites;
+  std::optional<size_t> operation;  // among the side's
+
+  // Whether the interpreter found a kernel doing what no kernel may.
+  bool is_hazard() const {
+    return !sites.empty() && (kind == Kind::misaligned || kind == Kind::out_of_bounds || kind == Kind::race ||
+                              kind == Kind::uninitialised || kind == Kind::divergent_barrier);
+  }
+  bool may_be_overrun() const { return kind == Kind::bad_address || !buffer.empty(); }
 };
 constexpr const char* enum_names(Fault::Kind /*tag*/) {
   return "bad-address misaligned assertion rejected out-of-memory timed-out overrun other out-of-bounds race "
          "uninitialised divergent-barrier unsupported";
 }
 
+// Carries a fault out of the interpreter or the driver, to the device that returns it.
+struct FaultError : std::runtime_error {
+  Fault fault;
+
+  explicit FaultError(Fault cause) : std::runtime_error(cause.message), fault(std::move(cause)) {}
+};
+
+template <class T>
+struct OrFault {
+  T value{};
+  std::optional<Fault> fault;
+};
+
+// The machine that held a device has gone. That says nothing about a kernel, so it must never become a Fault.
+struct DeviceLost : CommandError {
+  using CommandError::CommandError;
+};
+
 // Pages are far larger than most buffers, so only one end of a buffer can touch an unmapped page at a time.
 enum class Guard { after, before };
-constexpr const char* enum_names(Guard /*tag*/) { return "after before"; }
 
 // A few bytes of one buffer.
 struct Window {
@@ -70,52 +98,66 @@ struct Window {
   uint64_t size = 0;
 };
 
-struct RunRequest {
-  Workload workload;  // with one launch
-  Guard guard = Guard::after;
+struct RunOptions {
   bool wants_contents = true;
   std::optional<Window> window;  // all that is wanted of the contents
-  // The rest is for the interpreter.
+  // For a GPU.
+  Guard guard = Guard::after;
+  std::vector<uint64_t> margins;  // by buffer: mapped memory around it, to find out which one a kernel overruns
+  // For the interpreter.
   bool checks = true;           // for races, uninitialised values and inexact results
   bool measures_reach = false;  // buffers have no end, and the result says how far each was used
   std::optional<Shape> only_block;
 };
 
-// How far the interpreter vouches for a byte.
+// Why a GPU might hold another byte than the interpreter does.
 enum class Inexactness : uint8_t { none, which_nan, inexact };
 
 struct BufferResult {
   bool changed = false;
-  std::string content;      // left out for a buffer that did not change
-  std::string inexactness;  // one a byte; empty if there are none
+  std::string content;      // left out where Buffer::initial_content() says it all
+  std::string inexactness;  // an Inexactness a byte; empty if there is none
   uint64_t reach = 0;
+
+  // Whether the interpreter cannot vouch for the value at this place. Which NaN a float holds does not matter.
+  bool is_inexact(uint64_t offset, Scalar type) const {
+    return !inexactness.empty() && std::ranges::any_of(inexactness.substr(offset, size_of(type)), [&](char byte) {
+      auto kind = static_cast<Inexactness>(byte);
+      return kind == Inexactness::inexact || (kind == Inexactness::which_nan && !is_float(type));
+    });
+  }
+};
+
+// Something that results depend on, and that the interpreter cannot know.
+struct InexactCause {
+  std::string what;              // "the exact result of ex2.approx.f32"; empty if there is nothing
+  std::string place;             // "line 12"
+  bool is_thread_order = false;  // and not one instruction's result
+  bool affects_all = false;      // since it decided a branch or an address
+
+  bool exists() const { return !what.empty(); }
+  std::string text() const { return exists() ? what + " at " + place : ""; }
 };
 
 struct RunResult {
   std::vector<BufferResult> buffers;
   std::string printed;
   double seconds = 0;
-  std::string inexact;            // what some results depend on that the interpreter cannot know
-  bool is_all_inexact = false;    // since that decided a branch or an address
-  bool depends_on_order = false;  // that is the order of the threads, and not one instruction's result
+  InexactCause inexact;
 };
 
-enum class TimingMethod { graph, cold, loop };
-constexpr const char* enum_names(TimingMethod /*tag*/) { return "graph cold loop"; }
-
 struct TimingRequest {
-  Workload workload;  // with two launches
   TimingMethod method = TimingMethod::graph;
   size_t rounds = 0;
   size_t fewest_rounds = 0;  // that are run even past the time limit
   double time_limit = 0;
-  size_t batch = 0;  // launches a sample; 0 lets the device choose
+  size_t batch = 0;  // runs of a side in one sample; 0 lets the device choose
   uint64_t seed = 0;
-  uint64_t copy_bytes = 0;  // if not 0, also time an empty kernel, and a copy that moves this many bytes
+  uint64_t copy_bytes = 0;  // if not 0, also time empty kernels, and a copy that moves this many bytes
 };
 
 struct TimingResult {
-  std::vector<double> baseline;  // seconds a launch, one value a round
+  std::vector<double> baseline;  // seconds for one run of the side, one value a round
   std::vector<double> candidate;
   size_t batch = 0;
   double empty_seconds = 0;
@@ -123,19 +165,7 @@ struct TimingResult {
   Strings warnings;
 };
 
-// A value, or why there is none.
-template <class T>
-struct Outcome {
-  T value{};
-  std::optional<Fault> failure;
-};
-
-// The machine that held a device has gone. It says nothing about the kernel, so it is no Fault.
-struct Lost : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-// Where kernels run. A failure spoils only the request that met it.
+// Where workloads run. Each call starts from the workload's own contents, and a fault spoils only the call that met it.
 class Device {
  public:
   Device() = default;
@@ -146,10 +176,13 @@ class Device {
   virtual const DeviceInfo& info() const = 0;
   virtual bool is_interpreter() const { return false; }
   virtual bool is_lost() const { return false; }
-  // What a launch's `module` counts among: cubins, or for an interpreter elsewhere, encoded programs.
-  virtual void use_modules(const std::vector<std::string_view>& images) = 0;
-  virtual Outcome<RunResult> run(RunRequest request) = 0;
-  virtual Outcome<TimingResult> time(TimingRequest request) = 0;
+  DeviceKind kind() const { return is_interpreter() ? DeviceKind::cpu : DeviceKind::gpu; }
+
+  virtual OrFault<RunResult> run(const Workload& workload, size_t side, const RunOptions& options) = 0;
+  // Side 1 against side 0.
+  virtual OrFault<TimingResult> time(const Workload& workload, const TimingRequest& request) = 0;
+
+  RunLimits limits;
 };
 
 }  // namespace ptxlab

@@ -27,14 +27,14 @@ std::vector<uint64_t> edge_values(Scalar type) {
   return values;
 }
 
-ValueSource::ValueSource(const Field& field, ValueMix pattern)
-    : field_(&field), pattern_(pattern), edges_(edge_values(field.type)) {}
+ValueSource::ValueSource(const Field& field, ValueMix mix)
+    : field_(&field), mix_(mix), edges_(edge_values(field.type)) {}
 
 uint64_t ValueSource::plain(Random& random) const {
   Scalar type = field_->type;
-  if (is_float(type)) return encode(type, pattern_ == ValueMix::timing ? 0.5 + random.unit() : 8 * random.unit() - 4);
+  if (is_float(type)) return encode(type, mix_ == ValueMix::timing ? 0.5 + random.unit() : 8 * random.unit() - 4);
   // Short ranges make ties and repeats likely.
-  uint64_t reach = pattern_ != ValueMix::timing && random.below(4) == 0 ? 4 : size_of(type) == 1 ? 127 : 1000;
+  uint64_t reach = mix_ != ValueMix::timing && random.below(4) == 0 ? 4 : size_of(type) == 1 ? 127 : 1000;
   return (random.below(2 * reach + 1) - (is_signed(type) ? reach : 0)) & low_bits(8 * size_of(type));
 }
 
@@ -44,8 +44,8 @@ uint64_t ValueSource::next(Random& random) {
   if (type == Scalar::boolean) return random.below(2);
   if (!field_->choices.empty())
     return static_cast<uint64_t>(field_->choices[random.below(field_->choices.size())]) & low_bits(bits);
-  if (pattern_ == ValueMix::bits) return random.next() & low_bits(bits);
-  uint64_t draw = pattern_ == ValueMix::edges ? random.below(8) : 7;
+  if (mix_ == ValueMix::bits) return random.next() & low_bits(bits);
+  uint64_t draw = mix_ == ValueMix::edges ? random.below(8) : 7;
   if (draw < 3) return edges_[random.below(edges_.size())];
   if (draw > 3) return plain(random);
   // A power of two or one of its neighbours, of either sign.
@@ -62,6 +62,9 @@ using Kind = Argument::Kind;
 constexpr uint64_t test_period = 65537;
 constexpr uint64_t timing_period = 16381;
 
+// Large enough to exceed any GPU's memory, small enough that sums of such sizes do not overflow.
+constexpr long double largest_count = 0x1p50L;
+
 uint64_t checked(const Argument& argument, Scalar type, long double value) {
   if (!fits(type, value))
     throw Error("--arg {}: {} does not fit the type {}", argument.name, static_cast<double>(value),
@@ -71,9 +74,9 @@ uint64_t checked(const Argument& argument, Scalar type, long double value) {
 
 class Filler {
  public:
-  Filler(const Argument& argument, const Variables& variables, ValueMix pattern, Random& random)
+  Filler(const Argument& argument, const Variables& variables, ValueMix mix, Random& random)
       : argument_(argument),
-        pattern_(pattern),
+        mix_(mix),
         random_(random),
         bytes_(bytes_of(argument, variables)),
         n_(static_cast<uint64_t>(variables.at("n"))) {
@@ -81,7 +84,7 @@ class Filler {
   }
 
   std::string fill() {
-    uint64_t period = pattern_ == ValueMix::timing ? timing_period : test_period;
+    uint64_t period = mix_ == ValueMix::timing ? timing_period : test_period;
     switch (argument_.fill) {
       case FillKind::initial: return {};
       case FillKind::file: return argument_.content;
@@ -117,7 +120,7 @@ class Filler {
     const auto& fields = argument_.element.fields;
     std::vector<ValueSource> sources;
     sources.reserve(fields.size());
-    for (const Field& field : fields) sources.emplace_back(field, pattern_);
+    for (const Field& field : fields) sources.emplace_back(field, mix_);
     return generate(period, [&](const Field& field, uint64_t) {
       uint64_t bits = sources[&field - fields.data()].next(random_);
       return bits == 0 && argument_.fill == FillKind::nonzero ? encode(field.type, 1) : bits;
@@ -145,91 +148,116 @@ class Filler {
   }
 
   const Argument& argument_;
-  ValueMix pattern_;
+  ValueMix mix_;
   Random& random_;
   uint64_t bytes_;
   uint64_t n_;
   std::vector<long double> values_;
 };
 
-std::string scalar_content(const Argument& argument, const Variables& variables, ValueMix pattern, Random& random) {
+std::string scalar_content(const Argument& argument, const Variables& variables, ValueMix mix, Random& random) {
   const Field& field = argument.element.fields[0];
   uint64_t bits = checked(argument, field.type, evaluate(argument.value, variables));
   // A flag or a mode is likely to be a small number, so that is what half of the draws are.
-  if (argument.is_free && pattern != ValueMix::timing)
+  if (argument.is_free && mix != ValueMix::timing)
     bits = field.choices.empty() && random.below(2) == 0 ? encode(field.type, random.below(5))
-                                                         : ValueSource(field, pattern).next(random);
+                                                         : ValueSource(field, mix).next(random);
   std::string content(argument.element.size, '\0');
   write_scalar(content, 0, field.type, bits);
   return content;
 }
 
-Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs, const Variables& variables) {
-  const KernelPlan& shape = plan.kernels[kernel];
-  Launch launch{kernel,
-                shape.symbol,
-                evaluate_shape(shape.grid, variables),
-                evaluate_shape(shape.block, variables),
-                static_cast<int64_t>(std::clamp(evaluate(shape.shared, variables), 0.0L, 1e9L)),
-                std::string(shape.parameter_bytes, '\0')};
-  for (size_t axis = 0; axis < 3; ++axis)
-    launch.grid.at(axis) =
-        static_cast<int64_t>(round_up(launch.grid.at(axis), std::max<int64_t>(shape.cluster.at(axis), 1)));
-  for (const Binding& binding : shape.bindings) {
-    const Argument& argument = plan.arguments[binding.argument];
-    const std::string& content = inputs.contents[binding.argument];
-    if (argument.kind == Kind::scalar) {
-      // The kernels may declare one argument with different types, such as int and size_t.
-      Scalar type = argument.element.fields[0].type;
-      uint64_t bits = read_scalar(content, 0, type);
-      write_scalar(launch.parameters, binding.offset, binding.type,
-                   binding.type == type && binding.divisor == 1
-                       ? bits
-                       : encode(binding.type, decode(type, bits) / binding.divisor));
-    } else if (argument.kind == Kind::array) {
-      uint64_t size = std::min<uint64_t>(bytes_of(argument, variables), launch.parameters.size() - binding.offset);
-      launch.parameters.replace(binding.offset, size, repeat_to(content, size));
-    } else {
-      launch.uses.push_back({binding.argument, binding.offset, binding.variable});
-    }
-  }
-  return launch;
-}
-
 }  // namespace
 
-std::string repeat_to(const std::string& pattern, uint64_t size) {
-  std::string content = pattern.substr(0, size);
-  content.reserve(size);
-  while (!content.empty() && content.size() < size) content.append(content, 0, size - content.size());
-  return content;
+int64_t evaluate_count(const std::string& expression, const Variables& variables) {
+  long double count = evaluate(expression, variables);
+  if (std::isnan(count)) throw Error("'{}' is not a number", expression);
+  return static_cast<int64_t>(std::clamp(count, 1.0L, largest_count));
 }
 
-Inputs make_inputs(const Plan& plan, int64_t n, ValueMix pattern, uint64_t seed) {
-  Variables variables = variables_at(plan, n);
+Variables variables_at(const InputSpace& space, int64_t n) {
+  Variables variables{{"n", n}};
+  std::vector<const Argument*> waiting;
+  for (const auto& argument : space.arguments)
+    if (argument.kind == Argument::Kind::scalar && argument.name != "n") waiting.push_back(&argument);
+  // A scalar may be given in terms of others, in any order. In a cycle, evaluation fails on a name that is not known.
+  while (!waiting.empty()) {
+    auto ready = std::ranges::find_if(waiting, [&](const Argument* argument) {
+      return std::ranges::none_of(waiting,
+                                  [&](const Argument* other) { return mentions(argument->value, other->name); });
+    });
+    if (ready == waiting.end()) ready = waiting.begin();
+    long double value = evaluate((*ready)->value, variables);
+    variables[(*ready)->name] = value;
+    waiting.erase(ready);
+  }
+  return variables;
+}
+
+uint64_t bytes_of(const Argument& argument, const Variables& variables) {
+  if (argument.kind == Argument::Kind::scalar) return argument.element.size;
+  auto count = static_cast<uint64_t>(evaluate_count(argument.count, variables));
+  uint64_t bytes =
+      std::min(count, static_cast<uint64_t>(largest_count) / argument.element.size) * argument.element.size;
+  auto least = argument.least_bytes.find(static_cast<int64_t>(variables.at("n")));
+  return least == argument.least_bytes.end() ? bytes : std::max(bytes, round_up(least->second, argument.element.size));
+}
+
+uint64_t total_bytes(const InputSpace& space, int64_t n) {
+  Variables variables = variables_at(space, n);
+  uint64_t total = 0;
+  for (const auto& argument : space.arguments)
+    if (argument.kind == Argument::Kind::buffer) total += bytes_of(argument, variables);
+  return total;
+}
+
+std::vector<int64_t> sweep_sizes(const InputSpace& space, uint64_t l2_bytes) {
+  if (!space.sizes.empty()) return space.sizes;
+  using Sizes = std::vector<int64_t>;
+  Sizes sizes = space.degree == 1   ? Sizes{256, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20}
+                : space.degree == 2 ? Sizes{256, 512, 1024, 2048}
+                                    : Sizes{16, 32, 64, 128};
+  uint64_t well_past = 4 * l2_bytes;
+  while (sizes.size() > 1 && total_bytes(space, sizes[sizes.size() - 2]) >= well_past) sizes.pop_back();
+  // Indices past 2^30 overflow an int in many a correct kernel.
+  for (int64_t n = sizes.back(); std::pow(n, space.degree) <= 0x1p30; n *= 2) {
+    if (total_bytes(space, n) < well_past) continue;
+    if (n > sizes.back()) sizes.push_back(n);
+    break;
+  }
+  return sizes;
+}
+
+Inputs make_inputs(const InputSpace& space, int64_t n, ValueMix mix, uint64_t seed) {
+  Variables variables = variables_at(space, n);
   Random random(Random(seed).next());
   Inputs inputs{n};
-  for (const auto& argument : plan.arguments)
-    inputs.contents.push_back(argument.kind == Kind::scalar ? scalar_content(argument, variables, pattern, random)
-                                                            : Filler(argument, variables, pattern, random).fill());
+  for (const auto& argument : space.arguments)
+    inputs.contents.push_back(argument.kind == Kind::scalar ? scalar_content(argument, variables, mix, random)
+                                                            : Filler(argument, variables, mix, random).fill());
+  for (const auto& argument : space.arguments) inputs.bytes.push_back(bytes_of(argument, variables));
   return inputs;
 }
 
-Workload make_workload(const Plan& plan, const Inputs& inputs) {
-  Variables variables = variables_at(plan, inputs.n);
-  Workload workload;
-  for (size_t index = 0; index < plan.arguments.size(); ++index) {
-    const Argument& argument = plan.arguments[index];
-    Buffer& buffer = workload.buffers.emplace_back();
+std::vector<Buffer> buffers_for(const InputSpace& space, const Inputs& inputs) {
+  PTXLAB_ASSERT(inputs.contents.size() == space.arguments.size() && inputs.bytes.size() == space.arguments.size());
+  std::vector<Buffer> buffers(space.arguments.size());
+  for (size_t index = 0; index < buffers.size(); ++index) {
+    const Argument& argument = space.arguments[index];
     if (argument.kind != Kind::buffer && argument.kind != Kind::variable) continue;
-    buffer = {argument.name, bytes_of(argument, variables), inputs.contents[index], argument.kind == Kind::variable,
-              argument.is_read && argument.is_written};
-    buffer.element_size = argument.element.size;
-    buffer.is_only_read = argument.is_read && !argument.is_written;
+    buffers[index] = {.name = argument.name,
+                      .size = inputs.bytes[index],
+                      .pattern = inputs.contents[index],
+                      .role = argument.is_private   ? Buffer::Role::scratch
+                              : !argument.is_read   ? Buffer::Role::output
+                              : argument.is_written ? Buffer::Role::both
+                                                    : Buffer::Role::input,
+                      .element = argument.element,
+                      .is_variable = argument.kind == Kind::variable,
+                      .is_poisoned = argument.fill == FillKind::poison && inputs.contents[index].size() == 1,
+                      .size_is_guess = !argument.count_is_given};
   }
-  for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel)
-    workload.launches.push_back(make_launch(plan, kernel, inputs, variables));
-  return workload;
+  return buffers;
 }
 
 }  // namespace ptxlab

@@ -24,8 +24,6 @@ void note(semantics::MachineArithmetic& line, const sass::Instruction& instructi
                  });
 }
 
-}  // namespace
-
 // `-lineinfo` also records the line of PTX that each instruction came from. That is of use only if we compiled the
 // kernel, since the PTX inside a built file has lost its comments.
 semantics::MachineLines machine_lines(const load::Kernel& kernel) {
@@ -41,10 +39,30 @@ semantics::MachineLines machine_lines(const load::Kernel& kernel) {
   return lines;
 }
 
-std::shared_ptr<const semantics::Program> program_of(const load::Kernel& kernel) {
-  if (!kernel.ptx()) return nullptr;
-  return std::make_shared<semantics::Program>(
-      semantics::lower(*kernel.module->ptx, *kernel.ptx(), machine_lines(kernel)));
+// A program refers to its PTX, so it keeps whatever holds that.
+std::shared_ptr<const semantics::Program> lower_keeping(const std::shared_ptr<const ptx::Module>& module,
+                                                        const DeviceKernel& kernel) {
+  const ptx::Function* function = module->find_function(kernel.symbol);
+  if (!function) return nullptr;
+  auto both = std::make_shared<std::pair<std::shared_ptr<const ptx::Module>, semantics::Program>>(
+      module, semantics::lower(*module, *function, kernel.machine));
+  return {both, &both->second};
+}
+
+}  // namespace
+
+KernelRef device_kernel(const load::Kernel& kernel) {
+  auto made = std::make_shared<DeviceKernel>(DeviceKernel{kernel.name.symbol, kernel.module->code()});
+  for (const auto& parameter : kernel.function->parameters) made->parameter_offsets.push_back(parameter.offset);
+  if (!kernel.ptx()) return made;
+  made->machine = machine_lines(kernel);
+  made->program = lower_keeping({kernel.module, &*kernel.module->ptx}, *made);
+  return made;
+}
+
+std::shared_ptr<const semantics::Program> program_of(const DeviceKernel& kernel) {
+  if (kernel.program || kernel.module->ptx.empty()) return kernel.program;
+  return lower_keeping(std::make_shared<ptx::Module>(ptx::parse(kernel.module->ptx, "the PTX that was sent")), kernel);
 }
 
 }  // namespace ptxlab

@@ -1,13 +1,29 @@
 #pragma once
 
+#include <memory>
+
 #include "code/load/kernel.hpp"
 #include "model/semantics/program.hpp"
 
 namespace ptxlab {
 
-semantics::MachineLines machine_lines(const load::Kernel& kernel);
+using ModuleRef = std::shared_ptr<const load::ModuleCode>;
 
-// Null without PTX. The kernel must be decoded, and outlive the result.
-std::shared_ptr<const semantics::Program> program_of(const load::Kernel& kernel);
+// All that any device needs to run a kernel: a GPU takes the module's cubin, and the interpreter its PTX.
+struct DeviceKernel {
+  std::string symbol;
+  ModuleRef module;
+  std::vector<uint32_t> parameter_offsets;
+  semantics::MachineLines machine;
+  // Null without PTX. It is not sent to another process, which lowers the PTX again.
+  std::shared_ptr<const semantics::Program> program;
+};
+using KernelRef = std::shared_ptr<const DeviceKernel>;
+
+// The kernel must be decoded. Threads may call this at once.
+KernelRef device_kernel(const load::Kernel& kernel);
+
+// The kernel's own program, or else one made from its module's PTX. Null if there is none.
+std::shared_ptr<const semantics::Program> program_of(const DeviceKernel& kernel);
 
 }  // namespace ptxlab

@@ -1,9 +1,18 @@
+// A workload is what ptxlab runs, tests and times: some buffers, and the sides that work on them. To compare a
+// reduction in two passes with one that uses atomics:
+//
+//   buffers   in (input), partial (scratch), total (output)
+//   side 0    Launch block_sums(in, partial), Launch block_sums(partial, total)
+//   side 1    Fill total with 0, Launch atomic_sum(in, total)
+//
+// Each side starts from the same contents at the same addresses, and nothing in a workload is left to infer.
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <string>
-#include <vector>
+#include <variant>
+
+#include "base/layout.hpp"
+#include "model/kernel.hpp"
 
 namespace ptxlab {
 
@@ -16,46 +25,100 @@ inline Shape position_in(const Shape& shape, int64_t index) {
   return {index % shape[0], index / shape[0] % shape[1], index / (shape[0] * shape[1])};
 }
 
+// A byte of one of the workload's buffers. As in C, it may lie outside until it is used.
+struct Address {
+  size_t buffer = 0;
+  int64_t offset = 0;
+};
+
+// Eight bytes, among a launch's parameters or in a buffer, that a device sets to an address.
+struct Pointer {
+  uint64_t position = 0;
+  Address target;
+};
+
 struct Patch {
   uint64_t offset = 0;
   std::string bytes;
 };
 
 struct Buffer {
+  // Scratch is written before it is read, and is no part of the results.
+  enum class Role { input, output, both, scratch };
+
   std::string name;
   uint64_t size = 0;
-  // Repeated to fill the buffer. Empty for a module variable that keeps its initial value.
-  std::string pattern;
-  bool is_variable = false;
-  bool is_updated = false;  // read and written, so that one launch changes what the next one sees
-  uint64_t margin = 0;      // mapped memory around it, to find out which buffer a kernel overruns
-  uint64_t element_size = 1;
-  bool is_only_read = false;   // as far as its uses could be followed
+  std::string pattern;         // repeated to fill it; empty for a module variable that keeps its initial value
   std::vector<Patch> patches;  // over the pattern
+  std::vector<Pointer> pointers;
+  Role role = Role::both;
+  Layout element = Layout::of(Scalar::u8);
+  bool is_variable = false;  // it lies in a module, and not in memory of its own
+  bool is_poisoned = false;  // the pattern is one byte, which stands for "not written"
+  bool size_is_guess = false;
+
+  // Without the pointers, which depend on the device.
+  std::string initial_content() const;
+  // Whether one value was left unwritten. A single byte is too likely to match by chance.
+  bool is_poison(std::string_view value) const;
 };
 
-// Where a kernel finds a buffer: through a pointer among its parameters, or as a variable of its module.
-struct BufferUse {
-  size_t buffer = 0;
-  uint32_t parameter_offset = 0;
-  std::string variable;
-};
-
-// One launch, with nothing left to infer.
 struct Launch {
-  size_t module = 0;
-  std::string symbol;
+  KernelRef kernel;
   Shape grid{1, 1, 1};
   Shape block{1, 1, 1};
   int64_t shared_bytes = 0;
   std::string parameters;
-  std::vector<BufferUse> uses;
+  std::vector<Pointer> pointers;
+  bool block_is_guess = false;
+  bool block_fits_poorly = false;  // no usual shape suited the kernel's indexing
 };
 
-// Launches of several kernels over the same data.
+struct Copy {
+  Address to;
+  Address from;
+  uint64_t bytes = 0;
+};
+
+struct Fill {
+  Address to;
+  uint64_t bytes = 0;
+  uint8_t value = 0;
+};
+
+using Operation = std::variant<Launch, Copy, Fill>;
+
+// The `__device__` or `__constant__` variable that is one of the buffers, on one side.
+struct VariableBinding {
+  size_t buffer = 0;
+  ModuleRef module;
+  std::string symbol;
+};
+
+// Operations that run one after another, as on one stream.
+struct Side {
+  std::string name;
+  std::vector<Operation> operations;
+  std::vector<VariableBinding> variables;
+
+  std::vector<const Launch*> launches() const;
+};
+
 struct Workload {
   std::vector<Buffer> buffers;
-  std::vector<Launch> launches;
+  std::vector<Side> sides;
 };
+
+// Asserts that everything lies where it can: copies within their buffers, pointers within their holders, and so on.
+void check_invariants(const Workload& workload);
+
+// In order, the buffers with memory of their own that a side can reach.
+std::vector<size_t> buffers_reached(const Workload& workload, const Side& side);
+
+// Writes each pointer into the bytes. `starts` holds the address of each buffer.
+void set_pointers(std::string& bytes, const std::vector<Pointer>& pointers, const std::vector<uint64_t>& starts);
+
+// The pattern, repeated to this size.
+std::string repeat_to(const std::string& pattern, uint64_t size);
 
 }  // namespace ptxlab

@@ -17,16 +17,17 @@ class Card : public Device {
   Card(int jobs, const std::string& uuid, std::atomic<int>& users) : info_{.uuid = uuid}, jobs_(jobs), users_(users) {}
 
   void work() {
-    if (jobs_-- <= 0) throw Lost("gone");
+    if (jobs_-- <= 0) throw DeviceLost("gone");
     EXPECT_EQ(++users_, 1);
     std::this_thread::sleep_for(std::chrono::microseconds(200));
     --users_;
   }
   bool is_lost() const override { return jobs_ < 0; }
   const DeviceInfo& info() const override { return info_; }
-  void use_modules(const std::vector<std::string_view>& /*images*/) override {}
-  Outcome<RunResult> run(RunRequest /*request*/) override { return {}; }
-  Outcome<TimingResult> time(TimingRequest /*request*/) override { return {}; }
+  OrFault<RunResult> run(const Workload& /*workload*/, size_t /*side*/, const RunOptions& /*options*/) override {
+    return {};
+  }
+  OrFault<TimingResult> time(const Workload& /*workload*/, const TimingRequest& /*request*/) override { return {}; }
 
  private:
   DeviceInfo info_;

@@ -35,7 +35,7 @@ TEST(Text, PrintableTextHoldsNoControlBytes) {
 }
 
 TEST(Cache, ADamagedEntryCountsAsAbsent) {
-  TemporaryFolder folder;
+  TemporaryFolder folder(new_temporary_prefix());
   Cache cache(folder.path());
   Digest key = digest_of("key");
   cache.store(key, {"one", "", "three"});
@@ -45,7 +45,7 @@ TEST(Cache, ADamagedEntryCountsAsAbsent) {
 }
 
 TEST(Process, DeathBySignalIsAnError) {
-  EXPECT_TRUE(contains(error_of([] { run_process({"sh", "-c", "kill -SEGV $$"}); }), "signal 11"));
+  EXPECT_TRUE(contains(error_of([] { run_process({"sh", "-c", "kill -SEGV $$"}, {}); }), "signal 11"));
 }
 
 TEST(Parallel, TheFirstErrorWins) {

@@ -88,8 +88,8 @@ TEST(Terms, WarpsAndTheProcessorAgreeWithTheGeneralRules) {
 
 // Each primitive exists twice: as the interpreter computes it, and as it is spelt for the solver.
 TEST(Terms, EachSolverAgreesWithTheInterpreter) {
-  std::array solvers = {smt::Solver(toolchain::Toolchain::find("cvc5"), ""),
-                        smt::Solver("", toolchain::Toolchain::find("z3"))};
+  toolchain::Toolchain tools;
+  std::array solvers = {smt::Solver(tools, {"cvc5"}), smt::Solver(tools, {"z3"})};
   for (auto op = static_cast<int>(Op::add); op <= static_cast<int>(Op::float_same); ++op) {
     if (op == static_cast<int>(Op::approximate)) continue;
     Graph graph(Graph::Form::literal);

@@ -2,6 +2,7 @@
 
 #include "check.hpp"
 #include "model/inputs.hpp"
+#include "workload/guessed.hpp"
 
 namespace ptxlab::prove {
 namespace {
@@ -14,14 +15,14 @@ class MapDevice : public Device {
   MapDevice(Map baseline, Map candidate) : maps_{std::move(baseline), std::move(candidate)} {}
 
   const DeviceInfo& info() const override { return info_; }
-  void use_modules(const std::vector<std::string_view>& /*images*/) override {}
-  Outcome<TimingResult> time(TimingRequest /*request*/) override { return {}; }
+  OrFault<TimingResult> time(const Workload& /*workload*/, const TimingRequest& /*request*/) override { return {}; }
 
-  Outcome<RunResult> run(RunRequest request) override {
-    const auto& buffers = request.workload.buffers;
-    size_t kernel = request.workload.launches[0].module;
+  OrFault<RunResult> run(const Workload& workload, size_t kernel, const RunOptions& options) override {
+    const auto& buffers = workload.buffers;
     if (!maps_.at(kernel))
-      return {{}, buffers[0].margin > 0 ? std::nullopt : std::optional(Fault{Fault::Kind::bad_address})};
+      return {{},
+              !options.margins.empty() && options.margins[0] > 0 ? std::nullopt
+                                                                 : std::optional(Fault{Fault::Kind::bad_address})};
     std::string content = repeat_to(buffers[0].pattern, buffers[0].size);
     for (size_t offset = 0; offset < content.size(); offset += 4)
       write_scalar(
@@ -36,7 +37,7 @@ class MapDevice : public Device {
 };
 
 Results compare(Map baseline, Map candidate) {
-  Plan plan{.sizes = {256, 1024}, .ragged_sizes = {1, 33}};
+  Plan plan{{.sizes = {256, 1024}, .ragged_sizes = {1, 33}}};
   for (const char* name : {"in", "out"})
     plan.arguments.push_back(
         {.name = name, .kind = Argument::Kind::buffer, .element = Layout::of(Scalar::i32), .count = "n"});
@@ -44,7 +45,7 @@ Results compare(Map baseline, Map candidate) {
   for (const char* name : {"a", "b"})
     plan.kernels.push_back({.name = name, .parameter_bytes = 16, .bindings = {{0, 0}, {1, 8}}});
   MapDevice device(std::move(baseline), std::move(candidate));
-  return test_results({device}, plan);
+  return test_results({device}, GuessedSource(plan));
 }
 
 TEST(Testing, TheWitnessIsTheSmallest) {

@@ -14,10 +14,10 @@ namespace {
 constexpr double longest_launch = 0.05;
 constexpr size_t fewest_rounds = 6;
 
-uint64_t bytes_moved(const Plan& plan, int64_t n) {
-  auto variables = variables_at(plan, n);
+uint64_t bytes_moved(const InputSpace& space, int64_t n) {
+  auto variables = variables_at(space, n);
   uint64_t bytes = 0;
-  for (const auto& argument : plan.arguments)
+  for (const auto& argument : space.arguments)
     if (argument.kind == Argument::Kind::buffer)
       bytes += bytes_of(argument, variables) * ((argument.is_read ? 1 : 0) + (argument.is_written ? 1 : 0));
   return bytes;
@@ -32,11 +32,11 @@ Bound bound_of(const Point& point) {
 }
 
 // Time is taken to grow at least with the data, or as it last did if that is faster.
-bool would_take_long(const Plan& plan, const std::vector<const Point*>& points, int64_t n) {
-  if (points.empty() || !plan.sizes.empty()) return false;
+bool would_take_long(const InputSpace& space, const std::vector<const Point*>& points, int64_t n) {
+  if (points.empty() || !space.sizes.empty()) return false;
   auto slower = [](const Point& point) { return std::max(point.baseline_seconds, point.candidate_seconds); };
   const Point& last = *points.back();
-  double power = plan.degree;
+  double power = space.degree;
   if (points.size() > 1) {
     const Point& earlier = *points[points.size() - 2];
     power = std::log(slower(last) / slower(earlier)) /
@@ -58,14 +58,18 @@ void add_rounds(Point& point, const TimingResult& result) {
 
 }  // namespace
 
-Sweep::Sweep(const Plan& plan, const Options& options, const DeviceInfo& model)
-    : plan_(plan), options_(options), sizes_(sweep_sizes(plan, model.l2_bytes)) {}
+Sweep::Sweep(const WorkloadSource& source, const TimingOptions& options, uint64_t seed, const DeviceInfo& model)
+    : source_(source),
+      space_(source.space()),
+      options_(options),
+      seed_(seed),
+      sizes_(sweep_sizes(space_, model.l2_bytes)) {}
 
 std::optional<std::string> Sweep::reason_to_stop_before(int64_t n) const {
   std::vector<const Point*> points;
   for (int64_t size : sizes_) {
     auto found = attempts_.find(size);
-    if (found == attempts_.end() && would_take_long(plan_, points, size))
+    if (found == attempts_.end() && would_take_long(space_, points, size))
       return sformat("stopped before n = {}, where a launch would be long; --size goes further", short_count(size));
     if (size == n) break;
     if (found != attempts_.end() && !found->second.obstacle.empty()) return found->second.obstacle;
@@ -79,8 +83,8 @@ void Sweep::measure(int64_t n, Device& device) {
     attempts_[n] = {.obstacle = *reason};
     return;
   }
-  Attempt attempt{{.n = n, .bytes = bytes_moved(plan_, n), .card = device.info().label()}};
-  attempt.obstacle = memory_shortfall(plan_, n, device.info().memory_bytes / 2);
+  Attempt attempt{{.n = n, .bytes = bytes_moved(space_, n), .card = device.info().label()}};
+  attempt.obstacle = memory_shortfall(space_, n, device.info().memory_bytes / 2);
   if (attempt.obstacle.empty()) attempt.obstacle = sample(device, attempt);
   std::scoped_lock lock(mutex_);
   attempts_[n] = std::move(attempt);
@@ -89,24 +93,24 @@ void Sweep::measure(int64_t n, Device& device) {
 std::string Sweep::sample(Device& device, Attempt& attempt) const {
   Point& point = attempt.point;
   int64_t n = point.n;
-  Workload workload = make_workload(plan_, make_inputs(plan_, n, ValueMix::timing, options_.seed));
+  Workload workload = source_.workload(make_inputs(space_, n, ValueMix::timing, seed_));
   // Alone first, so that a fault or a hang is put down to the right kernel.
-  for (size_t kernel : {0, 1}) {
-    auto request = request_for(workload, kernel);
-    request.wants_contents = false;
-    if (auto failure = device.run(request).failure) return explain_fault(device, plan_, n, request, *failure).message;
-  }
+  RunOptions alone{.wants_contents = false};
+  for (size_t side : {0, 1})
+    if (auto fault = device.run(workload, side, alone).fault)
+      return explain_fault(with_buffer_named(*fault, device, workload, side, alone), workload, side, n);
   stats::StoppingRule rule(options_.threshold, sizes_.size());
   Stopwatch watch;
   for (size_t done = 0; done == 0 || (!rule.is_settled(point.ratio) && watch.seconds() < options_.seconds_a_size);
        done = point.baseline_samples.size()) {
-    auto outcome = device.time({workload, options_.method, stats::StoppingRule::next_look(done) - done,
-                                done == 0 ? fewest_rounds : 1, options_.seconds_a_size - watch.seconds(),
-                                point.launches_per_sample, options_.seed * 7919 + static_cast<uint64_t>(n) * 31 + done,
-                                done == 0 ? std::max<uint64_t>(point.bytes, 1) : 0});
-    if (outcome.failure)
+    auto outcome =
+        device.time(workload, {options_.method, stats::StoppingRule::next_look(done) - done,
+                               done == 0 ? fewest_rounds : 1, options_.seconds_a_size - watch.seconds(),
+                               point.launches_per_sample, seed_ * 7919 + static_cast<uint64_t>(n) * 31 + done,
+                               done == 0 ? std::max<uint64_t>(point.bytes, 1) : 0});
+    if (outcome.fault)
       return sformat("at n = {}, a kernel failed when it was launched repeatedly: {}", short_count(n),
-                     outcome.failure->message);
+                     outcome.fault->message);
     add_rounds(point, outcome.value);
     point.ratio = rule.interval(point.baseline_samples, point.candidate_samples);
     for (const auto& warning : outcome.value.warnings)
@@ -144,7 +148,7 @@ Speed Sweep::result(Strings& missing) const {
 
 void conclude(Speed& speed) {
   if (speed.points.empty()) return;
-  speed.source = "measured";
+  speed.source = SpeedSource::measured;
   std::map<SpeedVerdict, Strings> sizes;
   for (const Point& point : speed.points) sizes[point.verdict].push_back(short_count(point.n));
   bool faster = sizes.contains(SpeedVerdict::faster);

@@ -4,11 +4,9 @@
 
 #include "base/statistics.hpp"
 #include "model/device.hpp"
-#include "model/plan.hpp"
+#include "model/source.hpp"
 
 namespace ptxlab::bench {
-
-using stats::SpeedVerdict;
 
 enum class Bound { launch, memory, other };
 constexpr const char* enum_names(Bound /*tag*/) { return "launch memory other"; }
@@ -32,7 +30,7 @@ struct Point {
 
 struct Speed {
   SpeedVerdict verdict = SpeedVerdict::not_measured;
-  std::optional<std::string> source;
+  std::optional<SpeedSource> source;
   std::string reason;
   TimingMethod method = TimingMethod::graph;
   double threshold = 0;
@@ -43,17 +41,10 @@ struct Speed {
   bool at_some_size(SpeedVerdict wanted) const { return std::ranges::count(points, wanted, &Point::verdict) > 0; }
 };
 
-struct Options {
-  TimingMethod method = TimingMethod::graph;
-  double threshold = 0.005;
-  double seconds_a_size = 1;
-  uint64_t seed = 1;
-};
-
-// Times the plan's two kernels over its sizes, which several cards of one model may share out.
+// Times the two sides over the source's sizes, which several cards of one model may share out.
 class Sweep {
  public:
-  Sweep(const Plan& plan, const Options& options, const DeviceInfo& model);
+  Sweep(const WorkloadSource& source, const TimingOptions& options, uint64_t seed, const DeviceInfo& model);
 
   const std::vector<int64_t>& sizes() const { return sizes_; }
   // Does nothing if an earlier size has ended the sweep. Threads may call it at once.
@@ -72,8 +63,10 @@ class Sweep {
   // Returns what went wrong, if anything.
   std::string sample(Device& device, Attempt& attempt) const;
 
-  const Plan& plan_;
-  const Options& options_;
+  const WorkloadSource& source_;
+  const InputSpace& space_;
+  TimingOptions options_;
+  uint64_t seed_;
   std::vector<int64_t> sizes_;
   std::mutex mutex_;
   std::map<int64_t, Attempt> attempts_;

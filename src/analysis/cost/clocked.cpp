@@ -6,21 +6,21 @@
 
 namespace ptxlab::cost {
 
-Workload clocked_workload(const std::string& symbol, int64_t threads, int rounds, const std::string& data) {
+Workload clocked_workload(const KernelRef& kernel, int64_t threads, int rounds, const std::string& data) {
   constexpr uint64_t room_for_results = 1 << 15;
-  Launch launch{.symbol = symbol, .block = {threads, 1, 1}, .parameters = std::string(12, '\0'), .uses = {{}}};
+  Launch launch{.kernel = kernel, .block = {threads, 1, 1}, .parameters = std::string(12, '\0'), .pointers = {{}}};
   write_scalar(launch.parameters, 8, Scalar::i32, static_cast<uint64_t>(rounds));
   std::string content = std::string(clocked_header_bytes, '\0') + data + std::string(room_for_results, '\0');
-  return {{{"data", content.size(), content}}, {launch}};
+  return {{{"data", content.size(), content}}, {{"the probe", {launch}}}};
 }
 
 // The difference between two lengths of loop leaves out all that happens once.
-double cycles_a_round(Device& device, const std::string& symbol, int64_t threads, const std::string& data) {
+double cycles_a_round(Device& device, const KernelRef& kernel, int64_t threads, const std::string& data) {
   auto cycles = [&](int rounds) {
     uint64_t fewest = UINT64_MAX;
     for (int attempt = 0; attempt < 2; ++attempt) {
-      auto outcome = device.run({clocked_workload(symbol, threads, rounds, data)});
-      if (outcome.failure) throw Error("a probe failed on the GPU: {}", outcome.failure->message);
+      auto outcome = device.run(clocked_workload(kernel, threads, rounds, data), 0, {});
+      if (outcome.fault) throw Error("a probe failed on the GPU: {}", outcome.fault->message);
       uint64_t first = UINT64_MAX;
       uint64_t last = 0;
       for (int64_t warp = 0; warp < (threads + 31) / 32; ++warp) {

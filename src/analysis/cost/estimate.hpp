@@ -45,8 +45,7 @@ struct Pattern {
 
 // For a block of a kernel of the plan, which stands for them all. Nothing if the interpreter cannot run it in this
 // time, or if two others that are tried do a very different amount of work.
-std::optional<cpu::Counts> counts_at(const semantics::Program& program, const Plan& plan, size_t kernel, int64_t n,
-                                     double seconds);
+std::optional<cpu::Counts> counts_at(const Plan& plan, size_t kernel, int64_t n, double seconds);
 
 // The worst on each line.
 std::vector<Pattern> patterns_in(const semantics::Program& program, const cpu::Counts& counts);
@@ -61,6 +60,8 @@ struct KernelTime {
   double seconds = 0;
   std::string bottleneck;
   double seconds_in_turn = 0;  // if its few blocks, held at barriers, use one resource at a time; else the same
+  bool is_launch_bound = false;
+  bool is_memory_bound = false;
 };
 
 struct Launched {

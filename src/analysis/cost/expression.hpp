@@ -6,6 +6,7 @@
 #include "code/load/kernel.hpp"
 #include "code/ptx/module.hpp"
 #include "model/device.hpp"
+#include "ptxlab/result.hpp"
 
 // The CUDA source that `ptxlab expr` compiles.
 namespace ptxlab::cost {
@@ -49,14 +50,14 @@ std::string probe_data(const Expressions& expressions, bool is_timed);
 struct ExpressionCost {
   std::optional<double> latency_cycles;
   std::optional<double> results_per_clock;  // on one SM; none for an expression that takes no instruction
-  std::string source;                       // measured or estimated; empty if neither could be had
+  std::optional<SpeedSource> source;        // none if neither could be had
   std::string sass;                         // of one evaluation in the probe
   std::string remark;
   std::string card;  // if it was measured
 };
 
-// The probes are those of probe_source(), decoded. They are measured if there is a device, which must have them as its
-// module, and otherwise estimated if there is a profile.
+// The probes are those of probe_source(), decoded. They are measured if there is a device, and
+// otherwise estimated if there is a profile.
 ExpressionCost cost_of(const Expressions& expressions, size_t index, const std::vector<load::Kernel>& probes,
                        Device* device, const std::optional<Profile>& profile);
 
@@ -68,6 +69,7 @@ struct Exhaustion {
 };
 
 // Holds an expression against the first on every input.
-Exhaustion try_every_input(const Expressions& expressions, size_t index, Device& device);
+Exhaustion try_every_input(const Expressions& expressions, size_t index, const std::vector<load::Kernel>& probes,
+                           Device& device);
 
 }  // namespace ptxlab::cost

@@ -13,24 +13,20 @@ constexpr int counted_rounds = 16;
 
 // One round of a probe, in one warp.
 struct Round {
+  KernelRef kernel;
   std::vector<Executed> whole;
   std::vector<Executed> own;  // without the ties between the steps, and the loop's counting
   double ties = 0;            // a step
 };
 
 std::optional<Round> round_of(const Expressions& expressions, const load::Kernel& kernel) {
-  auto program = program_of(kernel);
-  cpu::Counts counts;
-  try {
-    counts = cpu::count_block(
-        *program, {clocked_workload(kernel.name.symbol, 32, counted_rounds, probe_data(expressions, false))}, {});
-  } catch (const cpu::Stopped&) {
-    return std::nullopt;
-  }
-  Round round;
+  Round round{device_kernel(kernel)};
+  auto counts =
+      cpu::count_block(clocked_workload(round.kernel, 32, counted_rounds, probe_data(expressions, false)), 0, {}, {});
+  if (!counts) return std::nullopt;
   int ties_at = tie_line(expressions);
   int loop_at = loop_line(expressions);
-  for (Executed executed : executed_sass(kernel, *program, counts)) {
+  for (Executed executed : executed_sass(kernel, *round.kernel->program, *counts)) {
     if (executed.times < counted_rounds) continue;
     executed.times /= counted_rounds;
     round.whole.push_back(executed);
@@ -61,7 +57,7 @@ ExpressionCost cost_of(const Expressions& expressions, size_t index, const std::
   if (!chain || !flood) return {.remark = "the interpreter cannot run it, so its probe cannot be checked"};
   ExpressionCost cost{.sass = text_of(*flood)};
   if (!device && !profile) return cost;
-  cost.source = device ? "measured" : "estimated";
+  cost.source = device ? SpeedSource::measured : SpeedSource::estimated;
   if (device) cost.card = device->info().label();
   if (chain->ties < 0.9 || flood->ties < 0.9)
     return {.sass = cost.sass,
@@ -74,31 +70,32 @@ ExpressionCost cost_of(const Expressions& expressions, size_t index, const std::
     return work_of(executed, rates, rates.memory[0].latency_cycles);
   };
   std::string data = probe_data(expressions, true);
+  Round nothing = probe("latency_of_nothing").value();
   double steps =
-      device ? cycles_a_round(*device, chain_name, 32, data) - cycles_a_round(*device, "latency_of_nothing", 32, data)
-             : work(chain->whole).chain - work(probe("latency_of_nothing")->whole).chain;
+      device ? cycles_a_round(*device, chain->kernel, 32, data) - cycles_a_round(*device, nothing.kernel, 32, data)
+             : work(chain->whole).chain - work(nothing.whole).chain;
   // Each further tie is issued two cycles after the last.
   cost.latency_cycles =
       std::round(10 * std::max(0.0, steps / expression_steps - 2 * (std::round(chain->ties) - 1))) / 10;
   if (cost.sass == "nothing") return cost;
   double own = work(flood->own).busiest().second;
   Work whole = work(flood->whole);
-  own *= device ? cycles_a_round(*device, flood_name, full_block, data) * 32 / full_block / whole.busiest().second
+  own *= device ? cycles_a_round(*device, flood->kernel, full_block, data) * 32 / full_block / whole.busiest().second
                 : whole.crowding();
   cost.results_per_clock = std::round(100 * 32 * expression_steps / own) / 100;
   return cost;
 }
 
-Exhaustion try_every_input(const Expressions& expressions, size_t index, Device& device) {
-  Launch launch{0,
-                sformat("every{}", index),
+Exhaustion try_every_input(const Expressions& expressions, size_t index, const std::vector<load::Kernel>& probes,
+                           Device& device) {
+  Launch launch{device_kernel(select(probes, {sformat("every{}", index)})[0]),
                 {int64_t{16} * device.info().multiprocessors, 1, 1},
                 {256, 1, 1},
                 0,
                 std::string(8, '\0'),
                 {{}}};
-  auto outcome = device.run({{{{"found", 24, {'\0'}}}, {launch}}});
-  if (outcome.failure) throw Error("trying every input failed on the GPU: {}", outcome.failure->message);
+  auto outcome = device.run({{{"found", 24, {'\0'}}}, {{"the search", {launch}}}}, 0, {});
+  if (outcome.fault) throw Error("trying every input failed on the GPU: {}", outcome.fault->message);
   auto word = [&](uint64_t at) {
     return read_scalar(outcome.value.buffers[0].content + std::string(24, '\0'), 8 * at, Scalar::u64);
   };

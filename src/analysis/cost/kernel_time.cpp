@@ -75,14 +75,16 @@ KernelTime estimate_time(const semantics::Program& program, const cpu::Counts& c
   double waves = std::max(1.0, blocks_each / static_cast<double>(launched.resident_blocks));
   double warps = std::ceil(static_cast<double>(launched.threads) / 32);
   auto [pipe, cycles] = work.busiest();
+  double l2_seconds = 32 * traffic.l2_sectors * blocks / l2.bytes_per_second;
+  double dram_seconds = dram_bytes / dram.bytes_per_second;
   std::map<std::string, double> limits = {
       {pipe == "issue" ? "instruction issue"
        : pipe == "LSU" ? "L1 and shared memory"
                        : "the " + pipe + " pipe",
        blocks_each * cycles / profile.clock_hz},
       {"latency", waves * (work.chain / warps + (waves > 1 ? block_start_cycles : 0)) / profile.clock_hz},
-      {"L2 bandwidth", 32 * traffic.l2_sectors * blocks / l2.bytes_per_second},
-      {"DRAM bandwidth", dram_bytes / dram.bytes_per_second},
+      {"L2 bandwidth", l2_seconds},
+      {"DRAM bandwidth", dram_seconds},
       {"atomics", traffic.contended_updates * blocks * atomic_cycles / profile.clock_hz},
       {"the launch of blocks", blocks * profile.block_seconds}};
   double sum = 0;
@@ -95,8 +97,10 @@ KernelTime estimate_time(const semantics::Program& program, const cpu::Counts& c
   bool takes_turns =
       launched.resident_blocks <= 2 && std::ranges::count(program.steps, Step::Kind::barrier, &Step::kind) > 0;
   auto [name, seconds] = *std::ranges::max_element(limits, {}, &std::pair<const std::string, double>::second);
-  return {profile.launch_seconds + overlapped, seconds < profile.launch_seconds ? "the launch" : name,
-          profile.launch_seconds + (takes_turns ? in_turn : overlapped)};
+  bool is_launch_bound = seconds < profile.launch_seconds;
+  return {profile.launch_seconds + overlapped, is_launch_bound ? "the launch" : name,
+          profile.launch_seconds + (takes_turns ? in_turn : overlapped), is_launch_bound,
+          !is_launch_bound && seconds == std::max(l2_seconds, dram_seconds)};
 }
 
 stats::Ratio estimated_ratio(const KernelTime& baseline, const KernelTime& candidate) {

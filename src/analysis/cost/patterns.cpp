@@ -2,7 +2,6 @@
 #include <map>
 
 #include "analysis/cost/estimate.hpp"
-#include "analysis/faults.hpp"
 #include "base/error.hpp"
 
 namespace ptxlab::cost {
@@ -48,22 +47,18 @@ std::pair<uint64_t, uint64_t> totals_of(const semantics::Program& program, const
 
 }  // namespace
 
-std::optional<cpu::Counts> counts_at(const semantics::Program& program, const Plan& plan, size_t kernel, int64_t n,
-                                     double seconds) {
-  try {
-    auto request = request_for(make_workload(plan, make_inputs(plan, n, ValueMix::timing, 1)), kernel);
-    const Shape grid = request.workload.launches[0].grid;
-    cpu::Counts counts;
-    std::vector<uint64_t> totals;
-    for (int64_t sixths : {0, 2, 3}) {
-      request.only_block = {(grid[0] - 1) * sixths / 6, (grid[1] - 1) * sixths / 6, (grid[2] - 1) * sixths / 6};
-      counts = cpu::count_block(program, request, {seconds});
-      totals.push_back(totals_of(program, counts).first);
-    }
-    return std::ranges::max(totals) <= 3 * std::ranges::min(totals) / 2 ? std::optional(counts) : std::nullopt;
-  } catch (const cpu::Stopped&) {
-    return std::nullopt;
+std::optional<cpu::Counts> counts_at(const Plan& plan, size_t kernel, int64_t n, double seconds) {
+  Workload workload = make_workload(plan, make_inputs(plan, n, ValueMix::timing, 1));
+  const Shape& grid = workload.sides[kernel].launches()[0]->grid;
+  std::optional<cpu::Counts> counts;
+  std::vector<uint64_t> totals;
+  for (int64_t sixths : {0, 2, 3}) {
+    Shape block = {(grid[0] - 1) * sixths / 6, (grid[1] - 1) * sixths / 6, (grid[2] - 1) * sixths / 6};
+    counts = cpu::count_block(workload, kernel, block, {seconds});
+    if (!counts) return std::nullopt;
+    totals.push_back(totals_of(plan.program(kernel), *counts).first);
   }
+  return std::ranges::max(totals) <= 3 * std::ranges::min(totals) / 2 ? counts : std::nullopt;
 }
 
 std::vector<Pattern> patterns_in(const semantics::Program& program, const cpu::Counts& counts) {

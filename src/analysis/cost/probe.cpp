@@ -177,41 +177,45 @@ class Prober {
     std::vector<InstructionCost> rows;
     for (size_t index = 0; index < forms_.size(); ++index) {
       progress("measuring " + forms_[index].name);
-      use(index);
+
       load::Kernel kernel = throughput_kernel(index);
-      rows.push_back({forms_[index].name,
-                      kernel.listing() ? mnemonics_text(loop_mnemonics(kernel), steps_a_round) : "unknown",
-                      rounded(cycles_a_round(device_, "latency", 32) / steps_a_round),
-                      rounded(full_block * steps_a_round / cycles_a_round(device_, "throughput", full_block))});
+      rows.push_back(
+          {forms_[index].name, kernel.listing() ? mnemonics_text(loop_mnemonics(kernel), steps_a_round) : "unknown",
+           rounded(cycles_a_round(device_, kernel_of(index, "latency"), 32) / steps_a_round),
+           rounded(full_block * steps_a_round / cycles_a_round(device_, kernel_of(index, "throughput"), full_block))});
     }
     for (size_t index = 0; index < forms_.size(); ++index) rows[index].pipe = pipes_of(index, rows);
     return rows;
   }
 
   void measure_memory(Profile& profile) {
-    use(forms_.size());
     uint64_t in_l2 = std::bit_floor(device_.info().l2_bytes / 4);
     uint64_t past_l2 = std::bit_ceil(8 * device_.info().l2_bytes);
     profile.memory = {{"L1", latency("chase_ca", 128, 1 << 12), bandwidth("stream_ca", 1 << 14, 256)},
                       {"L2", latency("chase_cg", 128, 1 << 14), bandwidth("stream_cg", in_l2, 256)},
                       {"DRAM", latency("chase_cg", (1 << 13) + 128, past_l2), bandwidth("stream_cg", past_l2, 256)}};
     constexpr int64_t many_blocks = 1 << 14;
-    profile.launch_seconds = seconds_of({.symbol = "idle"}, 0);
-    profile.block_seconds = (seconds_of({.symbol = "idle", .grid = {many_blocks, 1, 1}, .block = {256, 1, 1}}, 0) -
-                             profile.launch_seconds) /
-                            many_blocks;
-    use(0);
+    profile.launch_seconds = seconds_of({.kernel = memory_kernel("idle")}, 0);
+    profile.block_seconds =
+        (seconds_of({.kernel = memory_kernel("idle"), .grid = {many_blocks, 1, 1}, .block = {256, 1, 1}}, 0) -
+         profile.launch_seconds) /
+        many_blocks;
+
     auto seconds_for = [&](int rounds) {
-      return seconds_of(clocked_workload("throughput", full_block, rounds, {}).launches[0], 1 << 16);
+      return seconds_of(*clocked_workload(kernel_of(0, "throughput"), full_block, rounds, {}).sides[0].launches()[0],
+                        1 << 16);
     };
-    profile.clock_hz = std::round(1000 * cycles_a_round(device_, "throughput", full_block) /
+    profile.clock_hz = std::round(1000 * cycles_a_round(device_, kernel_of(0, "throughput"), full_block) /
                                   (seconds_for(1100) - seconds_for(100)) / 1e6) *
                        1e6;
   }
 
  private:
   const ProbeForm& form_named(const char* name) const { return *std::ranges::find(forms_, name, &ProbeForm::name); }
-  void use(size_t module) { device_.use_modules({modules_[module]->cubin.elf().image().view()}); }
+  KernelRef kernel_of(size_t module, const std::string& name) const {
+    return device_kernel(select(kernels_of(modules_[module]), {name})[0]);
+  }
+  KernelRef memory_kernel(const std::string& name) const { return kernel_of(forms_.size(), name); }
   load::Kernel throughput_kernel(size_t index) const { return select(kernels_of(modules_[index]), {"throughput"})[0]; }
 
   std::string kernels_for(const ProbeForm& form) const {
@@ -224,12 +228,13 @@ class Prober {
     // No one pipe is this wide, and a form that can take either of two gets out of any other's way.
     if (rows[index].results_per_clock > 80)
       return rows[index].sass.starts_with('F') ? "FMA, both halves" : "two by turns";
-    use(index);
+
     Strings shared;
     for (auto [pipe, name] : pipes) {
       double own = 1 / rows[index].results_per_clock;
       double other = 1 / std::ranges::find(rows, name, &InstructionCost::form)->results_per_clock;
-      double together = cycles_a_round(device_, std::string("with_") + pipe, full_block) / (full_block * steps_a_round);
+      double together = cycles_a_round(device_, kernel_of(index, std::string("with_") + pipe), full_block) /
+                        (full_block * steps_a_round);
       // Every instruction also takes its turn at the scheduler, which issues 128 lanes a clock.
       double apart = std::max({own, other, 2.0 / 128});
       if (together - apart > 0.7 * (own + other - apart)) shared.emplace_back(pipe);
@@ -240,15 +245,17 @@ class Prober {
   }
 
   double seconds_of(const Launch& launch, uint64_t bytes) {
-    auto outcome = device_.time(
-        {{{{"data", std::max<uint64_t>(bytes, 1), {'\0'}}}, {launch, launch}}, TimingMethod::graph, 6, 6, 1});
-    if (outcome.failure) throw Error("a probe failed on the GPU: {}", outcome.failure->message);
+    Side side{"the probe", {launch}};
+    auto outcome =
+        device_.time({{{"data", std::max<uint64_t>(bytes, 1), {'\0'}, {}, {}, Buffer::Role::output}}, {side, side}},
+                     {TimingMethod::graph, 6, 6, 1});
+    if (outcome.fault) throw Error("a probe failed on the GPU: {}", outcome.fault->message);
     return stats::median(outcome.value.baseline);
   }
 
   double bandwidth(const std::string& symbol, uint64_t bytes, uint64_t rounds) {
     int64_t blocks = int64_t{8} * device_.info().multiprocessors;
-    Launch launch{0, symbol, {blocks, 1, 1}, {256, 1, 1}, 0, std::string(16, '\0'), {{}}};
+    Launch launch{memory_kernel(symbol), {blocks, 1, 1}, {256, 1, 1}, 0, std::string(16, '\0'), {{}}};
     write_scalar(launch.parameters, 8, Scalar::u32, rounds);
     write_scalar(launch.parameters, 12, Scalar::u32, bytes / 16 - 1);
     return std::round(static_cast<double>(blocks * 256 * 16 * rounds) / seconds_of(launch, bytes) / 1e9) * 1e9;
@@ -257,13 +264,13 @@ class Prober {
   // Of a load, with the addition that makes its address. Filling a large buffer leaves its start out of the cache.
   double latency(const std::string& symbol, uint32_t stride, uint64_t bytes) {
     constexpr int rounds = 64;
-    Workload workload = clocked_workload(symbol, 1, rounds, {});
+    Workload workload = clocked_workload(memory_kernel(symbol), 1, rounds, {});
     std::string walk;
     append_raw(walk, std::array{stride, static_cast<uint32_t>(bytes - 1)});
     workload.buffers[0] = {
         .name = "data", .size = bytes + (1 << 16), .pattern = {'\0'}, .patches = {{clocked_header_bytes, walk}}};
-    auto outcome = device_.run({.workload = workload, .window = Window{0, 0, 16}});
-    if (outcome.failure) throw Error("a probe failed on the GPU: {}", outcome.failure->message);
+    auto outcome = device_.run(workload, 0, {.window = Window{0, 0, 16}});
+    if (outcome.fault) throw Error("a probe failed on the GPU: {}", outcome.fault->message);
     const std::string& clocks = outcome.value.buffers[0].content;
     return std::round(static_cast<double>(read_scalar(clocks, 8, Scalar::u64) - read_scalar(clocks, 0, Scalar::u64)) /
                       (rounds * steps_a_round));

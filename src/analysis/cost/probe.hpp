@@ -14,10 +14,10 @@ namespace ptxlab::cost {
 constexpr uint64_t clocked_header_bytes = 512;
 constexpr int full_block = 1024;
 
-Workload clocked_workload(const std::string& symbol, int64_t threads, int rounds, const std::string& data);
+Workload clocked_workload(const KernelRef& kernel, int64_t threads, int rounds, const std::string& data);
 
-// The cycles that one more round costs a block of this many threads. The kernel is in the device's module 0.
-double cycles_a_round(Device& device, const std::string& symbol, int64_t threads, const std::string& data = {});
+// The cycles that one more round costs a block of this many threads.
+double cycles_a_round(Device& device, const KernelRef& kernel, int64_t threads, const std::string& data = {});
 
 // By mnemonic, the instructions of the kernel's longest loop.
 std::map<std::string, int> loop_mnemonics(const load::Kernel& kernel);

@@ -3,6 +3,7 @@
 #include "analysis/diff/align.hpp"
 #include "analysis/diff/identity.hpp"
 #include "analysis/diff/ptx_form.hpp"
+#include "ptxlab/result.hpp"
 
 namespace ptxlab::diff {
 
@@ -14,11 +15,6 @@ struct PtxComparison {
   std::string reason;
   std::vector<Row> rows;
 };
-
-enum class CodeVerdict { identical, rescheduled, renamed, different, added, removed };
-constexpr const char* enum_names(CodeVerdict /*tag*/) {
-  return "identical rescheduled renamed different added removed";
-}
 
 struct CodeComparison {
   CodeVerdict verdict = CodeVerdict::different;

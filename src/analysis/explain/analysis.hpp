@@ -8,6 +8,7 @@
 #include "code/ptx/module.hpp"
 #include "code/sass/instruction.hpp"
 #include "code/sass/listing.hpp"
+#include "ptxlab/settings.hpp"
 
 // Each of these needs the kernel decoded, and says less without its PTX or debug information.
 namespace ptxlab::explain {
@@ -36,19 +37,6 @@ std::optional<size_t> parameter_read_by(const binary::Function& function, const 
 // At this block size; with 0, at the launch bound or else the best size. Empty for an architecture that we do not know.
 std::optional<Occupancy> occupancy_of(binary::Arch arch, const load::Resources& resources, int block = 0,
                                       int64_t dynamic_shared_bytes = 0);
-
-// Limits that a project sets on its kernels.
-struct Budget {
-  std::string kernel = "*";
-  std::vector<binary::Arch> archs;
-  std::optional<int64_t> registers;
-  std::optional<int64_t> spills;  // bytes stored and loaded
-  std::optional<int64_t> stack;
-  std::optional<int64_t> shared;
-  std::optional<double> occupancy;  // the least, from 0 to 1
-  int block = 0;
-  std::string place;
-};
 
 // In words; empty if the kernel keeps to it. What cannot be known breaks a budget too.
 Strings breaches(const Budget& budget, binary::Arch arch, const load::Resources& resources);

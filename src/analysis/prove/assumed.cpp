@@ -11,8 +11,8 @@ constexpr double solver_seconds = 3;
 
 class Conformer {
  public:
-  Conformer(const Condition& condition, const Plan& plan, Inputs& inputs, smt::Solver& solver)
-      : condition_(condition), references_(condition.references), plan_(plan), inputs_(inputs), solver_(solver) {}
+  Conformer(const Condition& condition, const InputSpace& space, Inputs& inputs, smt::Solver& solver)
+      : condition_(condition), references_(condition.references), space_(space), inputs_(inputs), solver_(solver) {}
 
   bool run() {
     // Buffers that repeat must do so together.
@@ -20,12 +20,12 @@ class Conformer {
     for (const auto& reference : references_)
       elements = std::max({elements, inputs_.contents[reference.argument].size() / size_of_element(reference),
                            reference.offset / size_of_element(reference) + 1});
-    auto variables = variables_at(plan_, inputs_.n);
+    auto variables = variables_at(space_, inputs_.n);
     for (const auto& reference : references_) {
       std::string& content = inputs_.contents[reference.argument];
       content = repeat_to(
           content.empty() ? std::string(1, '\0') : content,
-          std::min(bytes_of(plan_.arguments[reference.argument], variables), elements * size_of_element(reference)));
+          std::min(bytes_of(space_.arguments[reference.argument], variables), elements * size_of_element(reference)));
     }
     for (uint64_t element = 0; element < (condition_.is_for_each() ? elements : 1); ++element)
       if (!mend(element)) return false;
@@ -34,14 +34,14 @@ class Conformer {
 
  private:
   uint64_t size_of_element(const Condition::Reference& reference) const {
-    return plan_.arguments[reference.argument].element.size;
+    return space_.arguments[reference.argument].element.size;
   }
   uint64_t offset_of(const Condition::Reference& reference, uint64_t element) const {
     return reference.offset + (reference.is_each ? element * size_of_element(reference) : 0);
   }
 
   bool may_change(size_t index) const {
-    const Argument& argument = plan_.arguments[references_[index].argument];
+    const Argument& argument = space_.arguments[references_[index].argument];
     if (!last_.empty() && !references_[index].is_each) return false;
     return argument.kind == Argument::Kind::scalar ? argument.is_free
                                                    : argument.fill != FillKind::file && argument.fill != FillKind::list;
@@ -60,7 +60,8 @@ class Conformer {
     int small = (attempt % 2 == 0 ? 1 : -1) * (attempt / 2 + 1);
     if (wants_simple && attempt < 16) return encode(type, attempt > 1 && random_.below(4) == 0 ? 0 : small);
     Field field{.type = type};
-    return ValueSource(field, static_cast<ValueMix>(attempt % 3)).next(random_);
+    constexpr std::array mixes = {ValueMix::plain, ValueMix::edges, ValueMix::bits};
+    return ValueSource(field, mixes.at(attempt % mixes.size())).next(random_);
   }
 
   bool ask_solver(Values& values) {
@@ -103,7 +104,7 @@ class Conformer {
 
   const Condition& condition_;
   const std::vector<Condition::Reference>& references_;
-  const Plan& plan_;
+  const InputSpace& space_;
   Inputs& inputs_;
   smt::Solver& solver_;
   Random random_{1};
@@ -113,13 +114,13 @@ class Conformer {
 
 }  // namespace
 
-Assumed::Assumed(const Plan& plan, const Strings& texts, smt::Solver& solver) : solver_(solver) {
-  for (const auto& text : texts) conditions_.push_back(symbolic::parse_condition(text, plan));
-  for (const Argument& argument : plan.arguments) {
+Assumed::Assumed(const InputSpace& space, const Strings& texts, smt::Solver& solver) : solver_(solver) {
+  for (const auto& text : texts) conditions_.push_back(symbolic::parse_condition(text, space));
+  for (const Argument& argument : space.arguments) {
     if (!argument.is_given || argument.fill != FillKind::range) continue;
     try {
       conditions_.push_back(symbolic::parse_condition(
-          sformat("{0}[i] >= {1} && {0}[i] <= {2}", argument.name, argument.values[0], argument.values[1]), plan));
+          sformat("{0}[i] >= {1} && {0}[i] <= {2}", argument.name, argument.values[0], argument.values[1]), space));
     } catch (const Error&) {
       // A range that is not C, such as 0..4K, only shapes the tests.
       continue;
@@ -128,13 +129,13 @@ Assumed::Assumed(const Plan& plan, const Strings& texts, smt::Solver& solver) : 
   if (conditions_.empty()) return;
   Strings all;
   for (const Condition& condition : conditions_) all.push_back("(" + condition.text + ")");
-  together_ = symbolic::parse_condition(join(all, " && "), plan);
+  together_ = symbolic::parse_condition(join(all, " && "), space);
   if (solver.solve({together_->truth}, solver_seconds).outcome == smt::Outcome::impossible)
     throw Error("--assume: no input satisfies {}", join(all, " and "));
 }
 
-bool Assumed::conform(const Plan& plan, Inputs& inputs) const {
-  return !together_ || Conformer(*together_, plan, inputs, solver_).run();
+bool Assumed::conform(const InputSpace& space, Inputs& inputs) const {
+  return !together_ || Conformer(*together_, space, inputs, solver_).run();
 }
 
 }  // namespace ptxlab::prove

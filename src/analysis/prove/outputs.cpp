@@ -20,26 +20,25 @@ void note_error(Mismatches& mismatches, Scalar type, uint64_t a, uint64_t b) {
 }
 
 bool rests_on_inexact(const RunResult& run, size_t buffer, uint64_t offset, Scalar type) {
-  return run.is_all_inexact || is_inexact(run.buffers[buffer], offset, type);
+  return run.inexact.affects_all || run.buffers[buffer].is_inexact(offset, type);
 }
 
-void compare_buffer(const Argument& argument, const Buffer& buffer, size_t index, std::array<const RunResult*, 2> runs,
+void compare_buffer(const Buffer& buffer, size_t index, std::array<const RunResult*, 2> runs,
                     const Tolerance& tolerance, Difference& difference) {
   std::string original;
   auto content = [&](const BufferResult* result) -> const std::string& {
-    if (result->changed || buffer.is_variable) return result->content;
-    return original = repeat_to(buffer.pattern, buffer.size);
+    return result->content.empty() ? original = buffer.initial_content() : result->content;
   };
   const std::string& first = content(&runs[0]->buffers[index]);
   const std::string& second = content(&runs[1]->buffers[index]);
   uint64_t size = std::min(first.size(), second.size());
-  for (const auto& field : argument.element.fields)
-    difference.mismatches.compared += static_cast<int64_t>(size / argument.element.size * field.count);
+  for (const auto& field : buffer.element.fields)
+    difference.mismatches.compared += static_cast<int64_t>(size / buffer.element.size * field.count);
   if (first == second) return;
   auto is_poison = [&](const std::string& bytes, uint64_t offset, Scalar type) {
-    return holds_poison(argument, buffer, std::string_view(bytes).substr(offset, size_of(type)));
+    return buffer.is_poison(std::string_view(bytes).substr(offset, size_of(type)));
   };
-  argument.element.each_scalar(size, [&](uint64_t offset, const Field& field) {
+  buffer.element.each_scalar(size, [&](uint64_t offset, const Field& field) {
     uint64_t a = read_scalar(first, offset, field.type);
     uint64_t b = read_scalar(second, offset, field.type);
     // Two modules keep their variables at different addresses.
@@ -53,12 +52,12 @@ void compare_buffer(const Argument& argument, const Buffer& buffer, size_t index
     if (rests_on_inexact(*runs[0], index, offset, field.type) ||
         rests_on_inexact(*runs[1], index, offset, field.type)) {
       if (difference.inexact_count++ == 0 && !difference.exists())
-        difference.output = argument.name + argument.element.path_at(offset);
+        difference.output = buffer.name + buffer.element.path_at(offset);
       return;
     }
     if (!is_unwritten) note_error(difference.mismatches, field.type, a, b);
     if (difference.mismatches.count++ > 0) return;
-    difference.output = argument.name + argument.element.path_at(offset);
+    difference.output = buffer.name + buffer.element.path_at(offset);
     difference.place = {index, offset, static_cast<uint64_t>(size_of(field.type))};
     difference.baseline = named_value(difference.output, field.type, a);
     difference.candidate = named_value(difference.output, field.type, b);
@@ -104,22 +103,21 @@ NamedValue named_value(std::string name, Scalar type, uint64_t bits) {
   return {std::move(name), value_text(type, bits), sformat("0x{:0{}x}", bits, 2 * size_of(type))};
 }
 
-Difference compare_outputs(const Plan& plan, const Workload& workload, const RunResult& baseline,
-                           const RunResult& candidate, const Tolerance& tolerance) {
-  Difference difference{.inexact = {baseline.inexact, candidate.inexact},
-                        .depends_on_order = baseline.depends_on_order || candidate.depends_on_order};
-  for (size_t index = 0; index < plan.arguments.size(); ++index) {
+Difference compare_outputs(const Workload& workload, const RunResult& baseline, const RunResult& candidate,
+                           const Tolerance& tolerance) {
+  Difference difference{.inexact = {baseline.inexact, candidate.inexact}};
+  for (size_t index = 0; index < workload.buffers.size(); ++index) {
     const auto& first = baseline.buffers.at(index);
     const auto& second = candidate.buffers.at(index);
-    // A variable that only one module has, or that is private to a kernel, is no output of the other.
-    bool is_private = workload.buffers[index].is_variable &&
-                      (first.content.size() != second.content.size() || plan.arguments[index].is_private);
-    if ((!first.changed && !second.changed) || is_private) continue;
+    const Buffer& buffer = workload.buffers[index];
+    // A variable that only one module has is no output of the other.
+    bool is_one_sided = buffer.is_variable && first.content.size() != second.content.size();
+    if ((!first.changed && !second.changed) || is_one_sided || buffer.role == Buffer::Role::scratch) continue;
     difference.wrote_anything = true;
-    compare_buffer(plan.arguments[index], workload.buffers[index], index, {&baseline, &candidate}, tolerance,
-                   difference);
+    compare_buffer(buffer, index, {&baseline, &candidate}, tolerance, difference);
   }
-  compare_printed(baseline.printed, candidate.printed, baseline.is_all_inexact || candidate.is_all_inexact, difference);
+  compare_printed(baseline.printed, candidate.printed, baseline.inexact.affects_all || candidate.inexact.affects_all,
+                  difference);
   return difference;
 }
 

@@ -28,8 +28,8 @@ Terms indices_fit(const Claim& claim) {
 
 class Prover {
  public:
-  Prover(const Setup& setup, const Plan& plan, symbolic::Programs programs, smt::Solver& solver, double seconds)
-      : setup_(setup), plan_(plan), programs_(programs), solver_(solver), seconds_(seconds) {}
+  Prover(const Setup& setup, const Plan& plan, smt::Solver& solver, double seconds)
+      : setup_(setup), plan_(plan), programs_{&plan.program(0), &plan.program(1)}, solver_(solver), seconds_(seconds) {}
 
   Results run(const std::vector<int64_t>& sizes) {
     bool is_cooperative = std::ranges::any_of(programs_, [](const semantics::Program* program) {
@@ -66,16 +66,16 @@ class Prover {
         {"alignment", "they are aligned as cudaMalloc's are"}};
     if (!claim.alignments.empty()) list.push_back({"alignment", "the sizes and offsets leave vector accesses aligned"});
     if (programs_[0]->has_fused_sums || programs_[1]->has_fused_sums)
-      list.push_back({"contraction", "multiplies and adds are fused as in this machine code"});
-    if (claim.has_traps) list.push_back({"launch", no_traps});
+      list.push_back({"contraction", "multiplies and adds are fused as in this machine code", false});
+    if (claim.has_traps) list.push_back({"launch", "no assertion fails, and no integer is divided by zero", false});
     for (const Argument& argument : plan_.arguments) {
       if (argument.kind == Argument::Kind::scalar && argument.is_given && !argument.is_size)
-        list.push_back({"user", argument.name + " is " + argument.value});
+        list.push_back({"user", argument.name + " is " + argument.value, false});
       if (argument.kind == Argument::Kind::variable &&
           (argument.is_private || (argument.fill == FillKind::initial && is_initialised(argument))))
         list.push_back({"launch", argument.name + " holds its initial value"});
     }
-    for (const auto& condition : setup_.assumed->conditions()) list.push_back({"user", condition.text});
+    for (const auto& condition : setup_.assumed->conditions()) list.push_back({"user", condition.text, false});
     return list;
   }
 
@@ -118,7 +118,7 @@ class Prover {
   void try_any_thread(int rounds, bool covers) {
     if (is_settled() || seconds_left() <= 0) return;
     try {
-      SymbolicInputs symbols(plan_, programs_, setup_.assumed->conditions(), std::nullopt, seconds_left() / 2);
+      SymbolicInputs symbols(plan_, setup_.assumed->conditions(), std::nullopt, seconds_left() / 2);
       Claim claim = claim_for_any_thread(symbols, rounds);
       has_open_loops_ |= claim.has_induction;
       check_any_thread(symbols, claim, rounds, covers);
@@ -190,7 +190,7 @@ class Prover {
   // Returns the assumptions if it holds.
   std::optional<std::vector<Assumption>> try_launch(int64_t n, bool replays) {
     try {
-      SymbolicInputs symbols(plan_, programs_, setup_.assumed->conditions(), n, seconds_left());
+      SymbolicInputs symbols(plan_, setup_.assumed->conditions(), n, seconds_left());
       Claim claim = claim_for_launch(symbols, n);
       ClaimChecker checker(setup_, solver_, symbols, claim, n, seconds_left());
       if (!note(checker.check(claim.conflicts, replays)) || !note(checker.check(claim.differences, replays)) ||
@@ -241,7 +241,7 @@ class Prover {
 
   const Setup& setup_;
   const Plan& plan_;
-  symbolic::Programs programs_;
+  std::array<const semantics::Program*, 2> programs_;
   smt::Solver& solver_;
   double seconds_;
   Stopwatch watch_;
@@ -256,15 +256,15 @@ class Prover {
 
 }  // namespace
 
-Results prove_results(const Setup& setup, const Plan& plan, symbolic::Programs programs, smt::Solver& solver,
-                      const std::vector<int64_t>& sizes, double seconds) {
-  return Prover(setup, plan, programs, solver, seconds).run(sizes);
+Results prove_results(const Setup& setup, const Plan& plan, smt::Solver& solver, const std::vector<int64_t>& sizes,
+                      double seconds) {
+  return Prover(setup, plan, solver, seconds).run(sizes);
 }
 
-bool differ_only_in_sums(const Plan& plan, symbolic::Programs programs, int64_t n) {
+bool differ_only_in_sums(const Plan& plan, int64_t n) {
   std::vector<symbolic::Condition> none;
   try {
-    SymbolicInputs symbols(plan, programs, none, n, 2, term::Graph::Form::real_sums);
+    SymbolicInputs symbols(plan, none, n, 2, term::Graph::Form::real_sums);
     Claim claim = claim_for_launch(symbols, n);
     return claim.runs_on.is_constant(0) && claim.does_anything.is_constant(1) && claim.conflicts.empty() &&
            std::ranges::all_of(claim.differences, [](const symbolic::Obligation& difference) {

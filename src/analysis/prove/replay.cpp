@@ -3,6 +3,7 @@
 #include "analysis/prove/testing.hpp"
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "workload/guessed.hpp"
 
 namespace ptxlab::prove {
 namespace {
@@ -124,14 +125,15 @@ class Replay {
         if (offset < content.size() && bytes.size() <= content.size() - offset)
           content.replace(offset, bytes.size(), bytes);
     }
+    GuessedSource source(plan_);
     // The interpreter goes first, since it sees races, and a fault costs it nothing.
     for (Device* device : {setup_.interpreter, &setup_.device}) {
       Setup setup{*device, setup_.interpreter, setup_.tolerance, setup_.seed, setup_.assumed};
-      PairRunner runner(setup, plan_);
+      PairRunner runner(setup, source, plan_);
       if (!runner.conform(inputs)) return std::nullopt;
       auto difference = runner.run(inputs);
       if (difference && device != &setup_.device) continue;
-      Results results = !difference            ? runner.explain_failure(n_)
+      Results results = !difference            ? runner.explain_fault(n_)
                         : difference->exists() ? runner.explain_difference(inputs, *difference)
                                                : Results{};
       if (!difference) describe_patches(results);
@@ -212,12 +214,10 @@ class Replay {
     if (!fits_gpu && !is_block_enough(window.offset)) return std::nullopt;
     std::array<RunResult, 2> outputs;
     for (size_t kernel : {0, 1}) {
-      RunRequest request = request_for(workload, kernel);
-      request.window = window;
-      request.only_block = block_;
-      auto outcome = (fits_gpu ? setup_.device : *setup_.interpreter).run(request);
-      if (outcome.failure || outcome.value.is_all_inexact ||
-          is_inexact(outcome.value.buffers[window.buffer], 0, broken.type))
+      auto outcome = (fits_gpu ? setup_.device : *setup_.interpreter)
+                         .run(workload, kernel, {.window = window, .only_block = block_});
+      if (outcome.fault || outcome.value.inexact.affects_all ||
+          outcome.value.buffers[window.buffer].is_inexact(0, broken.type))
         return std::nullopt;
       outputs.at(kernel) = std::move(outcome.value);
     }
@@ -230,7 +230,7 @@ class Replay {
     witness.output = argument.name + argument.element.path_at(window.offset);
     for (auto [kernel, side] : {std::pair{0, &witness.baseline}, {1, &witness.candidate}}) {
       *side = named_value(witness.output, broken.type, value(kernel));
-      if (holds_poison(argument, output, outputs.at(kernel).buffers[window.buffer].content)) side->value = "unwritten";
+      if (output.is_poison(outputs.at(kernel).buffers[window.buffer].content)) side->value = "unwritten";
     }
     return Results{
         .verdict = ResultsVerdict::differ, .witness = witness, .example = Example{std::move(workload), window}};

@@ -1,5 +1,8 @@
 // The program holds the kernels as they were compiled, since their source may need headers, flags and a main() of its
 // own, and another compiler might not make the same code of it.
+
+#include <set>
+
 #include "analysis/prove/results.hpp"
 #include "base/error.hpp"
 
@@ -14,6 +17,7 @@ constexpr std::string_view support = R"(#include <cuda_runtime.h>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <vector>
 
 using namespace std::string_literals;
 
@@ -47,23 +51,40 @@ inline char* variable(cudaLibrary_t library, const std::string& name) {
   return static_cast<char*>(start);
 }
 
+inline void point(char* from, char* to) { put(from, std::string(reinterpret_cast<char*>(&to), sizeof to)); }
+
 // The machine code that was compared or, on another kind of GPU, its PTX.
-static cudaLibrary_t load(const std::string& cubin, const std::string& ptx, const std::string& name, cudaKernel_t* kernel) {
+static cudaLibrary_t load(const std::string& cubin, const std::string& ptx, const std::string& any_kernel) {
   cudaLibrary_t library;
+  cudaKernel_t kernel;
   cudaFuncAttributes attributes;
   cudaError_t error = cudaSuccess;
   for (const std::string* code : {&cubin, &ptx}) {
     error = cudaLibraryLoadData(&library, code->c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
-    if (error == cudaSuccess) error = cudaLibraryGetKernel(kernel, library, name.c_str());
-    if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(*kernel));
+    if (error == cudaSuccess) error = cudaLibraryGetKernel(&kernel, library, any_kernel.c_str());
+    if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(kernel));
     if (error == cudaSuccess) break;
   }
   check(error);
   return library;
 }
 
-extern const std::string cubins[2];
-extern const std::string ptx_texts[2];
+// `pointers` go into the parameters at these bytes, and `starts` says at which byte each parameter starts.
+static void launch(cudaLibrary_t library, const std::string& name, dim3 grid, dim3 block, int shared_bytes,
+                   std::string parameters, std::vector<std::pair<size_t, char*>> pointers, std::vector<size_t> starts) {
+  cudaKernel_t kernel;
+  check(cudaLibraryGetKernel(&kernel, library, name.c_str()));
+  for (auto& pointer : pointers) std::memcpy(&parameters[pointer.first], &pointer.second, sizeof(char*));
+  std::vector<void*> arguments;
+  for (size_t start : starts) arguments.push_back(&parameters[start]);
+  const void* function = kernel;
+  if (shared_bytes > 48 * 1024)
+    check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
+  check(cudaLaunchKernel(function, grid, block, arguments.data(), shared_bytes, nullptr));
+}
+
+extern const std::string cubins[];
+extern const std::string ptx_texts[];
 )";
 
 // Octal escapes have a fixed length, so no byte can run into the next, or end the literal.
@@ -100,71 +121,130 @@ std::string contents(const Buffer& buffer, const std::string& place) {
   return text;
 }
 
-std::string run_function(const Example& example, size_t side, const CompiledKernel& kernel) {
-  const Launch& launch = example.workload.launches.at(side);
-  std::string text =
-      "\n" + comment(kernel.name) + sformat("static unsigned long long run{}() {{\n  cudaKernel_t kernel;\n", side);
-  text += sformat("  [[maybe_unused]] cudaLibrary_t library = load(cubins[{0}], ptx_texts[{0}], {1}, &kernel);\n", side,
-                  literal(launch.symbol));
-  text += sformat("  std::string parameters = {};\n", literal(launch.parameters));
-  for (const auto& use : launch.uses) {
-    const Buffer& buffer = example.workload.buffers[use.buffer];
-    std::string place = sformat("buffer{}", use.buffer);
-    text += sformat("  char* {} = {};  {}", place,
-                    use.variable.empty() ? sformat("allocate({})", buffer.size)
-                                         : sformat("variable(library, {})", literal(use.variable)),
-                    comment(buffer.name));
-    text += contents(buffer, place);
-    if (use.variable.empty())
-      text += sformat("  std::memcpy(&parameters[{0}], &{1}, sizeof {1});\n", use.parameter_offset, place);
-  }
-  Strings starts;
-  for (uint32_t offset : kernel.parameter_offsets) starts.push_back(sformat("&parameters[{}]", offset));
-  starts.emplace_back("nullptr");
-  text += sformat("  void* arguments[] = {{{}}};\n  const void* function = kernel;\n", join(starts, ", "));
-  if (launch.shared_bytes > 48 << 10)
-    text += sformat("  check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, {}));\n",
-                    launch.shared_bytes);
-  text += sformat("  check(cudaLaunchKernel(function, {}, {}, arguments, {}, nullptr));\n", shape_text(launch.grid),
-                  shape_text(launch.block), launch.shared_bytes);
-  return text + sformat(
-                    "  unsigned long long bits = 0;\n  check(cudaMemcpy(&bits, buffer{} + {}, {}, "
-                    "cudaMemcpyDeviceToHost));\n  return bits;\n}}\n",
-                    example.place.buffer, example.place.offset, example.place.size);
+std::string address_text(const Address& address) {
+  return sformat("buffers[{}]{}", address.buffer, address.offset == 0 ? "" : sformat(" + {}", address.offset));
 }
+
+class ProgramWriter {
+ public:
+  explicit ProgramWriter(const Example& example) : example_(example), workload_(example.workload) {
+    for (const Side& side : workload_.sides) {
+      std::ranges::copy(buffers_reached(workload_, side), std::inserter(allocated_, allocated_.end()));
+      for (const Launch* launch : side.launches())
+        if (library_of(launch->kernel->module) == kernels_.size()) kernels_.push_back(launch->kernel);
+    }
+  }
+
+  // Both sides get the same addresses.
+  std::string set_up() const {
+    std::string text =
+        sformat("\nstatic char* buffers[{}];\nstatic cudaLibrary_t libraries[{}];\n\nstatic void load_libraries() {{\n",
+                workload_.buffers.size(), kernels_.size());
+    for (size_t index = 0; index < kernels_.size(); ++index)
+      text += sformat("  libraries[{0}] = load(cubins[{0}], ptx_texts[{0}], {1});\n", index,
+                      literal(kernels_[index]->symbol));
+    text += "}\n\nstatic void allocate_buffers() {\n";
+    for (size_t index : allocated_)
+      text += sformat("  buffers[{}] = allocate({});  {}", index, workload_.buffers[index].size,
+                      comment(workload_.buffers[index].name));
+    return text + "}\n\nstatic void fill_buffers() {\n" + fills(allocated_) + "}\n";
+  }
+
+  // Each side runs in modules that are fresh, so that their variables are too.
+  std::string run_function(size_t index) const {
+    const Side& side = workload_.sides.at(index);
+    std::string text =
+        "\n" + comment(side.name) + sformat("static unsigned long long run{}() {{\n  load_libraries();\n", index);
+    std::set<size_t> variables;
+    for (const VariableBinding& variable : side.variables) {
+      variables.insert(variable.buffer);
+      text += sformat("  buffers[{}] = variable(libraries[{}], {});  {}", variable.buffer, library_of(variable.module),
+                      literal(variable.symbol), comment(workload_.buffers[variable.buffer].name));
+    }
+    text += "  fill_buffers();\n" + fills(variables);
+    for (const Operation& operation : side.operations) text += statement(operation);
+    const Window& place = example_.place;
+    return text + sformat(
+                      "  unsigned long long bits = 0;\n  check(cudaMemcpy(&bits, buffers[{}] + {}, {}, "
+                      "cudaMemcpyDeviceToHost));\n  return bits;\n}}\n",
+                      place.buffer, place.offset, place.size);
+  }
+
+  std::string code(const char* name, std::string load::ModuleCode::* part) const {
+    Strings literals;
+    for (const KernelRef& kernel : kernels_) literals.push_back(literal(*kernel->module.*part));
+    return sformat("\nconst std::string {}[] = {{\n    {}}};\n", name, join(literals, ",\n    "));
+  }
+
+ private:
+  size_t library_of(const ModuleRef& module) const {
+    return std::ranges::find(kernels_, module, &DeviceKernel::module) - kernels_.begin();
+  }
+
+  std::string fills(const std::set<size_t>& buffers) const {
+    std::string text;
+    for (size_t index : buffers) {
+      text += contents(workload_.buffers[index], address_text({index}));
+      for (const auto& [position, target] : workload_.buffers[index].pointers)
+        text += sformat("  point(buffers[{}] + {}, {});\n", index, position, address_text(target));
+    }
+    return text;
+  }
+
+  std::string statement(const Operation& operation) const {
+    if (const auto* copy = std::get_if<Copy>(&operation))
+      return sformat("  check(cudaMemcpy({}, {}, {}, cudaMemcpyDeviceToDevice));\n", address_text(copy->to),
+                     address_text(copy->from), copy->bytes);
+    if (const auto* fill = std::get_if<Fill>(&operation))
+      return sformat("  check(cudaMemset({}, {}, {}));\n", address_text(fill->to), fill->value, fill->bytes);
+    const auto& launch = std::get<Launch>(operation);
+    Strings pointers;
+    for (const auto& [position, target] : launch.pointers)
+      pointers.push_back(sformat("{{{}, {}}}", position, address_text(target)));
+    Strings starts;
+    for (uint32_t offset : launch.kernel->parameter_offsets) starts.push_back(std::to_string(offset));
+    return sformat("  launch(libraries[{}], {}, {}, {}, {},\n         {},\n         {{{}}}, {{{}}});\n",
+                   library_of(launch.kernel->module), literal(launch.kernel->symbol), shape_text(launch.grid),
+                   shape_text(launch.block), launch.shared_bytes, literal(launch.parameters), join(pointers, ", "),
+                   join(starts, ", "));
+  }
+
+  const Example& example_;
+  const Workload& workload_;
+  std::set<size_t> allocated_;
+  std::vector<KernelRef> kernels_;  // one of each module
+};
 
 }  // namespace
 
 bool is_reproducer(std::string_view text) { return text.starts_with(first_line); }
 
-std::string reproducer(const Results& results, const std::array<CompiledKernel, 2>& kernels) {
+std::string reproducer(const Results& results) {
+  const auto& sides = results.example->workload.sides;
+  ProgramWriter writer(*results.example);
   const Witness& witness = *results.witness;
   Strings values;
   for (const auto* list : {&witness.inputs, &witness.scalars})
     for (const auto& value : *list) values.push_back(value.name + " = " + value.value);
   std::string text = std::string(first_line) +
-                     comment(sformat("{} and {} differ: {} is {} and {}.", kernels[0].name, kernels[1].name,
-                                     witness.output, witness.baseline.value, witness.candidate.value)) +
+                     comment(sformat("{} and {} differ: {} is {} and {}.", sides[0].name, sides[1].name, witness.output,
+                                     witness.baseline.value, witness.candidate.value)) +
                      comment("The input: " + (values.empty() ? "zeros" : listed(values, 24)) + ".") +
                      comment(
                          "Build it with nvcc from CUDA 12.8 or later. It exits with 1 if they differ, 0 if not, and 2 "
                          "if it cannot run.");
-  text += support;
-  for (size_t side : {0, 1}) text += run_function(*results.example, side, kernels.at(side));
-  text += "\nint main() {\n  unsigned long long results[] = {run0(), run1()};\n";
+  text += std::string(support) + writer.set_up() + writer.run_function(0) + writer.run_function(1);
+  text += "\nint main() {\n  allocate_buffers();\n  unsigned long long results[] = {run0(), run1()};\n";
   for (size_t side : {0, 1}) {
     const NamedValue& seen = side == 0 ? witness.baseline : witness.candidate;
     text += sformat(
         "  std::printf(\"%s0x%0{}llx%s\\n\", {}.c_str(), results[{}],\n              results[{}] == {}ULL ? {}.c_str() "
         ": \"\");\n",
-        2 * results.example->place.size, literal(kernels.at(side).name + ": " + witness.output + " = "), side, side,
+        2 * results.example->place.size, literal(sides.at(side).name + ": " + witness.output + " = "), side, side,
         seen.bits, literal(" (" + seen.value + ")"));
   }
   text += "  return results[0] != results[1];\n}\n";
-  text += sformat("\nconst std::string ptx_texts[2] = {{\n    {},\n    {}}};\n", literal(kernels[0].ptx),
-                  literal(kernels[1].ptx));
-  return text + sformat("\nconst std::string cubins[2] = {{\n    {},\n    {}}};\n", literal(kernels[0].cubin),
-                        literal(kernels[1].cubin));
+  return text + writer.code("ptx_texts", &load::ModuleCode::ptx) + writer.code("cubins", &load::ModuleCode::cubin);
 }
 
 }  // namespace ptxlab::prove

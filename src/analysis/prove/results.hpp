@@ -2,15 +2,12 @@
 
 #include <optional>
 
-#include "base/text.hpp"
+#include "code/toolchain/toolchain.hpp"
 #include "model/device.hpp"
+#include "model/source.hpp"
+#include "ptxlab/result.hpp"
 
 namespace ptxlab::prove {
-
-enum class ResultsVerdict { identical, proved, bounded, tested, differ, unsafe, unknown };
-constexpr const char* enum_names(ResultsVerdict /*tag*/) {
-  return "identical proved bounded tested differ unsafe unknown";
-}
 
 struct NamedValue {
   std::string name;  // "in[0]"
@@ -42,9 +39,8 @@ struct Mismatches {
 struct Assumption {
   std::string kind;
   std::string text;
+  bool is_about_launch = true;  // and not about the values of one thread; this is not saved
 };
-
-constexpr const char* no_traps = "no assertion fails, and no integer is divided by zero";
 
 // All that it takes to run a witness again.
 struct Example {
@@ -60,7 +56,7 @@ struct Results {
   std::vector<Assumption> assumptions;
   int64_t runs = 0;
   std::vector<int64_t> sizes;
-  std::string device;  // where the kernels ran: "gpu" or "cpu"
+  std::optional<DeviceKind> device;  // where the sides ran
   std::string card;
   std::optional<Fault> hazard;
   bool is_reordered = false;   // they would agree if float sums were exact
@@ -72,25 +68,16 @@ struct Results {
   std::string timing_obstacle;  // why a time would mean nothing either, if so
 };
 
-// Floats are equal if they are within any one of these. With none, only if their bits are, or both are NaN.
-struct Tolerance {
-  uint64_t ulp = 0;
-  double relative = 0;
-  double absolute = 0;
+// Do the two sides give the same results? Tests them, on the device or else on the interpreter here, and then tries for
+// a proof.
+Results compare_results(const WorkloadSource& source, Device* device, const ComparisonOptions& options,
+                        const toolchain::Toolchain& tools);
 
-  bool is_exact() const { return ulp == 0 && relative == 0 && absolute == 0; }
-};
-
-struct CompiledKernel {
-  std::string name;
-  std::string_view cubin;
-  std::string_view ptx;  // may be empty
-  std::vector<uint32_t> parameter_offsets;
-};
+NamedValue named_value(std::string name, Scalar type, uint64_t bits);
 
 bool is_reproducer(std::string_view text);
 
-// A CUDA program that needs nothing else, runs both kernels on the witness, and exits with 1 if they differ there.
-std::string reproducer(const Results& results, const std::array<CompiledKernel, 2>& kernels);
+// A CUDA program that needs nothing else, runs both sides on the witness, and exits with 1 if they differ there.
+std::string reproducer(const Results& results);
 
 }  // namespace ptxlab::prove

@@ -24,17 +24,13 @@ bool may_shrink(const Argument& argument) {
   return argument.kind == Argument::Kind::scalar ? argument.is_free : argument.fill == FillKind::data;
 }
 
-std::string whole_content(const Argument& argument, const std::string& pattern, const Variables& variables) {
-  return repeat_to(pattern, bytes_of(argument, variables));
-}
-
-Cells cells_of(const Plan& plan, const Inputs& inputs) {
+Cells cells_of(const InputSpace& space, const Inputs& inputs) {
   Cells cells;
-  auto variables = variables_at(plan, inputs.n);
-  for (size_t index = 0; index < plan.arguments.size(); ++index) {
-    if (!may_shrink(plan.arguments[index])) continue;
-    std::string content = whole_content(plan.arguments[index], inputs.contents[index], variables);
-    plan.arguments[index].element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
+
+  for (size_t index = 0; index < space.arguments.size(); ++index) {
+    if (!may_shrink(space.arguments[index])) continue;
+    std::string content = repeat_to(inputs.contents[index], inputs.bytes[index]);
+    space.arguments[index].element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
       if (uint64_t bits = read_scalar(content, offset, field.type); bits != 0)
         cells.push_back({index, offset, field.type, bits, !field.choices.empty()});
     });
@@ -60,15 +56,15 @@ std::vector<uint64_t> simpler_values(const Cell& cell) {
 
 class Shrinker {
  public:
-  Shrinker(const Plan& plan, Inputs inputs, const std::function<bool(const Inputs&)>& still_fails)
-      : plan_(plan), best_(std::move(inputs)), cells_(cells_of(plan, best_)), still_fails_(still_fails) {}
+  Shrinker(const InputSpace& space, Inputs inputs, const std::function<bool(const Inputs&)>& still_fails)
+      : space_(space), best_(std::move(inputs)), cells_(cells_of(space, best_)), still_fails_(still_fails) {}
 
   Inputs run() {
     zero_what_is_not_needed();
     if (cells_.size() > most_listed) return best_;
     move_to_start();
     simplify_values();
-    for (int64_t n : plan_.ragged_sizes)
+    for (int64_t n : space_.ragged_sizes)
       if (n < best_.n && attempt(cells_, n)) break;
     return best_;
   }
@@ -77,11 +73,10 @@ class Shrinker {
   bool attempt(Cells cells, int64_t n) {
     constexpr int most_attempts = 400;
     if (++attempts_ > most_attempts) return false;
-    Inputs inputs = n == best_.n ? best_ : make_inputs(plan_, n, ValueMix::plain, 0);
-    auto variables = variables_at(plan_, n);
-    for (size_t index = 0; index < plan_.arguments.size(); ++index)
-      if (may_shrink(plan_.arguments[index]))
-        inputs.contents[index].assign(bytes_of(plan_.arguments[index], variables), '\0');
+    Inputs inputs = n == best_.n ? best_ : make_inputs(space_, n, ValueMix::plain, 0);
+
+    for (size_t index = 0; index < space_.arguments.size(); ++index)
+      if (may_shrink(space_.arguments[index])) inputs.contents[index].assign(inputs.bytes[index], '\0');
     for (const Cell& cell : cells) write_scalar(inputs.contents[cell.argument], cell.offset, cell.type, cell.bits);
     if (!still_fails_(inputs)) return false;
     best_ = std::move(inputs);
@@ -104,7 +99,7 @@ class Shrinker {
   void move_to_start() {
     std::map<size_t, uint64_t> first;
     for (const Cell& cell : cells_)
-      first.try_emplace(cell.argument, cell.offset - cell.offset % plan_.arguments[cell.argument].element.size);
+      first.try_emplace(cell.argument, cell.offset - cell.offset % space_.arguments[cell.argument].element.size);
     Cells moved = cells_;
     for (Cell& cell : moved) cell.offset -= first[cell.argument];
     attempt(std::move(moved), best_.n);
@@ -120,7 +115,7 @@ class Shrinker {
     }
   }
 
-  const Plan& plan_;
+  const InputSpace& space_;
   Inputs best_;
   Cells cells_;
   const std::function<bool(const Inputs&)>& still_fails_;
@@ -129,22 +124,22 @@ class Shrinker {
 
 }  // namespace
 
-Inputs shrink(const Plan& plan, Inputs inputs, const std::function<bool(const Inputs&)>& still_fails) {
+Inputs shrink(const InputSpace& space, Inputs inputs, const std::function<bool(const Inputs&)>& still_fails) {
   constexpr uint64_t most_bytes = 8 << 20;
-  if (total_bytes(plan, inputs.n) > most_bytes) return inputs;
-  return Shrinker(plan, std::move(inputs), still_fails).run();
+  if (total_bytes(space, inputs.n) > most_bytes) return inputs;
+  return Shrinker(space, std::move(inputs), still_fails).run();
 }
 
-void describe_inputs(const Plan& plan, const Inputs& inputs, Witness& witness) {
+void describe_inputs(const InputSpace& space, const Inputs& inputs, Witness& witness) {
   witness.n = inputs.n;
-  auto variables = variables_at(plan, inputs.n);
-  for (size_t index = 0; index < plan.arguments.size(); ++index) {
-    const Argument& argument = plan.arguments[index];
+
+  for (size_t index = 0; index < space.arguments.size(); ++index) {
+    const Argument& argument = space.arguments[index];
     if (argument.kind == Argument::Kind::scalar) {
       Scalar type = argument.element.fields[0].type;
       witness.scalars.push_back(named_value(argument.name, type, read_scalar(inputs.contents[index], 0, type)));
     } else if (argument.fill != FillKind::poison) {
-      std::string content = whole_content(argument, inputs.contents[index], variables);
+      std::string content = repeat_to(inputs.contents[index], inputs.bytes[index]);
       argument.element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
         uint64_t bits = read_scalar(content, offset, field.type);
         if (bits != 0 && witness.inputs.size() < most_listed)

@@ -2,12 +2,10 @@
 
 #include <functional>
 
+#include "analysis/faults.hpp"
 #include "analysis/prove/results.hpp"
 #include "engine/smt/solver.hpp"
 #include "engine/symbolic/inputs.hpp"
-#include "model/device.hpp"
-#include "model/inputs.hpp"
-#include "model/plan.hpp"
 
 namespace ptxlab::prove {
 
@@ -15,11 +13,11 @@ namespace ptxlab::prove {
 class Assumed {
  public:
   // Throws if one cannot be read, or if they cannot hold together.
-  Assumed(const Plan& plan, const Strings& texts, smt::Solver& solver);
+  Assumed(const InputSpace& space, const Strings& texts, smt::Solver& solver);
 
   const std::vector<symbolic::Condition>& conditions() const { return conditions_; }
   // Replaces the values that break an assumption. Returns false if that cannot be done at this size.
-  bool conform(const Plan& plan, Inputs& inputs) const;
+  bool conform(const InputSpace& space, Inputs& inputs) const;
 
  private:
   std::vector<symbolic::Condition> conditions_;
@@ -45,8 +43,7 @@ struct Difference {
   bool needed_tolerance = false;
   // Values that differ in the interpreter, but rest on something that it cannot know; and by kernel, on what.
   int64_t inexact_count = 0;
-  std::array<std::string, 2> inexact;
-  bool depends_on_order = false;
+  std::array<InexactCause, 2> inexact;
   // The first value that differs.
   std::optional<Window> place;
   std::string output;
@@ -57,57 +54,61 @@ struct Difference {
 };
 
 bool is_close(Scalar type, uint64_t a, uint64_t b, const Tolerance& tolerance);
-NamedValue named_value(std::string name, Scalar type, uint64_t bits);
 
-Difference compare_outputs(const Plan& plan, const Workload& workload, const RunResult& baseline,
-                           const RunResult& candidate, const Tolerance& tolerance);
+Difference compare_outputs(const Workload& workload, const RunResult& baseline, const RunResult& candidate,
+                           const Tolerance& tolerance);
 
 // Makes failing inputs small: few values that are not zero, near the start of their buffers, with short digits, at a
 // small size. `still_fails` must hold for the inputs given, and holds for those returned.
-Inputs shrink(const Plan& plan, Inputs inputs, const std::function<bool(const Inputs&)>& still_fails);
+Inputs shrink(const InputSpace& space, Inputs inputs, const std::function<bool(const Inputs&)>& still_fails);
 
 // Fills in the witness's size, scalars and inputs.
-void describe_inputs(const Plan& plan, const Inputs& inputs, Witness& witness);
+void describe_inputs(const InputSpace& space, const Inputs& inputs, Witness& witness);
 
-// Runs both kernels on one input, and turns what goes wrong into a verdict.
+// Runs both sides on one input, and turns what goes wrong into a verdict.
 class PairRunner {
  public:
-  PairRunner(const Setup& setup, Plan plan) : setup_(setup), plan_(std::move(plan)) {}
+  // The space is the source's, or a part of it.
+  PairRunner(const Setup& setup, const WorkloadSource& source, InputSpace space)
+      : setup_(setup), source_(source), space_(std::move(space)) {}
 
   // A buffer whose size was a guess may have grown.
-  const Plan& plan() const { return plan_; }
+  const InputSpace& space() const { return space_; }
   double slowest_run() const { return slowest_run_; }
-  void guard(Guard end) { guard_ = end; }
-  bool conform(Inputs& inputs) const { return !setup_.assumed || setup_.assumed->conform(plan_, inputs); }
+  void guard(Guard end) { options_.guard = end; }
+  bool conform(Inputs& inputs) const { return !setup_.assumed || setup_.assumed->conform(space_, inputs); }
 
-  // Empty if a launch failed.
-  std::optional<Difference> run(const Inputs& inputs);
-  // After a failure: whether the interpreter found a fault in both kernels, so that the input may be one for which
-  // neither was written.
-  bool both_are_faulty() const { return failures_.size() == 2; }
+  // Empty after a fault. The buffers of the inputs may grow.
+  std::optional<Difference> run(Inputs& inputs);
+  // After a fault: whether the interpreter found one in both sides, so that the input may be one for which neither was
+  // written.
+  bool both_are_faulty() const { return faults_.size() == 2; }
   bool ran_out_of_time() const {
-    return setup_.device.is_interpreter() && failures_[0].second.kind == Fault::Kind::timed_out &&
-           failures_[0].second.sites.empty();
+    return setup_.device.is_interpreter() && faults_[0].second.kind == Fault::Kind::timed_out &&
+           faults_[0].second.sites.empty();
   }
-  Results explain_failure(int64_t n);
+  Results explain_fault(int64_t n);
   // `differ`, with a small witness; `unknown` if the difference cannot be trusted.
   Results explain_difference(Inputs inputs, Difference difference);
 
  private:
   std::optional<Difference> run(const Inputs& inputs, size_t first, size_t second);
-  bool make_room(const Inputs& inputs);
-  bool repeats_itself(const Inputs& inputs, size_t kernel);
-  bool is_kernels_fault(const Fault& failure, size_t kernel) const;
+  bool repeats_itself(const Inputs& inputs, size_t side);
+  bool is_kernels_fault(const Fault& fault, size_t side) const;
   void make_small(Inputs& inputs, Difference& difference);
 
   const Setup& setup_;
-  Plan plan_;
-  Guard guard_ = Guard::after;
+  const WorkloadSource& source_;
+  InputSpace space_;
+  RunOptions options_;
   double slowest_run_ = 0;
-  std::vector<std::pair<RunRequest, Fault>> failures_;
+  Workload workload_;                             // of the latest run
+  std::vector<std::pair<size_t, Fault>> faults_;  // of that run, each with its side
 };
 
-// Runs the plan's two kernels on the same seeded inputs, at several sizes, until they differ.
-Results test_results(const Setup& setup, const Plan& plan);
+// Runs the two sides on the same seeded inputs, at several sizes, until they differ.
+Results test_results(const Setup& setup, const WorkloadSource& source);
+// The same in just this part of the source's space, and with none of its variations.
+Results test_within(const Setup& setup, const WorkloadSource& source, const InputSpace& space);
 
 }  // namespace ptxlab::prove

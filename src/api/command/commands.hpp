@@ -1,23 +1,17 @@
 #pragma once
 
-#include "api/command/settings.hpp"
-#include "api/report/report.hpp"
+#include "api/command/context.hpp"
 
+// Each command turns its settings into a report.
 namespace ptxlab::command {
 
-class DeviceAccess;
-
-report::Report compare(const Settings& settings);
-report::Report compare(const Settings& settings, DeviceAccess& access);
-report::Report compare_expressions(const Settings& settings);
-report::Report probe(const Settings& settings);
-report::Report explain_kernels(const Settings& settings);
-report::Report show(const Settings& settings);
-report::Report diff_builds(const Settings& settings);
-report::Report run_kernel(const Settings& settings);
-report::Report doctor(const Settings& settings);
-
-// Whether the report holds any of these --fail-on findings.
-bool has_finding(const report::Report& report, const Strings& findings);
+report::Report compare(Context& context, const CompareSettings& settings);
+report::Report compare_expressions(Context& context, const ExprSettings& settings);
+report::Report run_kernel(Context& context, const RunSettings& settings);
+report::Report explain_kernels(Context& context, const ExplainSettings& settings);
+report::Report show(Context& context, const ShowSettings& settings);
+report::Report diff_builds(Context& context, const DiffSettings& settings);
+report::Report probe(Context& context, const ProbeSettings& settings);
+report::Report doctor(Context& context);
 
 }  // namespace ptxlab::command

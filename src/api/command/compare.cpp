@@ -1,35 +1,30 @@
 #include "api/command/compare.hpp"
-
 #include "analysis/explain/analysis.hpp"
-#include "analysis/prove/results.hpp"
 #include "api/command/commands.hpp"
 #include "api/report/views.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/parallel.hpp"
-#include "model/kernel.hpp"
-#include "workload/infer/planner.hpp"
-#include "workload/infer/signature.hpp"
 
 namespace ptxlab::command {
 namespace {
 
-using bench::SpeedVerdict;
-using prove::ResultsVerdict;
 using report::Comparison;
 
-bool differ_in_registers(const KernelPair& pair) { return pair[0].function->registers != pair[1].function->registers; }
+bool differ_in_registers(const Pair& pair) {
+  return pair.kernels[0].function->registers != pair.kernels[1].function->registers;
+}
 
-Strings causes_of_change(Workspace& workspace, const KernelPair& pair) {
-  Strings causes = explain::stack_causes(explain::stack_parts(pair[0]), explain::stack_parts(pair[1]));
+Strings causes_of_change(Workspace& workspace, const Pair& pair) {
+  Strings causes = explain::stack_causes(explain::stack_parts(pair.kernels[0]), explain::stack_parts(pair.kernels[1]));
   if (differ_in_registers(pair))
-    std::ranges::copy(explain::register_causes(workspace.register_usage(pair[0]), workspace.register_usage(pair[1])),
-                      std::back_inserter(causes));
+    std::ranges::copy(
+        explain::register_causes(workspace.register_usage(pair.kernels[0]), workspace.register_usage(pair.kernels[1])),
+        std::back_inserter(causes));
   return causes;
 }
 
-Comparison compare_code(Workspace& workspace, const KernelPair& pair) {
-  const auto& [baseline, candidate] = pair;
+Comparison compare_code(Workspace& workspace, const Pair& pair) {
+  const auto& [baseline, candidate] = pair.kernels;
   return {
       baseline.name.name,
       candidate.name.name,
@@ -40,112 +35,112 @@ Comparison compare_code(Workspace& workspace, const KernelPair& pair) {
       diff::compare_code({baseline, workspace.identity(baseline)}, {candidate, workspace.identity(candidate)}, true)};
 }
 
-void note_other_parameters(report::Report& report, const Comparison& comparison, const KernelPair& pair) {
+void note_other_parameters(report::Report& report, const Comparison& comparison, const Pair& pair) {
   const auto& first = report.kernels[*comparison.baseline_index].parameters;
   const auto& second = report.kernels[*comparison.candidate_index].parameters;
   auto name = &report::ParameterEntry::name;
-  bool is_identical = comparison.code.verdict == diff::CodeVerdict::identical;
+  bool is_identical = comparison.code.verdict == CodeVerdict::identical;
   if (std::ranges::is_permutation(first, second, {}, name, name) && !std::ranges::equal(first, second, {}, name, name))
     add_once(
         report.notes,
         sformat("{}: the parameters are in another order, so callers must change. {}", title_of(report, comparison),
                 is_identical ? "The code is identical position by position." : "Arguments were matched by name."));
-  else if (is_identical && pair[0].debug() && pair[1].debug() &&
-           infer::signature_of(pair[0]) != infer::signature_of(pair[1]))
+  else if (is_identical && pair.kernels[0].debug() && pair.kernels[1].debug() &&
+           infer::signature_of(pair.kernels[0]) != infer::signature_of(pair.kernels[1]))
     add_once(report.notes, title_of(report, comparison) +
                                ": the parameter types differ, so the code is identical only on the same bits.");
 }
 
-bool are_launched_alike(const Settings& settings, const std::vector<infer::KernelInterface>& interfaces) {
-  return std::ranges::all_of(
-      std::array{&settings.launch.grid, &settings.launch.block, &settings.launch.shared},
-      [&](const Strings* values) { return option_for(interfaces[0], *values) == option_for(interfaces[1], *values); });
+bool are_launched_alike(const LaunchOptions& launch, const Pair& pair) {
+  return std::ranges::all_of(std::array{&launch.grid, &launch.block, &launch.shared}, [&](const Strings* values) {
+    return option_for(pair.interfaces[0], *values) == option_for(pair.interfaces[1], *values);
+  });
 }
 
 // Gives the answers that follow from the code alone, and notes which are still open.
-Experiment prepare(const Settings& settings, const report::Report& report, const KernelPair& pair,
-                   Comparison& comparison) {
-  Experiment experiment{pair};
+void prepare(const CompareSettings& settings, const report::Report& report, Pair& pair) {
+  const ComparisonOptions& options = settings.comparison;
+  Comparison& comparison = *pair.comparison;
+  pair.title = title_of(report, comparison);
   auto names = report::side_names(report, comparison);
-  for (size_t side : {0, 1}) experiment.interfaces.push_back(infer::interface_of(pair.at(side), names.at(side)));
-  bool is_same =
-      comparison.code.verdict == diff::CodeVerdict::identical && are_launched_alike(settings, experiment.interfaces);
+  for (size_t side : {0, 1}) pair.interfaces.push_back(infer::interface_of(pair.kernels.at(side), names.at(side)));
+  bool is_same = comparison.code.verdict == CodeVerdict::identical && are_launched_alike(settings.launch, pair);
   comparison.results = {.reason = "not asked for (--only)"};
   comparison.speed = {
-      .reason = "not asked for (--only)", .method = settings.timing.method, .threshold = settings.timing.threshold};
+      .reason = "not asked for (--only)", .method = options.timing.method, .threshold = options.timing.threshold};
   if (is_same) {
     comparison.results = {ResultsVerdict::identical, "the code is identical"};
     comparison.speed->verdict = SpeedVerdict::same_code;
     comparison.speed->reason = "not timed (--time-identical times it anyway)";
   }
-  experiment.needs_results = !is_same && has(settings.questions, "results");
-  experiment.needs_speed = (!is_same || settings.time_identical) && has(settings.questions, "speed");
-  return experiment;
+  pair.needs_results = !is_same && options.asks(Question::results);
+  pair.needs_speed = (!is_same || options.times_identical) && options.asks(Question::speed);
 }
 
 // For the first pair that differs.
-void write_reproducer(const std::string& path, const std::vector<Experiment>& experiments, report::Report& report) {
-  auto differing = std::ranges::find_if(
-      report.comparisons, [](const Comparison& comparison) { return comparison.results->example.has_value(); });
-  if (differing == report.comparisons.end()) {
-    report.notes.push_back(sformat("{} was not written: no pair has a witness in a buffer.", path));
+void write_reproducer(const std::string& path, const std::vector<Pair>& pairs, Strings& notes) {
+  auto differing =
+      std::ranges::find_if(pairs, [](const Pair& pair) { return pair.comparison->results->example.has_value(); });
+  if (differing == pairs.end()) {
+    notes.push_back(sformat("{} was not written: no pair has a witness in a buffer.", path));
     return;
   }
-  const Experiment& experiment = experiments[differing - report.comparisons.begin()];
-  std::array<prove::CompiledKernel, 2> kernels;
-  for (size_t side : {0, 1}) {
-    const load::Kernel& kernel = experiment.kernels.at(side);
-    kernels.at(side) = {experiment.interfaces[side].label, kernel.module->cubin.elf().image().view(),
-                        kernel.module->ptx_text};
-    for (const auto& parameter : kernel.function->parameters)
-      kernels.at(side).parameter_offsets.push_back(parameter.offset);
-  }
-  write_file(path, prove::reproducer(*differing->results, kernels));
-  report.notes.push_back(sformat("{} shows the difference of {}.", path, title_of(report, *differing)));
+  write_file(path, prove::reproducer(*differing->comparison->results));
+  notes.push_back(sformat("{} shows the difference of {}.", path, differing->title));
 }
 
 }  // namespace
 
-report::Report compare(const Settings& settings) {
-  DeviceAccess access(settings, has(settings.questions, "results") || has(settings.questions, "speed"));
-  return compare(settings, access);
+report::Report compare(Context& context, const CompareSettings& settings) {
+  if (settings.files.empty() || settings.files.size() > 2) throw Error("compare takes one or two files");
+  if (settings.comparison.asks(Question::results) || settings.comparison.asks(Question::speed))
+    context.devices_to_run_on(settings.comparison.limits, settings.build);
+  return compare_named(context, settings, {});
 }
 
-report::Report compare(const Settings& settings, DeviceAccess& access) {
-  Workspace workspace(settings, "compare");
+report::Report compare_named(Context& context, const CompareSettings& settings,
+                             const std::map<std::string, std::string>& names) {
+  const ComparisonOptions& options = settings.comparison;
+  if (is_file(options.reproducer_path) && !prove::is_reproducer(read_file(options.reproducer_path)))
+    throw Error("will not write over {}, which is not a reproducer", options.reproducer_path);
+  Workspace workspace(context, "compare", settings.files, settings.variants, settings.build);
   report::Report& report = workspace.report();
-  report.questions = settings.questions;
-  auto pairs = choose_pairs(settings, workspace,
-                            workspace.load(settings.archs.empty() ? access.default_arch() : settings.archs[0]));
+  report.questions = options.questions;
+  report.seed = options.seed;
+  std::vector<Pair> pairs = choose_pairs(settings, workspace, workspace.load(!settings.pairs.empty()));
   std::vector<load::Kernel> kernels;
   std::vector<load::Kernel> analysed;
-  for (const auto& pair : pairs) {
-    kernels.insert(kernels.end(), pair.begin(), pair.end());
-    if (differ_in_registers(pair)) analysed.insert(analysed.end(), pair.begin(), pair.end());
+  for (Pair& pair : pairs) {
+    for (load::Kernel& kernel : pair.kernels) {
+      if (names.contains(kernel.name.symbol)) kernel.name.name = names.at(kernel.name.symbol);
+      kernels.push_back(kernel);
+      if (differ_in_registers(pair)) analysed.push_back(kernel);
+    }
   }
   workspace.decode(kernels, analysed);
   workspace.add_listings(kernels);
   workspace.keep_files(kernels);
 
-  std::vector<Experiment> experiments;
   std::vector<infer::KernelInterface> interfaces;
-  for (const auto& pair : pairs) {
-    Comparison& comparison = report.comparisons.emplace_back(compare_code(workspace, pair));
-    comparison.why = causes_of_change(workspace, pair);
-    note_other_parameters(report, comparison, pair);
-    std::ranges::copy(experiments.emplace_back(prepare(settings, report, pair, comparison)).interfaces,
-                      std::back_inserter(interfaces));
+  report.comparisons.reserve(pairs.size());
+  for (Pair& pair : pairs) {
+    pair.comparison = &report.comparisons.emplace_back(compare_code(workspace, pair));
+    pair.comparison->why = causes_of_change(workspace, pair);
+    note_other_parameters(report, *pair.comparison, pair);
+    prepare(settings, report, pair);
+    std::ranges::copy(pair.interfaces, std::back_inserter(interfaces));
   }
   check_options(interfaces, settings.launch);
-  settings.progress("working out the launches");
-  parallel_for(experiments.size(), [&](size_t index) {
-    Experiment& experiment = experiments[index];
-    if (!experiment.needs_results && !experiment.needs_speed) return;
-    for (size_t side : {0, 1}) experiment.interfaces[side].program = program_of(experiment.kernels.at(side));
-    experiment.plan = make_plan(experiment.interfaces, settings.launch);
+  context.progress("working out the launches");
+  parallel_for(pairs.size(), [&](size_t index) {
+    Pair& pair = pairs[index];
+    if (!pair.needs_results && !pair.needs_speed) return;
+    context.check_stop();
+    for (size_t side : {0, 1}) pair.interfaces[side].kernel = device_kernel(pair.kernels.at(side));
+    pair.source = std::make_unique<GuessedSource>(make_plan(pair.interfaces, settings.launch));
   });
-  run_experiments(settings, access, experiments, report);
-  if (!settings.reproducer_path.empty()) write_reproducer(settings.reproducer_path, experiments, report);
+  run_experiments(context, options, pairs, report);
+  if (!options.reproducer_path.empty()) write_reproducer(options.reproducer_path, pairs, report.notes);
   return workspace.finish();
 }
 

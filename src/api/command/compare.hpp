@@ -1,41 +1,44 @@
+// The parts of `compare`.
 #pragma once
 
-#include "analysis/explain/explanation.hpp"
-#include "api/command/device_access.hpp"
-#include "api/command/settings.hpp"
 #include "api/command/workspace.hpp"
-#include "code/load/kernel.hpp"
-#include "workload/infer/signature.hpp"
+#include "workload/guessed.hpp"
+#include "workload/infer/planner.hpp"
 
 namespace ptxlab::command {
 
-using KernelPair = std::array<load::Kernel, 2>;
-
-// Which kernels to compare, given the kernels of each input. Kernels that are left out are named in the report's notes.
-std::vector<KernelPair> choose_pairs(const Settings& settings, Workspace& workspace,
-                                     const std::vector<std::vector<load::Kernel>>& kernels);
-
-// What the interpreter's counts say of speed.
-
-// Adds the causes to a speed that was measured. One that was not is estimated, if there is a profile.
-void add_counts(const Settings& settings, const std::array<load::Kernel, 2>& kernels,
-                const std::vector<infer::KernelInterface>& interfaces, const Plan& plan, bool estimates,
-                bench::Speed& speed);
-
-// Bank conflicts and uncoalesced accesses, at the launch that would be guessed.
-std::vector<explain::Finding> access_findings(const Settings& settings, const load::Kernel& kernel);
-
-// One pair, on its way through the questions.
-struct Experiment {
-  KernelPair kernels;
+// A baseline and a candidate, on their way through the questions.
+struct Pair {
+  std::array<load::Kernel, 2> kernels;
   std::vector<infer::KernelInterface> interfaces;
+  report::Comparison* comparison = nullptr;  // in the report, where the answers go
+  std::string title;
   bool needs_results = false;
   bool needs_speed = false;
-  Plan plan;
+  // Only if one of those is needed.
+  std::unique_ptr<GuessedSource> source;
+  std::vector<Device*> gpus;
+  std::string timing_obstacle;
+  std::unique_ptr<bench::Sweep> sweep;
 };
 
-// Answers what is still open of each of the report's comparisons, which are in the order of the experiments.
-void run_experiments(const Settings& settings, DeviceAccess& access, const std::vector<Experiment>& experiments,
+// `names` holds, by symbol, what to call kernels whose own names would mean nothing to the user.
+report::Report compare_named(Context& context, const CompareSettings& settings,
+                             const std::map<std::string, std::string>& names);
+
+// Which kernels to compare, given the kernels of each input. Kernels that are left out are named in the report's notes.
+std::vector<Pair> choose_pairs(const CompareSettings& settings, Workspace& workspace,
+                               const std::vector<std::vector<load::Kernel>>& kernels);
+
+// Answers what is still open of each pair.
+void run_experiments(Context& context, const ComparisonOptions& options, std::vector<Pair>& pairs,
                      report::Report& report);
+
+// Adds what the interpreter's counts say to a speed that was measured. One that had no GPU is estimated from them, if
+// there is a profile.
+void add_counts(const Pair& pair, const std::string& profile_path);
+
+// Bank conflicts and uncoalesced accesses, at the launch that would be guessed.
+std::vector<explain::Finding> access_findings(const load::Kernel& kernel, const LaunchOptions& launch);
 
 }  // namespace ptxlab::command

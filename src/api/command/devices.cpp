@@ -1,6 +1,6 @@
 #include "analysis/cost/probe.hpp"
 #include "api/command/commands.hpp"
-#include "api/command/device_access.hpp"
+#include "api/command/context.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -8,36 +8,39 @@
 
 namespace ptxlab::command {
 
-report::Report doctor(const Settings& settings) {
-  using toolchain::Toolchain;
-  DeviceAccess access(settings, false);
-  Toolchain tools{Cache(settings.cache_folder)};
+report::Report doctor(Context& context) {
+  Devices& devices = context.devices();
+  const toolchain::Toolchain& tools = context.tools();
   report::Report report{.command = "doctor", .version = version()};
   for (const char* name : {"nvcc", "ptxas", "nvdisasm", "g++", "cvc5", "z3"}) {
-    std::string path = Toolchain::find(name);
-    report.toolchain.push_back({name, path, tools.version(name), path.empty() ? Toolchain::how_to_install(name) : ""});
+    std::string path = tools.find(name);
+    report.toolchain.push_back(
+        {name, path, tools.version(name), path.empty() ? toolchain::Toolchain::how_to_install(name) : ""});
   }
-  if (!settings.places.empty()) access.describe(report);
-  report.devices = access.all_gpus();
+  if (!context.options().hosts.empty()) devices.describe(report);
+  report.devices = devices.all_gpus();
   if (report.devices.empty())
-    report.notes.push_back(access.why_no_gpu() +
+    report.notes.push_back(devices.why_no_gpu() +
                            ". Kernels run on the CPU instead, and their speed is only estimated.");
-  if (std::string shared = real_path(folder_of(own_executable()) + "/../share/ptxlab"); is_folder(shared))
+  if (std::string shared = real_path(folder_of(context.options().program) + "/../share/ptxlab"); is_folder(shared))
     report.notes.push_back(sformat("the manual and the examples are in {}.", shared));
   return report;
 }
 
-report::Report probe(const Settings& settings) {
-  if (settings.places.size() > 1) throw Error("--on: probe measures one GPU, so name one machine");
-  DeviceAccess access(settings, true);
+report::Report probe(Context& context, const ProbeSettings& settings) {
+  const std::string& path = settings.profile_to_save;
+  if (!path.empty() && extension_of(path) != ".json")
+    throw Error("--save {}: the file's name should end in .json", path);
+  if (context.options().hosts.size() > 1) throw Error("--on: probe measures one GPU, so name one machine");
+  Devices& devices = context.devices_to_run_on({}, {});
   std::string why;
-  Device* device = access.gpu_for(access.default_arch(), why);
+  Device* device = devices.gpu_for(context.default_arch({}), why);
   if (!device) throw Error("probe needs a GPU; {}", why);
   report::Report report{.command = "probe", .version = version(), .device = device->info()};
-  report.profile = cost::probe(*device, toolchain::Toolchain(Cache(settings.cache_folder)), settings.progress);
-  if (settings.profile_path.empty()) return report;
-  write_file(settings.profile_path, to_json(*report.profile));
-  report.notes.push_back(sformat("--profile {} estimates from this.", settings.profile_path));
+  report.profile = cost::probe(*device, context.tools(), context.progress_callback());
+  if (path.empty()) return report;
+  write_file(path, to_json(*report.profile));
+  report.notes.push_back(sformat("--profile {} estimates from this.", path));
   return report;
 }
 

@@ -12,7 +12,6 @@
 namespace ptxlab::command {
 namespace {
 
-using diff::CodeVerdict;
 using diff::Match;
 using diff::Record;
 
@@ -24,8 +23,8 @@ bool is_selected(const Record& record, const std::string& pattern) {
 }
 
 // An empty comparison must never look like a pass.
-void require_both_sides(const Settings& settings, const DiffSides& sides, const diff::Index& index) {
-  for (const auto& pattern : settings.kernels)
+void require_both_sides(const DiffSettings& settings, const DiffSides& sides, const diff::Index& index) {
+  for (const auto& pattern : settings.build.kernels)
     if (std::ranges::all_of(
             std::array{&index.before, &index.after, &index.unchanged}, [&](const diff::Records* records) {
               return std::ranges::none_of(*records, [&](const Record& record) { return is_selected(record, pattern); });
@@ -55,8 +54,9 @@ void require_both_sides(const Settings& settings, const DiffSides& sides, const 
                     arch.name(), sides.labels.at(1 - side));
 }
 
-void save_baseline(const Settings& settings, const toolchain::Toolchain& tools, const std::vector<load::Unit>& units) {
-  diff::Index index = diff::index_builds({}, units, settings.kernels);
+void save_baseline(const DiffSettings& settings, const toolchain::Toolchain& tools,
+                   const std::vector<load::Unit>& units) {
+  diff::Index index = diff::index_builds({}, units, settings.build.kernels);
   std::vector<Record*> records;
   for (Record& record : index.after) records.push_back(&record);
   make_precise(tools, records);
@@ -102,21 +102,22 @@ void add_match(report::Report& report, const DiffSides& sides, Match& match) {
   report.comparisons.push_back(std::move(comparison));
 }
 
-void add_matches(const Settings& settings, const toolchain::Toolchain& tools, const DiffSides& sides,
+void add_matches(const DiffSettings& settings, const toolchain::Toolchain& tools, const DiffSides& sides,
                  diff::Index& index, report::Report& report) {
   std::vector<Match> matches = match_builds(tools, index);
   std::vector<Match*> changed;
   for (Match& match : matches)
     if (match.is_change()) changed.push_back(&match);
-  if (!settings.kernels.empty() || changed.size() <= most_listed_unasked) add_listings(tools, changed);
+  if (!settings.build.kernels.empty() || changed.size() <= most_listed_unasked) add_listings(tools, changed);
   Strings stems;
   std::set<const load::Unit*> kept;
   for (const Match* match : changed)
     for (const Record* record : {match->before, match->after})
-      if (!settings.keep_folder.empty() && record && record->unit && !record->arch.is_ptx &&
+      if (!settings.build.keep_folder.empty() && record && record->unit && !record->arch.is_ptx &&
           kept.insert(record->unit).second)
-        keep_module(settings.keep_folder, (record == match->before ? "old." : "new.") + file_name(record->unit->file),
-                    *record->unit->open(), "", stems);
+        keep_module(settings.build.keep_folder,
+                    (record == match->before ? "old." : "new.") + file_name(record->unit->file), *record->unit->open(),
+                    "", stems);
   for (const auto& verdict : split(enum_names(CodeVerdict{}), ' ')) report.summary[verdict] = 0;
   report.summary["identical"] = std::ssize(index.unchanged);
   for (Match& match : matches) {
@@ -136,16 +137,19 @@ void add_matches(const Settings& settings, const toolchain::Toolchain& tools, co
 
 }  // namespace
 
-report::Report diff_builds(const Settings& settings) {
-  toolchain::Toolchain tools{Cache(settings.cache_folder)};
+report::Report diff_builds(Context& context, const DiffSettings& settings) {
+  if (const std::string& path = settings.baseline_to_save; is_file(path))
+    if (Bytes old = Bytes::map_file(path); !old.empty() && !diff::is_baseline(old.view()))
+      throw Error("will not write over {}, which is not a baseline", path);
+  const toolchain::Toolchain& tools = context.tools();
   report::Report report{.command = "diff", .version = version()};
-  DiffSides sides(settings, tools, report);
+  DiffSides sides(context, settings, report);
   for (const auto& label : sides.labels)
-    if (!label.empty()) report.inputs.push_back({label, "", settings.flags});
-  settings.progress("reading the kernels");
-  diff::Index index = diff::index_builds(sides.units[0], sides.units[1], settings.kernels);
+    if (!label.empty()) report.inputs.push_back({label, "", settings.build.flags});
+  context.progress("reading the kernels");
+  diff::Index index = diff::index_builds(sides.units[0], sides.units[1], settings.build.kernels);
   for (const Record& record : sides.baseline.value_or(diff::Records{}))
-    if (settings.kernels.empty() || binary::KernelName(record.symbol).matches_any(settings.kernels))
+    if (settings.build.kernels.empty() || binary::KernelName(record.symbol).matches_any(settings.build.kernels))
       index.before.push_back(record);
   require_both_sides(settings, sides, index);
   if (index.unreadable_code_differs)
@@ -156,13 +160,14 @@ report::Report diff_builds(const Settings& settings) {
     report.notes.emplace_back(
         "some of the code is LTO IR, which ptxlab cannot read; its bytes are the same on both sides");
 
-  settings.progress("comparing");
+  context.progress("comparing");
   if (sides.has_old_side) add_matches(settings, tools, sides, index, report);
-  BudgetCheck budgets(settings, report);
+  BudgetCheck budgets(settings.budgets, report);
   for (const auto* records : {&index.after, &index.unchanged})
     for (const Record& record : *records) budgets.check(record.symbol, record.arch, record.resources);
-  budgets.note_unused_budgets();
+  if (settings.build.kernels.empty()) budgets.note_unused_budgets();
   if (!settings.baseline_to_save.empty()) {
+    context.check_stop();
     save_baseline(settings, tools, sides.units[1]);
     report.notes.push_back(sformat("saved {} to {}",
                                    counted(std::ssize(index.after) + std::ssize(index.unchanged), "kernel"),

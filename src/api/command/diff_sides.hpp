@@ -3,7 +3,7 @@
 #include <set>
 
 #include "analysis/diff/builds.hpp"
-#include "api/command/settings.hpp"
+#include "api/command/context.hpp"
 #include "api/report/report.hpp"
 #include "base/files.hpp"
 #include "code/load/inputs.hpp"
@@ -15,7 +15,7 @@ namespace ptxlab::command {
 // folders that last as long as this object; the checkout and its index are only read.
 class GitSides {
  public:
-  GitSides(const Settings& settings, Strings& notes);
+  GitSides(const toolchain::Toolchain& tools, const DiffSettings& settings, Strings& notes);
 
   // A link, an absolute path or a generated file can lead the compiler out of a copy and back into the checkout. Throws
   // if it read there what that side's commit does not have.
@@ -31,10 +31,11 @@ class GitSides {
   std::string resolve(const std::string& revision) const;
   void copy_out(const std::string& repository, const std::string& commit, const std::string& target);
   void list_tracked_files(const std::array<std::string, 2>& commits);
-  void add_file(const std::string& file, const Settings& settings, const toolchain::CompileDatabase* database,
+  void add_file(const std::string& file, const DiffSettings& settings, const toolchain::CompileDatabase* database,
                 Strings& notes);
   load::Input moved_to(const std::string& tree, load::Input input) const;
 
+  const toolchain::Toolchain& tools_;
   TemporaryFolder scratch_;
   std::string root_;
   std::array<std::string, 2> trees_;
@@ -44,7 +45,7 @@ class GitSides {
 // The old and the new build of a diff. With only a baseline to save, the old one is empty.
 class DiffSides {
  public:
-  DiffSides(const Settings& settings, const toolchain::Toolchain& tools, report::Report& report);
+  DiffSides(Context& context, const DiffSettings& settings, report::Report& report);
 
   std::array<std::string, 2> labels;
   std::array<std::vector<load::Unit>, 2> units;
@@ -55,7 +56,9 @@ class DiffSides {
   void read_side(size_t side, const std::string& path);
   void compile(const toolchain::Toolchain& tools);
 
-  const Settings& settings_;
+  Context& context_;
+  const DiffSettings& settings_;
+  std::vector<binary::Arch> archs_;
   report::Report& report_;
   std::optional<GitSides> git_;
   std::array<std::vector<load::Input>, 2> sources_;

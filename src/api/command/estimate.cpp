@@ -10,7 +10,6 @@
 namespace ptxlab::command {
 namespace {
 
-using bench::SpeedVerdict;
 constexpr double counting_seconds = 2;
 
 // Large enough that a block in the middle is like most, and small enough to count at once.
@@ -18,10 +17,10 @@ int64_t typical_size(const Plan& plan) {
   return !plan.sizes.empty() ? plan.sizes[0] : plan.degree == 1 ? 1 << 16 : plan.degree == 2 ? 256 : 32;
 }
 
-std::optional<cpu::Counts> counts_of(const load::Kernel& kernel, const semantics::Program& program, const Plan& plan,
-                                     size_t side, int64_t n, double seconds) {
-  auto counts = cost::counts_at(program, plan, side, n, seconds);
-  if (counts) cost::discount_joined_accesses(kernel, program, *counts);
+std::optional<cpu::Counts> counts_of(const load::Kernel& kernel, const Plan& plan, size_t side, int64_t n,
+                                     double seconds) {
+  auto counts = cost::counts_at(plan, side, n, seconds);
+  if (counts) cost::discount_joined_accesses(kernel, plan.program(side), *counts);
   return counts;
 }
 
@@ -38,9 +37,10 @@ bool sleeps(const load::Kernel& kernel) {
   return std::ranges::count(*kernel.listing(), "NANOSLEEP", &sass::Instruction::opcode) > 0;
 }
 
-std::optional<cost::KernelTime> time_at(const load::Kernel& kernel, const semantics::Program& program, const Plan& plan,
-                                        size_t side, int64_t n, const cost::Profile& profile) {
-  auto counts = counts_of(kernel, program, plan, side, n, counting_seconds);
+std::optional<cost::KernelTime> time_at(const load::Kernel& kernel, const Plan& plan, size_t side, int64_t n,
+                                        const cost::Profile& profile) {
+  const semantics::Program& program = plan.program(side);
+  auto counts = counts_of(kernel, plan, side, n, counting_seconds);
   auto executed = counts ? cost::executed_sass(kernel, program, *counts) : std::vector<cost::Executed>{};
   if (executed.empty() || sleeps(kernel)) return std::nullopt;
   auto variables = variables_at(plan, n);
@@ -54,14 +54,13 @@ std::optional<cost::KernelTime> time_at(const load::Kernel& kernel, const semant
                              profile);
 }
 
-void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infer::KernelInterface>& interfaces,
-              const Plan& plan, const cost::Profile& profile, bench::Speed& speed) {
+void estimate(const std::array<load::Kernel, 2>& kernels, const Plan& plan, const cost::Profile& profile,
+              bench::Speed& speed) {
   Stopwatch watch;
   for (int64_t n : sweep_sizes(plan, profile.device.l2_bytes)) {
-    auto baseline = watch.seconds() < counting_seconds || !plan.sizes.empty()
-                        ? time_at(kernels[0], *interfaces[0].program, plan, 0, n, profile)
-                        : std::nullopt;
-    auto candidate = baseline ? time_at(kernels[1], *interfaces[1].program, plan, 1, n, profile) : std::nullopt;
+    auto baseline = watch.seconds() < counting_seconds || !plan.sizes.empty() ? time_at(kernels[0], plan, 0, n, profile)
+                                                                              : std::nullopt;
+    auto candidate = baseline ? time_at(kernels[1], plan, 1, n, profile) : std::nullopt;
     if (!candidate) break;
 
     bench::Point point{.n = n,
@@ -71,9 +70,9 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infe
                        .bytes = total_bytes(plan, n),
                        .bottlenecks = {baseline->bottleneck, candidate->bottleneck}};
     point.verdict = verdict_of(point.ratio, speed.threshold);
-    point.bound = baseline->bottleneck == "the launch"          ? bench::Bound::launch
-                  : contains(baseline->bottleneck, "bandwidth") ? bench::Bound::memory
-                                                                : bench::Bound::other;
+    point.bound = baseline->is_launch_bound   ? bench::Bound::launch
+                  : baseline->is_memory_bound ? bench::Bound::memory
+                                              : bench::Bound::other;
     speed.points.push_back(std::move(point));
   }
   if (speed.points.empty()) {
@@ -85,7 +84,7 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infe
       sformat("an estimate for the {}, not a measurement: {}", profile.device.name, std::exchange(speed.reason, {})));
   speed.method = TimingMethod::graph;
   conclude(speed);
-  speed.source = "estimated";
+  speed.source = SpeedSource::estimated;
   bool depends_on_size = speed.at_some_size(SpeedVerdict::faster);
   if (speed.verdict == SpeedVerdict::inconclusive && !depends_on_size)
     speed.reason = "the difference is within the model's error";
@@ -93,37 +92,38 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const std::vector<infe
 
 }  // namespace
 
-void add_counts(const Settings& settings, const std::array<load::Kernel, 2>& kernels,
-                const std::vector<infer::KernelInterface>& interfaces, const Plan& plan, bool estimates,
-                bench::Speed& speed) {
-  if (!interfaces[0].program || !interfaces[1].program || !plan.obstacle.empty()) return;
-  auto profile = estimates ? cost::find_profile(settings.profile_path, kernels[0].arch().number) : std::nullopt;
-  if (profile) estimate(kernels, interfaces, plan, *profile, speed);
+void add_counts(const Pair& pair, const std::string& profile_path) {
+  const Plan& plan = *pair.source->plan();
+  const auto& kernels = pair.kernels;
+  bench::Speed& speed = *pair.comparison->speed;
+  bool estimates = pair.gpus.empty();
+  if (!pair.source->has_ptx() || !plan.obstacle.empty()) return;
+  auto profile = estimates ? cost::find_profile(profile_path, kernels[0].arch().number) : std::nullopt;
+  if (profile) estimate(kernels, plan, *profile, speed);
   if (estimates && !profile)
     speed.reason +=
         sformat("; there is no profile of {} to estimate from, so only counts follow", kernels[0].arch().name());
   for (size_t side : {0, 1}) {
-    const semantics::Program& program = *interfaces[side].program;
-    auto counts = counts_of(kernels.at(side), program, plan, side, typical_size(plan), counting_seconds / 4);
+    const semantics::Program& program = plan.program(side);
+    auto counts = counts_of(kernels.at(side), plan, side, typical_size(plan), counting_seconds / 4);
     if (!counts) continue;
     if (estimates && speed.points.empty())
-      speed.causes.push_back(interfaces[side].label + ": " + cost::counts_text(program, *counts));
+      speed.causes.push_back(plan.kernels[side].name + ": " + cost::counts_text(program, *counts));
     for (const auto& pattern : patterns_of(program, plan, *counts))
-      add_once(speed.causes, interfaces[side].label + ": " + pattern.message +
+      add_once(speed.causes, plan.kernels[side].name + ": " + pattern.message +
                                  (pattern.source.line == 0 ? "" : sformat(", line {}", pattern.source.line)));
   }
 }
 
-std::vector<explain::Finding> access_findings(const Settings& settings, const load::Kernel& kernel) {
+std::vector<explain::Finding> access_findings(const load::Kernel& kernel, const LaunchOptions& launch) {
   std::vector interfaces = {infer::interface_of(kernel, kernel.name.name)};
-  interfaces[0].program = program_of(kernel);
-  if (!interfaces[0].program) return {};
-  Plan plan = make_plan(interfaces, settings.launch);
-  auto counts = plan.obstacle.empty()
-                    ? counts_of(kernel, *interfaces[0].program, plan, 0, typical_size(plan), counting_seconds / 4)
-                    : std::nullopt;
+  interfaces[0].kernel = device_kernel(kernel);
+  if (!interfaces[0].kernel->program) return {};
+  Plan plan = make_plan(interfaces, launch);
+  auto counts =
+      plan.obstacle.empty() ? counts_of(kernel, plan, 0, typical_size(plan), counting_seconds / 4) : std::nullopt;
   std::vector<explain::Finding> findings;
-  for (const auto& pattern : counts ? patterns_of(*interfaces[0].program, plan, *counts) : std::vector<cost::Pattern>{})
+  for (const auto& pattern : counts ? patterns_of(plan.program(0), plan, *counts) : std::vector<cost::Pattern>{})
     if (one_of(pattern.kind, {"bank-conflict", "uncoalesced"}))
       findings.push_back({pattern.kind,
                           sformat("{}, in blocks of {}", pattern.message, join(plan.kernels[0].block, "x")),

@@ -1,7 +1,7 @@
 #include "analysis/explain/analysis.hpp"
 #include "api/command/commands.hpp"
 #include "api/command/compare.hpp"
-#include "api/command/device_access.hpp"
+#include "api/command/context.hpp"
 #include "api/command/workspace.hpp"
 #include "base/error.hpp"
 #include "workload/infer/planner.hpp"
@@ -68,10 +68,10 @@ void sweep_module(Workspace& workspace, const load::Module& module, const std::v
 }
 
 // Compiles the kernels again under a range of register limits, and adds what came of each to their report entries.
-void sweep_registers(const Settings& settings, Workspace& workspace, const std::vector<load::Kernel>& kernels) {
+void sweep_registers(Workspace& workspace, const std::vector<load::Kernel>& kernels) {
   std::map<const load::Module*, std::vector<load::Kernel>> by_module;
   for (const auto& kernel : kernels) by_module[kernel.module.get()].push_back(kernel);
-  settings.progress("compiling under each register limit");
+  workspace.context().progress("compiling under each register limit");
   for (const auto& [module, its_kernels] : by_module) {
     if (!module->job) throw Error("--sweep-registers compiles the kernel again, so it needs a .cu or .ptx file");
     sweep_module(workspace, *module, its_kernels);
@@ -83,11 +83,10 @@ constexpr size_t most_explained = 500;
 // Up to this many, a block of each is run to see how it uses memory.
 constexpr size_t most_interpreted = 20;
 
-std::vector<load::Kernel> chosen_kernels(const Settings& settings, Workspace& workspace) {
-  DeviceAccess access(settings, false);
+std::vector<load::Kernel> chosen_kernels(Workspace& workspace, const Strings& patterns) {
   std::vector<load::Kernel> kernels;
-  for (const auto& of_input : workspace.load(settings.archs.empty() ? access.default_arch() : settings.archs[0]))
-    std::ranges::copy(select(of_input, settings.kernels), std::back_inserter(kernels));
+  for (const auto& of_input : workspace.load())
+    std::ranges::copy(select(of_input, patterns), std::back_inserter(kernels));
   return kernels;
 }
 
@@ -108,10 +107,10 @@ void note_what_is_missing(const load::Kernel& kernel, Strings& notes) {
     add_once(notes, "the machine code could not be decoded: " + decoded->second.problem);
 }
 
-std::optional<explain::Occupancy> occupancy_for(const Settings& settings, const load::Kernel& kernel) {
+std::optional<explain::Occupancy> occupancy_for(const ExplainSettings& settings, const load::Kernel& kernel) {
   infer::KernelInterface interface{.origin = kernel.module->origin, .name = kernel.name};
-  std::string block = option_for(interface, settings.launch.block);
-  std::string shared = option_for(interface, settings.launch.shared);
+  std::string block = option_for(interface, settings.block);
+  std::string shared = option_for(interface, settings.shared);
   int64_t threads =
       block.empty() ? volume(kernel.function->required_block) : volume(evaluate_shape(infer::parse_shape(block), {}));
   if (threads > 1024) throw Error("--block {}: a block holds at most 1024 threads", block);
@@ -125,17 +124,17 @@ std::optional<explain::Occupancy> occupancy_for(const Settings& settings, const 
 
 }  // namespace
 
-report::Report explain_kernels(const Settings& settings) {
-  Workspace workspace(settings, "explain");
+report::Report explain_kernels(Context& context, const ExplainSettings& settings) {
+  Workspace workspace(context, "explain", {settings.file}, settings.variants, settings.build);
   report::Report& report = workspace.report();
-  auto kernels = chosen_kernels(settings, workspace);
+  auto kernels = chosen_kernels(workspace, settings.build.kernels);
   bool is_brief = kernels.size() > most_explained;
   if (is_brief)
     report.notes.push_back(sformat(
         "with more than {} kernels only their resources are listed; choose some with -k and --arch", most_explained));
   else
     workspace.decode(kernels, kernels);
-  BudgetCheck budgets(settings, report);
+  BudgetCheck budgets(settings.budgets, report);
   for (const auto& kernel : kernels) {
     budgets.check(kernel.name.symbol, kernel.arch(), resources_of(kernel));
     report::KernelEntry& entry = report.kernels[workspace.add_kernel(kernel)];
@@ -147,20 +146,21 @@ report::Report explain_kernels(const Settings& settings) {
     entry.stack = explain::stack_parts(kernel);
     entry.findings = explain::findings(kernel, *entry.stack);
     if (kernels.size() <= most_interpreted)
-      std::ranges::copy(access_findings(settings, kernel), std::back_inserter(*entry.findings));
+      std::ranges::copy(access_findings(kernel, {.block = settings.block, .shared = settings.shared}),
+                        std::back_inserter(*entry.findings));
     note_what_is_missing(kernel, report.notes);
   }
   if (!is_brief) {
     workspace.add_listings(kernels);
     workspace.keep_files(kernels);
   }
-  if (settings.sweeps_registers) sweep_registers(settings, workspace, kernels);
+  if (settings.sweeps_registers) sweep_registers(workspace, kernels);
   return workspace.finish();
 }
 
-report::Report show(const Settings& settings) {
-  Workspace workspace(settings, "show");
-  auto kernels = chosen_kernels(settings, workspace);
+report::Report show(Context& context, const ShowSettings& settings) {
+  Workspace workspace(context, "show", {settings.file}, settings.variants, settings.build);
+  auto kernels = chosen_kernels(workspace, settings.build.kernels);
   if (kernels.size() > most_explained)
     throw Error("{} kernels are too many to show; choose some with -k and --arch", kernels.size());
   workspace.decode(kernels, kernels);

@@ -2,9 +2,9 @@
 #include <future>
 
 #include "analysis/cost/expression.hpp"
-#include "analysis/prove/testing.hpp"
 #include "api/command/commands.hpp"
-#include "api/command/device_access.hpp"
+#include "api/command/compare.hpp"
+#include "api/command/context.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -13,23 +13,28 @@
 namespace ptxlab::command {
 namespace {
 
-using prove::ResultsVerdict;
-
-std::string source_file(const Settings& settings, const TemporaryFolder& scratch, const std::string& name,
+std::string source_file(const Cache& cache, const TemporaryFolder& scratch, const std::string& name,
                         const std::string& text) {
-  if (std::string kept = Cache(settings.cache_folder).source_file(name, text); !kept.empty()) return kept;
+  if (std::string kept = cache.source_file(name, text); !kept.empty()) return kept;
   write_file(scratch / name, text);
   return scratch / name;
 }
 
-std::vector<load::Kernel> compile_probes(const Settings& settings, const std::string& path, binary::Arch arch) {
-  toolchain::Toolchain tools{Cache(settings.cache_folder)};
-  auto kernels = load::kernels_of(load::load_inputs(tools, {{path, settings.flags}}, {{arch}, arch, false})[0], path);
+std::vector<load::Kernel> compile_probes(const toolchain::Toolchain& tools, const load::Input& input,
+                                         binary::Arch arch) {
+  auto kernels = load::kernels_of(load::load_inputs(tools, {input}, {{arch}, arch, false})[0], input.path);
   std::vector<load::SectionRef> sections;
   sections.reserve(kernels.size());
   for (const auto& kernel : kernels) sections.emplace_back(kernel.module.get(), kernel.function->section);
   load::decode(tools, sections);
   return kernels;
+}
+
+std::map<std::string, std::string> names_of(const cost::Expressions& expressions) {
+  std::map<std::string, std::string> names;
+  for (size_t index = 0; index < expressions.texts.size(); ++index)
+    names[sformat("e{}", index)] = expressions.texts[index];
+  return names;
 }
 
 std::string types_text(const cost::Expressions& expressions) {
@@ -55,9 +60,7 @@ bool depends_on_threads(const ptx::Module& probes) {
 // A witness of `x[0]` is one of `x`.
 void speak_of_values(prove::Results& results, const cost::Expressions& expressions) {
   for (auto& assumption : results.assumptions) assumption.text = replace_all(assumption.text, "[i]", "");
-  std::erase_if(results.assumptions, [](const prove::Assumption& assumption) {
-    return !one_of(assumption.kind, {"user", "contraction"}) && assumption.text != prove::no_traps;
-  });
+  std::erase_if(results.assumptions, std::mem_fn(&prove::Assumption::is_about_launch));
   if (results.verdict == ResultsVerdict::proved) results.reason = "equal for every input";
   if (!results.witness || results.witness->n != 1) return;
   prove::Witness& witness = *results.witness;
@@ -73,11 +76,11 @@ void speak_of_values(prove::Results& results, const cost::Expressions& expressio
 }
 
 // Any witness was run on both kernels, so where there is none yet, the first mismatch is handed to them.
-void add_exhaustion(const Settings& streaming, DeviceAccess& access, const cost::Expressions& expressions, size_t index,
-                    const cost::Exhaustion& found, prove::Results& results) {
+void add_exhaustion(Context& context, const CompareSettings& streaming, const cost::Expressions& expressions,
+                    size_t index, const cost::Exhaustion& found, prove::Results& results) {
   if (found.mismatches > 0 && !results.witness) {
-    Settings again = streaming;
-    again.questions = {"results"};
+    CompareSettings again = streaming;
+    again.comparison.questions = {Question::results};
     again.launch.sizes = {1};
     again.pairs = {streaming.pairs[index - 1]};
     for (uint64_t bits = found.first; const auto& [name, type] : expressions.variables) {
@@ -87,9 +90,9 @@ void add_exhaustion(const Settings& streaming, DeviceAccess& access, const cost:
       if (std::isfinite(value))
         again.launch.arguments.push_back(sformat("{}=[n]:{}", name, static_cast<double>(value)));
       else
-        again.results.assumed.push_back(sformat("{}({}[i])", std::isnan(value) ? "isnan" : "isinf", name));
+        again.comparison.results.assumed.push_back(sformat("{}({}[i])", std::isnan(value) ? "isnan" : "isinf", name));
     }
-    auto shown = compare(again, access).comparisons[0].results;
+    auto shown = compare_named(context, again, names_of(expressions)).comparisons[0].results;
     results =
         shown->witness
             ? *shown
@@ -98,7 +101,7 @@ void add_exhaustion(const Settings& streaming, DeviceAccess& access, const cost:
   if (found.mismatches == 0 && results.verdict != ResultsVerdict::identical && !results.witness && !results.hazard)
     results = {.verdict = ResultsVerdict::proved,
                .reason = "equal for every input, since each was tried on this GPU",
-               .device = "gpu"};
+               .device = DeviceKind::gpu};
   results.mismatches = {.count = found.mismatches,
                         .compared = found.inputs,
                         .max_ulp = found.max_ulp > 0 ? std::optional(found.max_ulp) : std::nullopt};
@@ -108,35 +111,40 @@ void add_exhaustion(const Settings& streaming, DeviceAccess& access, const cost:
 void unless_lost(report::Report& report, const std::string& name, const std::function<void()>& work) {
   try {
     work();
-  } catch (const Lost&) {
+  } catch (const DeviceLost&) {
     report.unfinished.push_back(name);
   }
 }
 
 }  // namespace
 
-report::Report compare_expressions(const Settings& settings) {
-  if (settings.archs.size() > 1) throw Error("--arch: expr takes one architecture");
+report::Report compare_expressions(Context& context, const ExprSettings& settings) {
+  if (settings.expressions.size() < 2) throw Error("expr takes at least two expressions");
+  if (parse_archs(settings.build.archs).size() > 1) throw Error("--arch: expr takes one architecture");
+  const ComparisonOptions& options = settings.comparison;
+  const toolchain::Toolchain& tools = context.tools();
   auto expressions =
-      cost::read_expressions(settings.files, settings.variable_type, settings.variables, settings.headers);
+      cost::read_expressions(settings.expressions, settings.variable_type, settings.variables, settings.headers);
   size_t count = expressions.texts.size();
-  TemporaryFolder scratch;
-  Settings streaming = settings;
-  streaming.files = {source_file(settings, scratch, "expr.cu", streaming_source(expressions))};
-  streaming.kernels.clear();
-  streaming.pairs.clear();
+  TemporaryFolder scratch(tools.temporary_prefix());
+  CompareSettings streaming{.files = {source_file(tools.cache(), scratch, "expr.cu", streaming_source(expressions))},
+                            .build = settings.build,
+                            .launch = settings.launch,
+                            .comparison = options};
+  streaming.build.kernels.clear();
   if (streaming.launch.block.empty() && streaming.launch.grid.empty()) {
     streaming.launch.block = {"256"};
     streaming.launch.grid = {"ceil(n/256)"};
   }
   for (size_t index = 1; index < count; ++index) streaming.pairs.push_back(sformat("e0:e{}", index));
-  for (auto& condition : streaming.results.assumed) condition = for_each_element(expressions, condition);
+  for (auto& condition : streaming.comparison.results.assumed) condition = for_each_element(expressions, condition);
 
-  DeviceAccess access(settings, true);
-  binary::Arch arch = settings.archs.empty() ? access.default_arch() : settings.archs[0];
-  auto compiling = std::async(std::launch::async, compile_probes, settings,
-                              source_file(settings, scratch, "probes.cu", probe_source(expressions)), arch);
-  report::Report report = compare(streaming, access);
+  Devices& devices = context.devices_to_run_on(options.limits, settings.build);
+  binary::Arch arch = context.default_arch(settings.build);
+  load::Input probe_input{source_file(tools.cache(), scratch, "probes.cu", probe_source(expressions)),
+                          settings.build.flags};
+  auto compiling = std::async(std::launch::async, [&] { return compile_probes(tools, probe_input, arch); });
+  report::Report report = compare_named(context, streaming, names_of(expressions));
   auto probes = compiling.get();
   report.command = "expr";
   report.notes.push_back(types_text(expressions));
@@ -146,41 +154,34 @@ report::Report compare_expressions(const Settings& settings) {
         "type, which may hide a difference. Cast them to one type.");
 
   std::string why;
-  Device* device = access.gpu_for(arch, why);
-  auto profile = cost::find_profile(settings.profile_path, arch.number);
+  Device* device = devices.gpu_for(arch, why);
+  auto profile = cost::find_profile(options.profile_path, arch.number);
 
-  bool tries_all = device && expressions.input_bits() <= 32 && has(settings.questions, "results") &&
-                   settings.results.assumed.empty() && settings.results.tolerance.is_exact() &&
+  bool tries_all = device && expressions.input_bits() <= 32 && options.asks(Question::results) &&
+                   options.results.assumed.empty() && options.results.tolerance.is_exact() &&
                    !depends_on_threads(*probes[0].module->ptx);
   for (size_t index = 0; index < count; ++index) {
-    if (device) device->use_modules({probes[0].module->cubin.elf().image().view()});
     report::KernelEntry& entry =
         *std::ranges::find(report.kernels, sformat("e{}", index), &report::KernelEntry::symbol);
-    entry.name = expressions.texts[index];
-    if (has(settings.questions, "speed"))
+
+    if (options.asks(Question::speed))
       unless_lost(report, entry.name + ": latency and throughput",
                   [&] { entry.cost = cost_of(expressions, index, probes, device, profile); });
     if (index == 0) continue;
     report::Comparison& comparison = report.comparisons[index - 1];
     comparison.why.clear();
-    for (auto& part : report.unfinished)
-      if (std::string title = sformat("e0 vs e{}:", index); part.starts_with(title))
-        part = sformat("{} vs {}:{}", expressions.texts[0], expressions.texts[index], part.substr(title.size()));
-    comparison.baseline = expressions.texts[0];
-    comparison.candidate = expressions.texts[index];
+
     if (tries_all)
       unless_lost(report, entry.name + ": trying every input", [&] {
-        add_exhaustion(streaming, access, expressions, index, try_every_input(expressions, index, *device),
+        add_exhaustion(context, streaming, expressions, index, try_every_input(expressions, index, probes, *device),
                        *comparison.results);
         if (comparison.results->card.empty()) comparison.results->card = device->info().label();
       });
     speak_of_values(*comparison.results, expressions);
-    for (auto& cause : comparison.speed->causes)
-      cause = (cause.starts_with("e0:") ? comparison.baseline : comparison.candidate) + cause.substr(cause.find(':'));
   }
-  if (device && report.devices.size() > 1 && has(settings.questions, "speed"))
+  if (device && report.devices.size() > 1 && options.asks(Question::speed))
     report.notes.push_back(sformat("latency and throughput are those of the {}.", device->info().label()));
-  access.describe(report);
+  devices.describe(report);
   return report;
 }
 

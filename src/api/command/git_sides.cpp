@@ -9,7 +9,7 @@ namespace ptxlab::command {
 std::string GitSides::git(Strings arguments, const std::string& repository, const std::string& index) const {
   arguments.insert(arguments.begin(), "git");
   ProcessResult result =
-      run_process(arguments, repository, index.empty() ? Strings{} : Strings{"GIT_INDEX_FILE=" + scratch_ / index});
+      tools_.run(arguments, repository, index.empty() ? Strings{} : Strings{"GIT_INDEX_FILE=" + scratch_ / index});
   if (result.status != 0) throw Error("--git: {}", trim(result.errors.substr(0, result.errors.find('\n'))));
   return result.output.substr(0, result.output.find_last_not_of('\n') + 1);
 }
@@ -91,7 +91,8 @@ load::Input GitSides::moved_to(const std::string& tree, load::Input input) const
   return input;
 }
 
-GitSides::GitSides(const Settings& settings, Strings& notes) {
+GitSides::GitSides(const toolchain::Toolchain& tools, const DiffSettings& settings, Strings& notes)
+    : tools_(tools), scratch_(tools.temporary_prefix()) {
   root_ = real_path(git({"rev-parse", "--show-toplevel"}, "."));
   const std::string& range = settings.git_range;
   size_t dots = range.find("..");
@@ -103,7 +104,7 @@ GitSides::GitSides(const Settings& settings, Strings& notes) {
   for (auto& label : labels) label = label.empty() ? "HEAD" : label;
 
   std::optional<toolchain::CompileDatabase> database;
-  if (!settings.build_folder.empty()) database.emplace(settings.build_folder);
+  if (!settings.build.build_folder.empty()) database.emplace(settings.build.build_folder);
   trees_ = {real_path(scratch_ / "old"), commits[1].empty() ? root_ : real_path(scratch_ / "new")};
   for (size_t side : {0, 1})
     if (!commits.at(side).empty()) copy_out(root_, commits.at(side), trees_.at(side));
@@ -126,8 +127,8 @@ GitSides::GitSides(const Settings& settings, Strings& notes) {
     throw Error("--git: neither {} nor {} has a .cu file", labels[0], labels[1]);
 }
 
-void GitSides::add_file(const std::string& file, const Settings& settings, const toolchain::CompileDatabase* database,
-                        Strings& notes) {
+void GitSides::add_file(const std::string& file, const DiffSettings& settings,
+                        const toolchain::CompileDatabase* database, Strings& notes) {
   std::string path = real_path(file);
   std::array<bool, 2> exists{};
   for (size_t side : {0, 1})
@@ -138,7 +139,7 @@ void GitSides::add_file(const std::string& file, const Settings& settings, const
     throw Error("{} is in neither {} nor {}", file, labels[0], labels[1]);
   // A file that the build does not compile is left out, unless that is because it is new or gone.
   if (database && !is_built && settings.files.empty() && exists[0] == exists[1]) return;
-  for (const auto& input : with_build_flags({.path = path, .flags = settings.flags}, database, notes))
+  for (const auto& input : with_build_flags({.path = path, .flags = settings.build.flags}, database, notes))
     for (size_t side : {0, 1})
       if (exists.at(side)) inputs.at(side).push_back(moved_to(trees_.at(side), input));
 }

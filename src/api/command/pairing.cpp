@@ -29,7 +29,7 @@ std::string template_arguments(const load::Kernel& kernel) {
 
 class Pairing {
  public:
-  Pairing(const Settings& settings, Workspace& workspace) : settings_(settings), workspace_(workspace) {}
+  Pairing(const CompareSettings& settings, Workspace& workspace) : settings_(settings), workspace_(workspace) {}
 
   // `kernels` holds each input's, for one architecture.
   void add_all(const std::vector<Kernels>& kernels) {
@@ -49,11 +49,11 @@ class Pairing {
         for (const auto& build : kernels) add_named(build, build, text);
     }
     if (!settings_.pairs.empty()) return;
-    if (kernels.size() == 1) add_by_signature(select(kernels[0], settings_.kernels));
+    if (kernels.size() == 1) add_by_signature(select(kernels[0], settings_.build.kernels));
     for (size_t index = 1; index < kernels.size(); ++index) add_namesakes(kernels[0], kernels[index]);
   }
 
-  std::vector<KernelPair> finish() {
+  std::vector<Pair> finish() {
     if (!unpaired_.empty())
       workspace_.report().notes.push_back(
           sformat("not compared, for want of a partner: {} (--pair A:B names one)", listed(unpaired_)));
@@ -78,7 +78,7 @@ class Pairing {
         bool fit =
             infer::signature_of(baseline) == infer::signature_of(candidate) &&
             (first.size() == 1 || second.size() == 1 || template_arguments(baseline) == template_arguments(candidate));
-        if (is_only || (fit && baseline.function != candidate.function)) pairs_.push_back({baseline, candidate});
+        if (is_only || (fit && baseline.function != candidate.function)) pairs_.push_back({{baseline, candidate}});
       }
     }
     if (pairs_.size() == before)
@@ -91,10 +91,10 @@ class Pairing {
     both.insert(both.end(), all_second.begin(), all_second.end());
     Kernels first;
     Kernels second;
-    for (const auto& kernel : select(both, settings_.kernels))
+    for (const auto& kernel : select(both, settings_.build.kernels))
       (std::ranges::count(all_first, kernel.function, &load::Kernel::function) > 0 ? first : second).push_back(kernel);
     if (first.size() == 1 && second.size() == 1) {
-      pairs_.push_back({first[0], second[0]});
+      pairs_.push_back({{first[0], second[0]}});
       return;
     }
     size_t before = pairs_.size();
@@ -110,7 +110,7 @@ class Pairing {
         add_once(unpaired_, baseline.name.name);
         continue;
       }
-      pairs_.push_back({baseline, *partner});
+      pairs_.push_back({{baseline, *partner}});
       second.erase(partner);
     }
     for (const auto& name : names_of(second)) add_once(unpaired_, name);
@@ -132,7 +132,7 @@ class Pairing {
     }
     std::set<size_t> paired;
     auto add = [&](size_t baseline, size_t candidate) {
-      pairs_.push_back({kernels[baseline], kernels[candidate]});
+      pairs_.push_back({{kernels[baseline], kernels[candidate]}});
       paired.insert({baseline, candidate});
     };
     for (size_t index = 1; index < kernels.size(); ++index) {
@@ -152,16 +152,16 @@ class Pairing {
       if (!paired.contains(index)) add_once(unpaired_, kernels[index].name.name);
   }
 
-  const Settings& settings_;
+  const CompareSettings& settings_;
   Workspace& workspace_;
-  std::vector<KernelPair> pairs_;
+  std::vector<Pair> pairs_;
   Strings unpaired_;
 };
 
 }  // namespace
 
-std::vector<KernelPair> choose_pairs(const Settings& settings, Workspace& workspace,
-                                     const std::vector<Kernels>& kernels) {
+std::vector<Pair> choose_pairs(const CompareSettings& settings, Workspace& workspace,
+                               const std::vector<Kernels>& kernels) {
   std::map<binary::Arch, std::vector<Kernels>> by_arch;
   for (size_t input = 0; input < kernels.size(); ++input)
     for (const auto& kernel : kernels[input])

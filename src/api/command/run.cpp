@@ -1,25 +1,25 @@
 #include "analysis/faults.hpp"
 #include "api/command/commands.hpp"
-#include "api/command/device_access.hpp"
+#include "api/command/context.hpp"
 #include "api/command/workspace.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/npy.hpp"
-#include "engine/exec/cpu_device.hpp"
+#include "engine/cpu/interpreter.hpp"
 #include "engine/exec/schedule.hpp"
 #include "model/kernel.hpp"
+#include "workload/guessed.hpp"
 #include "workload/infer/planner.hpp"
 #include "workload/infer/signature.hpp"
 
 namespace ptxlab::command {
 namespace {
 
-load::Kernel only_kernel(const Settings& settings, Workspace& workspace, DeviceAccess& access) {
-  auto kernels = select(workspace.load(settings.archs.empty() ? access.default_arch() : settings.archs[0]).at(0),
-                        settings.kernels);
+load::Kernel only_kernel(const RunSettings& settings, Workspace& workspace, Devices& devices) {
+  auto kernels = select(workspace.load().at(0), settings.build.kernels);
   // A built file holds a kernel once for each architecture.
   auto runs_here = [&](const load::Kernel& kernel) {
-    return access.gpu() ? kernel.arch().runs_on(access.gpu()->capability) : kernel.ptx() != nullptr;
+    return devices.gpu() ? kernel.arch().runs_on(devices.gpu()->capability) : kernel.ptx() != nullptr;
   };
   auto chosen = std::ranges::find_if(kernels.rbegin(), kernels.rend(), runs_here);
   Strings names;
@@ -33,7 +33,7 @@ bool is_memory(const Argument& argument) {
 }
 
 // By argument. A folder takes every buffer.
-std::multimap<size_t, std::string> files_to_save(const Settings& settings, const Plan& plan) {
+std::multimap<size_t, std::string> files_to_save(const RunSettings& settings, const InputSpace& space) {
   std::multimap<size_t, std::string> files;
   for (const auto& text : settings.saves) {
     size_t equals = text.find('=');
@@ -42,9 +42,9 @@ std::multimap<size_t, std::string> files_to_save(const Settings& settings, const
       throw Error("--save {}: write it as NAME=FILE.npy", text);
     if (equals != std::string::npos && extension_of(text) != ".npy")
       throw Error("--save {}: the file's name should end in .npy", text);
-    for (size_t index = 0; index < plan.arguments.size(); ++index) {
-      const std::string& name = plan.arguments[index].name;
-      if (!is_memory(plan.arguments[index]) || (equals != std::string::npos && name != text.substr(0, equals)))
+    for (size_t index = 0; index < space.arguments.size(); ++index) {
+      const std::string& name = space.arguments[index].name;
+      if (!is_memory(space.arguments[index]) || (equals != std::string::npos && name != text.substr(0, equals)))
         continue;
       files.emplace(index, equals == std::string::npos ? text + "/" + replace_all(name, "/", "_") + ".npy"
                                                        : text.substr(equals + 1));
@@ -55,101 +55,102 @@ std::multimap<size_t, std::string> files_to_save(const Settings& settings, const
   return files;
 }
 
-report::BufferEntry buffer_entry(const Argument& argument, const Buffer& buffer, const BufferResult& result,
-                                 size_t most_values) {
-  report::BufferEntry entry{argument.name, argument.element.name,
-                            static_cast<int64_t>(result.content.size() / argument.element.size), result.changed};
-  uint64_t shown = std::min<uint64_t>(entry.count, most_values) * argument.element.size;
-  argument.element.each_scalar(shown, [&](uint64_t offset, const Field& field) {
+report::BufferEntry buffer_entry(const Buffer& buffer, const BufferResult& result, size_t most_values) {
+  report::BufferEntry entry{buffer.name, buffer.element.name,
+                            static_cast<int64_t>(result.content.size() / buffer.element.size), result.changed};
+  uint64_t shown = std::min<uint64_t>(entry.count, most_values) * buffer.element.size;
+  buffer.element.each_scalar(shown, [&](uint64_t offset, const Field& field) {
     int size = size_of(field.type);
-    if (is_inexact(result, offset, field.type)) entry.inexact.push_back(std::ssize(entry.values));
-    bool is_unwritten = holds_poison(argument, buffer, std::string_view(result.content).substr(offset, size));
+    if (result.is_inexact(offset, field.type)) entry.inexact.push_back(std::ssize(entry.values));
+    bool is_unwritten = buffer.is_poison(std::string_view(result.content).substr(offset, size));
     entry.values.push_back(is_unwritten ? "unwritten"
                                         : value_text(field.type, read_scalar(result.content, offset, field.type)));
   });
   return entry;
 }
 
-void launch_once(const Settings& settings, Device& device, Device* interpreter, Plan plan, report::Run& run) {
+void launch_once(const RunSettings& settings, Device& device, Device* interpreter, const GuessedSource& source,
+                 report::Run& run) {
   constexpr size_t usual_values = 1024;
-  auto files = files_to_save(settings, plan);
+  InputSpace space = source.space();
+  auto files = files_to_save(settings, space);
   run.reason = memory_shortfall(
-      plan, run.n, device.info().memory_bytes * (device.is_interpreter() && !settings.runs_checks ? 8 : 1) / 2);
+      space, run.n, device.info().memory_bytes * (device.is_interpreter() && !settings.runs_checks ? 8 : 1) / 2);
   if (!run.reason.empty()) return;
-  Inputs inputs = make_inputs(plan, run.n, ValueMix::plain, settings.timing.seed);
-  RunRequest request;
-  auto attempt = [&] {
-    request = request_for(make_workload(plan, inputs), 0);
-    request.checks = settings.runs_checks;
-    return device.run(request);
-  };
-  auto outcome = attempt();
-  if (outcome.failure && interpreter && ran_over(*outcome.failure) && fit_buffers(*interpreter, plan, inputs))
-    outcome = attempt();
-  if (outcome.failure) {
-    run.reason = explain_fault(device, plan, run.n, request, *outcome.failure).message;
-    if (is_hazard(*outcome.failure)) run.hazard = outcome.failure;
+  Inputs inputs = make_inputs(space, run.n, ValueMix::plain, settings.seed);
+  RunOptions options{.checks = settings.runs_checks};
+  Workload workload = source.workload(inputs);
+  auto outcome = device.run(workload, 0, options);
+  if (outcome.fault && interpreter && outcome.fault->may_be_overrun() &&
+      fit_buffers(*interpreter, source, space, inputs)) {
+    workload = source.workload(inputs);
+    outcome = device.run(workload, 0, options);
+  }
+  if (outcome.fault) {
+    run.reason = explain_fault(with_buffer_named(*outcome.fault, device, workload, 0, options), workload, 0, run.n);
+    if (outcome.fault->is_hazard()) run.hazard = outcome.fault;
     run.outcome = run.hazard ? report::RunOutcome::unsafe : report::RunOutcome::unknown;
     return;
   }
   run.outcome = report::RunOutcome::finished;
   run.printed = outcome.value.printed;
   run.seconds = outcome.value.seconds;
-  run.inexact = outcome.value.inexact;
-  run.is_all_inexact = outcome.value.is_all_inexact;
-  for (size_t index = 0; index < plan.arguments.size(); ++index) {
-    if (!is_memory(plan.arguments[index])) continue;
-    const Buffer& buffer = request.workload.buffers[index];
+  run.inexact = outcome.value.inexact.text();
+  run.is_all_inexact = outcome.value.inexact.affects_all;
+  for (size_t index = 0; index < space.arguments.size(); ++index) {
+    if (!is_memory(space.arguments[index])) continue;
+    const Buffer& buffer = workload.buffers[index];
     BufferResult& result = outcome.value.buffers[index];
-    if (result.content.empty()) result.content = repeat_to(buffer.pattern, buffer.size);
-    run.buffers.push_back(
-        buffer_entry(plan.arguments[index], buffer, result, settings.lists_all_values ? SIZE_MAX : usual_values));
+    if (result.content.empty()) result.content = buffer.initial_content();
+    run.buffers.push_back(buffer_entry(buffer, result, settings.lists_all_values ? SIZE_MAX : usual_values));
     for (auto [file, last] = files.equal_range(index); file != last; ++file)
-      write_file(file->second, npy_of(plan.arguments[index].element, result.content));
+      write_file(file->second, npy_of(buffer.element, result.content));
   }
 }
 
 }  // namespace
 
-report::Report run_kernel(const Settings& settings) {
+report::Report run_kernel(Context& context, const RunSettings& settings) {
   if (settings.launch.sizes.size() > 1) throw Error("--size: run makes one launch, so give one size");
-  DeviceAccess access(settings, true);
-  Workspace workspace(settings, "run");
-  load::Kernel kernel = only_kernel(settings, workspace, access);
+  Devices& devices = context.devices_to_run_on(settings.limits, settings.build);
+  Workspace workspace(context, "run", {settings.file}, {}, settings.build);
+  load::Kernel kernel = only_kernel(settings, workspace, devices);
   workspace.decode({kernel});
   workspace.keep_files({kernel});
   workspace.add_kernel(kernel);
   std::vector interfaces = {infer::interface_of(kernel, kernel.name.name)};
-  interfaces[0].program = program_of(kernel);
+  interfaces[0].kernel = device_kernel(kernel);
   check_options(interfaces, settings.launch);
-  Plan plan = make_plan(interfaces, settings.launch);
+  GuessedSource source(make_plan(interfaces, settings.launch));
 
   report::Report& report = workspace.report();
+  report.seed = settings.seed;
+  const InputSpace& space = source.space();
   report::Run& run = report.run.emplace(
-      report::Run{.n = sweep_sizes(plan, 0).front(), .launch = plan.choices, .reason = plan.obstacle});
-  exec::CpuDevice interpreter({interfaces[0].program.get()}, settings.limits());
+      report::Run{.n = sweep_sizes(space, 0).front(), .launch = space.choices, .reason = space.obstacle});
+  const SessionOptions& session = context.options();
+  cpu::Interpreter interpreter(settings.limits, session.stop);
   std::string why_no_gpu;
-  auto devices = access.gpus_for(kernel.arch(), why_no_gpu);
-  if (devices.empty() && (settings.gpu_is_required || !interfaces[0].program))
+  auto usable = devices.gpus_for(kernel.arch(), why_no_gpu);
+  if (usable.empty() && (session.gpu_is_required || !source.has_ptx()))
     throw Error("{} cannot be run: {}{}", kernel.name.name, why_no_gpu,
-                interfaces[0].program ? "" : ", and the interpreter needs PTX");
-  if (devices.empty() && settings.gpu && !settings.places.empty()) report.notes.push_back(why_no_gpu + ".");
-  if (devices.empty()) devices = access.interpreters();
-  if (devices.empty()) devices = {&interpreter};
-  run.device = devices[0]->is_interpreter() ? "cpu" : "gpu";
-  std::vector<exec::Job> jobs = {{"running " + kernel.name.name, devices, [&](Device& device) {
-                                    if (&device != &interpreter) use_kernels(device, {kernel});
+                source.has_ptx() ? "" : ", and the interpreter needs PTX");
+  if (usable.empty() && session.gpu && !session.hosts.empty()) report.notes.push_back(why_no_gpu + ".");
+  if (usable.empty()) usable = devices.interpreters();
+  if (usable.empty()) usable = {&interpreter};
+  run.device = usable[0]->kind();
+  std::vector<exec::Job> jobs = {{"running " + kernel.name.name, usable, [&](Device& device) {
                                     if (!device.is_interpreter()) report.device = device.info();
                                     run.card = device.info().label();
-                                    launch_once(settings, device, interfaces[0].program ? &interpreter : nullptr, plan,
+                                    launch_once(settings, device, source.has_ptx() ? &interpreter : nullptr, source,
                                                 run);
                                   }}};
-  if (run.reason.empty()) schedule(jobs, settings.progress);
+  if (run.reason.empty()) context.run_jobs(jobs);
   if (!jobs[0].loss.empty()) {
     run.reason = jobs[0].loss;
     report.unfinished.push_back(kernel.name.name);
   }
-  if (!settings.places.empty()) access.describe(report);
+  if (!session.hosts.empty()) devices.describe(report);
   if (run.outcome != report::RunOutcome::finished && !settings.saves.empty())
     report.notes.emplace_back("nothing was saved.");
   return workspace.finish();

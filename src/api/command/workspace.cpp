@@ -15,19 +15,18 @@
 namespace ptxlab::command {
 namespace {
 
-std::vector<load::Input> variants_of(const Settings& settings) {
+std::vector<load::Input> variants_of(const Strings& texts, const Strings& flags) {
   std::vector<load::Input> variants;
   // A lone variant is held against the plain build.
-  if (settings.variants.size() < 2)
-    variants.push_back({.flags = settings.flags, .origin = settings.variants.empty() ? "" : "default"});
-  for (const auto& text : settings.variants) {
+  if (texts.size() < 2) variants.push_back({.flags = flags, .origin = texts.empty() ? "" : "default"});
+  for (const auto& text : texts) {
     size_t equals = text.find('=');
     std::string name = text.substr(0, equals);
     if (equals == std::string::npos || name.empty() || name.starts_with('-'))
       throw Error("--variant {}: write it as NAME=FLAGS, as in fast=--use_fast_math", text);
     if (std::ranges::count(variants, name, &load::Input::origin) > 0)
       throw Error("--variant {}: there is already a variant named {}", text, name);
-    load::Input& variant = variants.emplace_back(load::Input{.flags = settings.flags, .origin = name});
+    load::Input& variant = variants.emplace_back(load::Input{.flags = flags, .origin = name});
     for (auto& flag : split_words(text.substr(equals + 1))) variant.flags.push_back(std::move(flag));
   }
   return variants;
@@ -60,18 +59,22 @@ report::KernelEntry entry_for(const load::Kernel& kernel) {
 
 }  // namespace
 
-Workspace::Workspace(const Settings& settings, const std::string& command)
-    : settings_(settings),
-      tools_(Cache(settings.cache_folder)),
-      report_{.command = command, .version = version(), .seed = settings.timing.seed} {
+Workspace::Workspace(Context& context, const std::string& command, const Strings& files, const Strings& variants,
+                     const BuildOptions& build)
+    : context_(context),
+      tools_(context.tools()),
+      files_(files),
+      has_variants_(!variants.empty()),
+      build_(build),
+      report_{.command = command, .version = version(), .seed = 1} {
   std::optional<toolchain::CompileDatabase> database;
-  if (!settings.build_folder.empty()) database.emplace(settings.build_folder);
-  for (const load::Input& build : variants_of(settings)) {
-    const std::string& variant = build.origin;
-    for (size_t index = 0; index < settings.files.size(); ++index) {
+  if (!build.build_folder.empty()) database.emplace(build.build_folder);
+  for (const load::Input& way : variants_of(variants, build.flags)) {
+    const std::string& variant = way.origin;
+    for (size_t index = 0; index < files.size(); ++index) {
       load::Input input =
-          with_build_flags({settings.files[index], build.flags}, database ? &*database : nullptr, report_.notes)[0];
-      std::string file = file_origin(settings.files, index);
+          with_build_flags({files[index], way.flags}, database ? &*database : nullptr, report_.notes)[0];
+      std::string file = file_origin(files, index);
       input.origin = file.empty() || variant.empty() ? file + variant : file + ", " + variant;
       inputs_.push_back(input);
       report_.inputs.push_back({input.path, input.origin, input.flags});
@@ -79,14 +82,15 @@ Workspace::Workspace(const Settings& settings, const std::string& command)
   }
 }
 
-std::vector<std::vector<load::Kernel>> Workspace::load(binary::Arch default_arch) {
-  settings_.progress("compiling " + listed(settings_.files));
+std::vector<std::vector<load::Kernel>> Workspace::load(bool needs_all) {
+  binary::Arch default_arch = context_.default_arch(build_);
+  context_.progress("compiling " + listed(files_));
   for (const auto& input : inputs_)
-    if (!settings_.variants.empty() && load::kind_of_file(input.path) == load::FileKind::built)
+    if (has_variants_ && load::kind_of_file(input.path) == load::FileKind::built)
       throw Error("{} is already compiled, so --variant cannot apply to it", input.path);
-  auto modules = load_inputs(tools_, inputs_,
-                             {settings_.archs, default_arch, true,
-                              settings_.pairs.empty() && inputs_.size() == 1 ? settings_.kernels : Strings{}});
+  auto modules = load_inputs(
+      tools_, inputs_,
+      {parse_archs(build_.archs), default_arch, true, !needs_all && inputs_.size() == 1 ? build_.kernels : Strings{}});
   std::vector<std::vector<load::Kernel>> kernels;
   kernels.reserve(modules.size());
   for (size_t index = 0; index < modules.size(); ++index) {
@@ -101,7 +105,7 @@ void Workspace::decode(const std::vector<load::Kernel>& kernels, const std::vect
   functions.reserve(analysed.size());
   for (const auto& kernel : analysed) functions.emplace_back(&kernel.module->cubin, kernel.function);
   auto analysis = std::async(std::launch::async, [&] { return live_registers(tools_, functions); });
-  settings_.progress("disassembling " + counted(std::ssize(kernels), "kernel"));
+  context_.progress("disassembling " + counted(std::ssize(kernels), "kernel"));
   std::set<load::SectionRef> sections;
   for (const auto& kernel : kernels)
     for (uint32_t section : diff::Identifier(*kernel.module).sections_to_decode(*kernel.function, true))
@@ -144,7 +148,7 @@ size_t Workspace::add_kernel(const load::Kernel& kernel) {
 }
 
 void Workspace::keep_files(const std::vector<load::Kernel>& kernels) {
-  if (settings_.keep_folder.empty()) return;
+  if (build_.keep_folder.empty()) return;
 
   std::map<load::Module*, std::string> listings;
   std::vector<load::Module*> modules;
@@ -157,7 +161,7 @@ void Workspace::keep_files(const std::vector<load::Kernel>& kernels) {
   }
   Strings stems;
   for (load::Module* module : modules)
-    keep_module(settings_.keep_folder, module->origin.empty() ? file_name(settings_.files[0]) : module->origin, *module,
+    keep_module(build_.keep_folder, module->origin.empty() ? file_name(files_[0]) : module->origin, *module,
                 listings[module], stems);
 }
 
@@ -195,10 +199,9 @@ report::Report Workspace::finish() {
     if (auto kind = is_file(input.path) ? load::kind_of_file(input.path) : load::FileKind::built;
         kind != load::FileKind::built)
       add_once(used, kind == load::FileKind::source ? "nvcc" : "ptxas");
-  for (const auto& tool : used)
-    report_.toolchain.push_back({tool, toolchain::Toolchain::find(tool), tools_.version(tool)});
+  for (const auto& tool : used) report_.toolchain.push_back({tool, tools_.find(tool), tools_.version(tool)});
   // Asking nvdisasm for its version costs as much as a listing, so `doctor` alone does.
-  report_.toolchain.push_back({"nvdisasm", toolchain::Toolchain::find("nvdisasm")});
+  report_.toolchain.push_back({"nvdisasm", tools_.find("nvdisasm")});
   attach_sources(report_, sources_);
   return std::move(report_);
 }
@@ -237,22 +240,22 @@ void attach_sources(report::Report& report, SourceFiles& files) {
 }
 
 void BudgetCheck::check(const std::string& symbol, binary::Arch arch, const load::Resources& resources) {
-  if (settings_.budgets.empty() || arch.is_ptx) return;
+  if (budgets_.empty() || arch.is_ptx) return;
   binary::KernelName name(symbol);
   for (size_t index = 0; index < used_.size(); ++index) {
-    const explain::Budget& budget = settings_.budgets[index];
-    if (!name.matches(budget.kernel) || !load::is_wanted(arch, budget.archs)) continue;
+    const Budget& budget = budgets_[index];
+    if (!name.matches(budget.kernel) || !load::is_wanted(arch, parse_archs(budget.archs))) continue;
     used_[index] = true;
-    for (auto& message : breaches(budget, arch, resources))
+    for (auto& message : explain::breaches(budget, arch, resources))
       report_.breaches.push_back({name.name, arch.name(), std::move(message)});
   }
 }
 
 void BudgetCheck::note_unused_budgets() {
-  for (size_t index = 0; index < used_.size() && settings_.kernels.empty(); ++index)
+  for (size_t index = 0; index < used_.size(); ++index)
     if (!used_[index])
-      report_.notes.push_back(sformat("{}: the budget for '{}' matches no kernel", settings_.budgets[index].place,
-                                      settings_.budgets[index].kernel));
+      report_.notes.push_back(
+          sformat("{}: the budget for '{}' matches no kernel", budgets_[index].place, budgets_[index].kernel));
 }
 
 }  // namespace ptxlab::command

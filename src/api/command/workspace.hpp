@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/command/settings.hpp"
+#include "api/command/context.hpp"
 #include "api/report/report.hpp"
 #include "base/location.hpp"
 #include "code/load/inputs.hpp"
@@ -12,15 +12,17 @@ namespace ptxlab::command {
 // What every command that reads kernels does: build the inputs, and gather a report.
 class Workspace {
  public:
-  Workspace(const Settings& settings, const std::string& command);
+  Workspace(Context& context, const std::string& command, const Strings& files, const Strings& variants,
+            const BuildOptions& build);
 
+  const Context& context() const { return context_; }
   const toolchain::Toolchain& tools() const { return tools_; }
   report::Report& report() { return report_; }
 
   // Each file, once for each variant.
   const std::vector<load::Input>& inputs() const { return inputs_; }
-  // The kernels of each input, before -k.
-  std::vector<std::vector<load::Kernel>> load(binary::Arch default_arch);
+  // The kernels of each input, before -k. Of a built file, only those near a kernel that -k names, unless `needs_all`.
+  std::vector<std::vector<load::Kernel>> load(bool needs_all = false);
   // Decodes these kernels and all that they may call, and meanwhile finds the live registers of those in `analysed`.
   void decode(const std::vector<load::Kernel>& kernels, const std::vector<load::Kernel>& analysed = {});
   // Decodes them only if some identity depends on it.
@@ -36,8 +38,11 @@ class Workspace {
   report::Report finish();
 
  private:
-  const Settings& settings_;
-  toolchain::Toolchain tools_;
+  Context& context_;
+  const toolchain::Toolchain& tools_;
+  Strings files_;
+  bool has_variants_;
+  const BuildOptions& build_;
   std::vector<load::Input> inputs_;
   report::Report report_;
   std::map<const binary::Function*, size_t> added_;
@@ -58,14 +63,14 @@ void attach_sources(report::Report& report, SourceFiles& files);
 // Holds kernels against the budgets of ptxlab.toml.
 class BudgetCheck {
  public:
-  BudgetCheck(const Settings& settings, report::Report& report)
-      : settings_(settings), report_(report), used_(settings.budgets.size()) {}
+  BudgetCheck(const std::vector<Budget>& budgets, report::Report& report)
+      : budgets_(budgets), report_(report), used_(budgets.size()) {}
 
   void check(const std::string& symbol, binary::Arch arch, const load::Resources& resources);
   void note_unused_budgets();
 
  private:
-  const Settings& settings_;
+  const std::vector<Budget>& budgets_;
   report::Report& report_;
   std::vector<bool> used_;
 };

@@ -5,10 +5,7 @@
 namespace ptxlab::report {
 namespace {
 
-using bench::SpeedVerdict;
 using diff::Change;
-using diff::CodeVerdict;
-using prove::ResultsVerdict;
 
 constexpr size_t short_diff = 30;
 
@@ -30,7 +27,7 @@ Span results_phrase(const prove::Results& results) {
 
 Span speed_phrase(const bench::Speed& speed, const std::string& candidate) {
   if (speed.verdict == SpeedVerdict::no_difference) return {"no faster or slower"};
-  bool is_estimate = speed.source == "estimated";
+  bool is_estimate = speed.source == SpeedSource::estimated;
 
   if (!is_estimate && speed.at_some_size(SpeedVerdict::faster) && speed.at_some_size(SpeedVerdict::slower))
     return {"which is faster depends on the size", Style::caution};
@@ -119,9 +116,9 @@ Text headline(const Report& report, const Comparison& comparison) {
   Text text{results.text.empty() ? Span{code_phrase(comparison.code.verdict), Style::strong} : results};
   if (!speed.text.empty()) (text += ", and ") += speed;
   Strings open;
-  if (has(report.questions, "results") && comparison.results && comparison.results->verdict == ResultsVerdict::unknown)
+  if (report.asks(Question::results) && comparison.results && comparison.results->verdict == ResultsVerdict::unknown)
     open.emplace_back("results");
-  if (has(report.questions, "speed") && comparison.speed && comparison.speed->verdict == SpeedVerdict::not_measured)
+  if (report.asks(Question::speed) && comparison.speed && comparison.speed->verdict == SpeedVerdict::not_measured)
     open.emplace_back("speed");
   if (!open.empty()) (text += "; ") += {listed(open) + " unknown", Style::caution};
   return text += ".";
@@ -155,7 +152,7 @@ std::vector<Text> results_lines(const prove::Results& results) {
     std::string sizes = short_count(results.sizes.front()) +
                         (results.sizes.size() > 1 ? " to " + short_count(results.sizes.back()) : "");
     lines[0] += sformat(": no difference in {}{} at n = {}, edge values included; not a proof",
-                        counted(results.runs, "run"), results.device == "cpu" ? " on the CPU" : "", sizes);
+                        counted(results.runs, "run"), results.device == DeviceKind::cpu ? " on the CPU" : "", sizes);
   }
   if (results.witness) add_witness(lines, *results.witness);
   if (lines[0].spans.size() == 1 && !results.reason.empty())
@@ -228,13 +225,13 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
   facts.items.emplace_back("code", code_lines(report, comparison));
   if (!comparison.why.empty())
     facts.items.emplace_back("why", std::vector<Text>(comparison.why.begin(), comparison.why.end()));
-  if (comparison.results && has(report.questions, "results")) {
+  if (comparison.results && report.asks(Question::results)) {
     std::vector<Text> lines = results_lines(*comparison.results);
     if (report.devices.size() > 1 && !comparison.results->card.empty())
       lines.push_back({{"run by " + comparison.results->card, Style::dim}});
     facts.items.emplace_back("results", lines);
   }
-  if (comparison.speed && has(report.questions, "speed"))
+  if (comparison.speed && report.asks(Question::speed))
     facts.items.emplace_back("speed", speed_lines(*comparison.speed));
   if (!comparison.launch.empty() && report.command != "expr")
     facts.items.emplace_back("launch", launch_lines(comparison.launch));

@@ -67,7 +67,7 @@ std::string comparison_table(const Report& report) {
            {point.ratio.estimate, point.ratio.low, point.ratio.high, point.baseline_seconds, point.candidate_seconds})
         row.push_back(sformat("{:.6g}", value));
       append(row, {std::to_string(point.bytes), sformat("{:.6g}", point.copy_seconds), name_of(point.bound),
-                   comparison.speed->source.value_or(""), point.card});
+                   comparison.speed->source ? name_of(*comparison.speed->source) : "", point.card});
       text += line(row, header.size());
     }
   }

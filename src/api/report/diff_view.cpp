@@ -76,8 +76,8 @@ std::vector<Text> row_of(const Report& report, const Group& group, const ViewOpt
   std::string name = comparison.candidate;
   if (group.count > 1) name = contains(name, "<") ? sformat("{}<...>", template_of(name)) : name;
   std::string change = name_of(comparison.code.verdict);
-  if (comparison.code.verdict == diff::CodeVerdict::renamed) change = "registers renamed";
-  if (comparison.has_new_name && comparison.code.verdict == diff::CodeVerdict::identical)
+  if (comparison.code.verdict == CodeVerdict::renamed) change = "registers renamed";
+  if (comparison.has_new_name && comparison.code.verdict == CodeVerdict::identical)
     change = comparison.baseline == comparison.candidate
                  ? "only its parameter types"
                  : "only renamed, from " +
@@ -102,7 +102,7 @@ Text summary_of(const Report& report) {
   }
   auto changed = std::ranges::count_if(report.comparisons, &Comparison::is_change);
   auto only_named = std::ranges::count_if(report.comparisons, [](const Comparison& comparison) {
-    return comparison.has_new_name && comparison.code.verdict == diff::CodeVerdict::identical;
+    return comparison.has_new_name && comparison.code.verdict == CodeVerdict::identical;
   });
   if (only_named > 0) counts.push_back(sformat("{} only in name", only_named));
   if (changed == 0 && !report.unreadable.empty())

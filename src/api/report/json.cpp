@@ -85,7 +85,7 @@ void fields(auto& v, Results& x) {
   v("mismatches", x.mismatches);
   v("assumptions", x.assumptions);
   v("runs", x.runs);
-  v.unless_empty("device", x.device);
+  v("device", x.device);
   v.unless_empty("card", x.card);
   v("hazard", x.hazard);
   v("reordered_sums", x.is_reordered);
@@ -131,7 +131,7 @@ void fields(auto& v, Speed& x) {
 namespace cost {
 
 void fields(auto& v, ExpressionCost& x) {
-  v.unless_empty("source", x.source);
+  v("source", x.source);
   v("sass", x.sass);
   v.unless_empty("remark", x.remark);
   v.unless_empty("card", x.card);

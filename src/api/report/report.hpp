@@ -54,7 +54,7 @@ struct Comparison {
   Strings why;                // the registers or the stack moved
   bool has_new_name = false;  // or new parameter types; `diff` only
 
-  bool is_change() const { return code.verdict != diff::CodeVerdict::identical || has_new_name; }
+  bool is_change() const { return code.verdict != CodeVerdict::identical || has_new_name; }
 };
 
 struct InputEntry {
@@ -95,7 +95,7 @@ constexpr const char* enum_names(RunOutcome /*tag*/) { return "finished unsafe u
 
 struct Run {
   RunOutcome outcome = RunOutcome::unknown;
-  std::string device;
+  DeviceKind device = DeviceKind::cpu;
   std::string card;
   int64_t n = 0;
   std::vector<Choice> launch;
@@ -118,7 +118,7 @@ struct Report {
   std::optional<DeviceInfo> device;
   std::vector<DeviceInfo> devices;  // for `doctor`, and those that --on led to
   uint64_t seed = 0;
-  Strings questions;
+  std::vector<Question> questions;
   std::vector<KernelEntry> kernels;
   std::vector<Comparison> comparisons;
   std::optional<Run> run;
@@ -130,6 +130,7 @@ struct Report {
   Strings notes;
   std::vector<SourceText> sources;  // the lines that the rest refers to, in order
 
+  bool asks(Question question) const { return std::ranges::count(questions, question) > 0; }
   std::string source_text(const SourceLine& place) const;
 };
 

@@ -8,7 +8,6 @@ namespace ptxlab::report {
 namespace {
 
 using bench::Point;
-using bench::SpeedVerdict;
 
 Span verdict_span(SpeedVerdict verdict) {
   Style style = verdict == SpeedVerdict::faster         ? Style::good
@@ -55,7 +54,7 @@ std::string ratio_text(const stats::Ratio& ratio) {
 
 std::vector<Text> speed_lines(const bench::Speed& speed) {
   std::vector<Text> lines = {{verdict_span(speed.verdict)}};
-  if (speed.source == "estimated") lines[0] += {" (estimated)", Style::caution};
+  if (speed.source == SpeedSource::estimated) lines[0] += {" (estimated)", Style::caution};
   if (speed.points.empty()) {
     lines[0] += ": " + speed.reason;
     lines.insert(lines.end(), speed.causes.begin(), speed.causes.end());
@@ -67,7 +66,7 @@ std::vector<Text> speed_lines(const bench::Speed& speed) {
   lines[0] += sformat(": time {} at n = {}{}", ratio_text(extreme.ratio), short_count(extreme.n),
                       speed.points.size() > 1 ? ", the widest gap" : "");
   if (!speed.reason.empty()) lines.emplace_back(speed.reason);
-  if (speed.source != "estimated")
+  if (speed.source != SpeedSource::estimated)
     lines.push_back({bounds_text(speed.points), {" (" + method_text(speed.method) + ")", Style::dim}});
   lines.insert(lines.end(), speed.causes.begin(), speed.causes.end());
   for (const auto& warning : speed.warnings) lines.push_back({{warning, Style::caution}});
@@ -76,7 +75,7 @@ std::vector<Text> speed_lines(const bench::Speed& speed) {
 
 void add_speed_details(Document& document, const Report& report, const Comparison& comparison) {
   auto [baseline, candidate] = side_names(report, comparison);
-  if (comparison.speed->source == "estimated") {
+  if (comparison.speed->source == SpeedSource::estimated) {
     Table estimates{{"n", baseline, candidate, "estimated time", "verdict", "limited by"}, "rrrrll"};
     for (const Point& point : comparison.speed->points) {
       Strings limits;
@@ -144,8 +143,10 @@ void add_expression_costs(Document& document, const Report& report) {
                           cost.latency_cycles ? sformat("{:.1f}", *cost.latency_cycles) : "-",
                           cost.results_per_clock ? sformat("{:.3g}", *cost.results_per_clock) : "-",
                           streaming,
-                          {{cost.source.empty() && cost.remark.empty() ? "no profile of " + kernel.arch : cost.source,
-                            cost.source == "measured" ? Style::dim : Style::caution}},
+                          {{cost.source           ? name_of(*cost.source)
+                            : cost.remark.empty() ? "no profile of " + kernel.arch
+                                                  : "",
+                            cost.source == SpeedSource::measured ? Style::dim : Style::caution}},
                           cost.remark.empty() ? cost.sass : cost.remark});
   }
   if (!table.rows.empty()) document.emplace_back(table);

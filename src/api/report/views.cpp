@@ -48,7 +48,7 @@ void add_compare(Document& document, const Report& report, const ViewOptions& op
   }
   add_expression_costs(document, report);
   for (const auto& comparison : report.comparisons) {
-    bool has_details = comparison.code.verdict != diff::CodeVerdict::identical || !comparison.launch.empty();
+    bool has_details = comparison.code.verdict != CodeVerdict::identical || !comparison.launch.empty();
     if (has_details || report.comparisons.size() == 1 || options.is_full)
       add_comparison(document, report, comparison, options);
   }
@@ -133,7 +133,7 @@ std::vector<Text> buffer_lines(const BufferEntry& buffer, const ViewOptions& opt
 void add_run(Document& document, const Report& report, const ViewOptions& options) {
   if (!report.run || report.kernels.empty()) return;
   const Run& run = *report.run;
-  std::string where = sformat("on the {} at n = {}", run.device == "gpu" ? "GPU" : "CPU", short_count(run.n));
+  std::string where = sformat("on the {} at n = {}", run.device == DeviceKind::gpu ? "GPU" : "CPU", short_count(run.n));
   Span outcome = run.outcome == RunOutcome::finished ? Span{"Ran " + where + ".", Style::good}
                  : run.outcome == RunOutcome::unsafe ? Span{"Unsafe.", Style::bad}
                                                      : Span{"Did not finish " + where + ".", Style::caution};

@@ -5,13 +5,8 @@
 
 namespace ptxlab::report {
 
-struct ViewOptions {
-  bool is_full = false;  // whole diffs and tables, and the PTX diff beside the SASS one
-  bool shows_whole_diffs = false;
+struct ViewOptions : RenderOptions {
   bool is_page = false;
-  bool shows_live = false;  // these three are for `show`
-  bool shows_schedule = false;
-  bool annotates = false;
 };
 
 Document view(const Report& report, const ViewOptions& options);

@@ -16,6 +16,13 @@ SourceLine Module::source_of(uint32_t section, uint64_t offset) {
   return source_lines_->find(section, offset);
 }
 
+std::shared_ptr<const ModuleCode> Module::code() {
+  std::call_once(has_code_, [this] {
+    code_ = std::make_shared<ModuleCode>(ModuleCode{std::string(cubin.elf().image().view()), ptx_text});
+  });
+  return code_;
+}
+
 const DebugFunction* Kernel::debug() const {
   if (!module->debug) return nullptr;
   auto found = module->debug->functions.find(binary::stable_symbol(function->name));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "code/binary/cubin.hpp"
 #include "code/binary/line_table.hpp"
 #include "code/binary/names.hpp"
@@ -9,6 +11,12 @@
 #include "code/toolchain/disassemble.hpp"
 
 namespace ptxlab::load {
+
+// What a device is given of a module.
+struct ModuleCode {
+  std::string cubin;
+  std::string ptx;  // may be empty
+};
 
 // One cubin, with whatever is known of where it came from.
 struct Module {
@@ -31,8 +39,13 @@ struct Module {
   // Reads the line table when first called.
   SourceLine source_of(uint32_t section, uint64_t offset);
 
+  // The same object at each call, so that a device loads it once. Threads may call this at once.
+  std::shared_ptr<const ModuleCode> code();
+
  private:
   std::optional<binary::LineTable> source_lines_;
+  std::once_flag has_code_;
+  std::shared_ptr<const ModuleCode> code_;
 };
 
 struct Kernel {

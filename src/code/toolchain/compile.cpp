@@ -147,14 +147,14 @@ struct Compiled {
 // Is given the scratch folder, the path that nvcc's kept files start with, and nvcc's messages.
 using Collect = std::function<Strings(const TemporaryFolder&, const std::string&, const std::string&)>;
 
-Compiled compile_in(const TemporaryFolder& scratch, Strings command, const CompileJob& job,
+Compiled compile_in(const Toolchain& tools, const TemporaryFolder& scratch, Strings command, const CompileJob& job,
                     const std::vector<Source>& sources, const Collect& collect) {
   Staging staging(job, sources, scratch);
   command.insert(command.end(), {"-x", "cu", "-arch=" + job.arch.name(), "-MD", "-MF", scratch / "dependencies", "-MT",
                                  "output", "-keep", "-keep-dir", scratch.path(), "-o", scratch / "output"});
   std::ranges::copy(staging.flags(), std::back_inserter(command));
   command.push_back(staging.input());
-  ProcessResult result = run_process(command, job.folder, {"TMPDIR=" + scratch.path()});
+  ProcessResult result = tools.run(command, job.folder, {"TMPDIR=" + scratch.path()});
   scratch.require_room();
   if (result.status != 0) fail(job, "nvcc", result, staging.input(), sources);
   if (!is_file(scratch / "output"))
@@ -175,7 +175,7 @@ Compiled compile_in(const TemporaryFolder& scratch, Strings command, const Compi
 
 // Runs nvcc, or finds what `collect` made of the same run before.
 Compiled run_nvcc(const Toolchain& tools, const CompileJob& job, Strings mode, const Collect& collect) {
-  std::string nvcc = Toolchain::require("nvcc");
+  std::string nvcc = tools.require("nvcc");
   require_inert(nvcc);
   auto start = std::filesystem::file_time_type::clock::now();
   std::vector<Source> sources = read_sources(job);
@@ -189,10 +189,10 @@ Compiled run_nvcc(const Toolchain& tools, const CompileJob& job, Strings mode, c
     std::erase(known.notes, "");
     if (dependency_digest(known.files_read, folders).hex() == entry->at(1)) return known;
   }
-  TemporaryFolder scratch;
+  TemporaryFolder scratch(tools.temporary_prefix());
 
   mode.insert(mode.begin(), nvcc);
-  Compiled compiled = compile_in(scratch, mode, job, sources, collect);
+  Compiled compiled = compile_in(tools, scratch, mode, job, sources, collect);
   const Strings& files = compiled.files_read;
   Strings entry = {join(files, {"\0", 1}), dependency_digest(files, folders).hex(), join(compiled.notes, {"\0", 1})};
   entry.insert(entry.end(), compiled.products.begin(), compiled.products.end());
@@ -234,15 +234,15 @@ std::string compile_debug_types(const Toolchain& tools, const CompileJob& job) {
 }
 
 Build assemble(const Toolchain& tools, const CompileJob& job, const std::string& ptx) {
-  std::string ptxas = Toolchain::require("ptxas");
+  std::string ptxas = tools.require("ptxas");
   Digest key = job_key("assemble", job, ptxas).add(ptx).digest();
   if (auto entry = tools.cache().find(key); entry && entry->size() == 2) return {ptx, entry->at(0), entry->at(1)};
-  TemporaryFolder scratch;
+  TemporaryFolder scratch(tools.temporary_prefix());
   write_file(scratch / "input.ptx", ptx);
   Strings command = {ptxas, "-v", "-arch=" + job.arch.name(), "-o", scratch / "output", scratch / "input.ptx"};
   if (!asks_for_debug(job.flags)) command.emplace_back("-lineinfo");
   for (auto& flag : assembler_flags(job.flags)) command.push_back(std::move(flag));
-  ProcessResult result = run_process(command, job.folder, {"TMPDIR=" + scratch.path()});
+  ProcessResult result = tools.run(command, job.folder, {"TMPDIR=" + scratch.path()});
   scratch.require_room();
   if (result.status != 0) fail(job, "ptxas", result, scratch / "input.ptx");
   Build build{ptx, read_file(scratch / "output"), result.errors + result.output};

@@ -29,12 +29,12 @@ size_t find_address(std::string_view text, size_t address, size_t from) {
 void run_batch(const Toolchain& tools, const std::string& nvdisasm, std::span<Pending*> batch) {
   std::string joined;
   for (const Pending* item : batch) joined += item->code.bytes;
-  TemporaryFolder scratch;
+  TemporaryFolder scratch(tools.temporary_prefix());
   write_file(scratch / "code", joined);
   binary::Arch arch = batch[0]->code.arch;
   // A family target may use the instructions of the specific one.
   ProcessResult result =
-      run_process({nvdisasm, "-ndf", "-b", sformat("SM{}{}", arch.number, arch.suffix ? "a" : ""), scratch / "code"});
+      tools.run({nvdisasm, "-ndf", "-b", sformat("SM{}{}", arch.number, arch.suffix ? "a" : ""), scratch / "code"});
   if (result.status != 0) {
     scratch.require_room();
     if (batch.size() > 1 && contains(result.errors, "at address")) {
@@ -86,7 +86,7 @@ std::vector<std::vector<Pending*>> make_batches(const std::vector<Pending*>& pen
 
 std::vector<Disassembly> disassemble(const Toolchain& tools, const std::vector<Code>& sections) {
   if (sections.empty()) return {};
-  std::string nvdisasm = Toolchain::require("nvdisasm");
+  std::string nvdisasm = tools.require("nvdisasm");
   Digest identity = program_identity(nvdisasm);
   std::map<Digest, Pending> distinct;
   std::vector<Pending*> in_order;
@@ -126,15 +126,15 @@ struct Batch {
 };
 
 std::string analyse(const Toolchain& tools, const Batch& batch) {
-  std::string nvdisasm = Toolchain::require("nvdisasm");
+  std::string nvdisasm = tools.require("nvdisasm");
   std::string_view image = batch.cubin->elf().image().view();
   Strings symbols;
   for (const auto* function : batch.functions) symbols.push_back(std::to_string(function->symbol));
   Digest key = Hasher().add("liveness").add(program_identity(nvdisasm)).add(image).add(join(symbols, ",")).digest();
   if (auto entry = tools.cache().find(key); entry && entry->size() == 1) return entry->front();
-  TemporaryFolder scratch;
+  TemporaryFolder scratch(tools.temporary_prefix());
   write_file(scratch / "cubin", image);
-  ProcessResult result = run_process({nvdisasm, "-c", "-lrm", "narrow", "-fun", join(symbols, ","), scratch / "cubin"});
+  ProcessResult result = tools.run({nvdisasm, "-c", "-lrm", "narrow", "-fun", join(symbols, ","), scratch / "cubin"});
   if (result.status != 0) return {};
   tools.cache().store(key, {result.output});
   return std::move(result.output);

@@ -16,8 +16,8 @@ std::string override_variable(const std::string& tool) {
 }
 
 // What pip, `cmake --install` or scripts/setup.sh put near ptxlab itself.
-Strings own_tool_folders() {
-  std::string bin = folder_of(own_executable());
+Strings own_tool_folders(const std::string& program) {
+  std::string bin = folder_of(program);
   Strings folders = {bin, bin + "/../lib/ptxlab/toolkit/bin", bin + "/../nvidia/cu13/bin"};
   glob_t wheels{};
   // The folder's own name may look like a pattern.
@@ -43,7 +43,7 @@ std::string version_in(const std::string& text) {
 
 }  // namespace
 
-std::string Toolchain::find(const std::string& tool) {
+std::string Toolchain::find(const std::string& tool) const {
   if (tool == "g++") return find_on_path(tool);
   if (std::string chosen = environment(override_variable(tool).c_str()); !chosen.empty())
     return is_file(chosen) ? absolute_path(chosen) : "";
@@ -54,7 +54,7 @@ std::string Toolchain::find(const std::string& tool) {
   Strings folders;
   for (const auto& root : Strings{environment("CUDA_HOME"), environment("CUDA_PATH"), "/usr/local/cuda"})
     if (!root.empty()) folders.push_back(root + "/bin");
-  std::ranges::move(own_tool_folders(), std::back_inserter(folders));
+  std::ranges::move(own_tool_folders(program_), std::back_inserter(folders));
   for (const auto& folder : folders)
     for (const auto& name : {tool, "ptxlab-" + tool})
       if (std::string path = absolute_path(name, folder); is_file(path)) return real_path(path);
@@ -74,7 +74,7 @@ std::string Toolchain::how_to_install(const std::string& tool) {
       variable);
 }
 
-std::string Toolchain::require(const std::string& tool) {
+std::string Toolchain::require(const std::string& tool) const {
   std::string path = find(tool);
   if (path.empty()) throw Error("{} was not found: {}", tool, how_to_install(tool));
   return path;
@@ -85,7 +85,7 @@ std::string Toolchain::version(const std::string& tool) const {
   if (path.empty()) return {};
   Digest key = Hasher().add("version").add(program_identity(path)).digest();
   if (auto known = cache_.find(key); known && known->size() == 1) return known->front();
-  std::string version = version_in(run_process({path, "--version"}).output);
+  std::string version = version_in(run({path, "--version"}).output);
   cache_.store(key, {version});
   return version;
 }

@@ -51,7 +51,8 @@ bool allows(const Region& region, const Step& step, bool writes) {
 bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
   bool writes = step.kind == Step::Kind::store;
   const Lanes& addresses = warp.values[step.operands[0]];
-  size_t index = semantics::index_at(addresses[*LanesOf(lanes)] + static_cast<uint64_t>(step.offset));
+  size_t index =
+      semantics::index_at(addresses[*LanesOf(lanes)] + static_cast<uint64_t>(step.offset), program_.objects.size());
   if (index >= regions_.size()) return false;
   const Region& region = regions_[index];
   if (region.taints || region.reach || (checks_ && writes) || !allows(region, step, writes) || region.size < step.bytes)
@@ -86,7 +87,7 @@ bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
 
 Machine::Cell Machine::locate(const Warp& warp, int lane, const Step& step, uint64_t address, uint64_t bytes,
                               bool writes) {
-  size_t index = semantics::index_at(address);
+  size_t index = semantics::index_at(address, program_.objects.size());
   const Region* region = index < regions_.size() ? &regions_[index] : nullptr;
   uint64_t offset = region ? address - region->base : 0;
   if (!region || !allows(*region, step, writes) || offset >= region->size || bytes > region->size - offset)
@@ -171,7 +172,7 @@ void Machine::start_copy(Warp& warp, uint32_t lanes, const Step& step) {
     }
     Cell to = locate(warp, lane, step, copy.address, step.bytes, true);
     if (checks_) watch(warp, lane, step, to, true, true);
-    if (checks_) taint_cell(warp, lane, step, to, Taint::of(Taint::Kind::undefined, index_of(step)));
+    if (checks_) taint_cell(warp, lane, step, to, Taint::of(Taint::Kind::undefined, origin_of(step)));
     warp.copies[lane].push_back(copy);
   }
 }

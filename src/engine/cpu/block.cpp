@@ -18,12 +18,12 @@ bool leads_to(const semantics::Program& program, size_t from, size_t to) {
 
 }  // namespace
 
-Machine::Machine(const Launched& launched)
+Machine::Machine(const RunningLaunch& launched)
     : launched_(launched),
       program_(launched.program),
-      checks_(launched.request.checks),
-      granule_shift_(granule_shift(program_)),
-      regions_(launched.memory.regions()),
+      checks_(launched.run.options.checks),
+      granule_shift_(launched.run.memory.granule_shift()),
+      regions_(launched.run.memory.regions()),
       warps_((volume(launched.launch.block) + lane_count - 1) / lane_count) {
   add_private_regions();
   for (size_t index = 0; index < warps_.size(); ++index)
@@ -63,11 +63,11 @@ void Machine::start_warp(Warp& warp, uint32_t first_thread) {
   }
   warp.values[slots::dynamic_shared_bytes].fill(launch.shared_bytes);
   for (size_t index = 0; index < program_.objects.size(); ++index)
-    warp.values[program_.objects[index].address].fill(regions_[index].base);
+    warp.values[program_.objects[index].address].fill(regions_[index].address);
   for (auto [slot, value] : program_.constants) warp.values[slot].fill(value);
   for (auto [slot, offset] : program_.parameters) {
     uint64_t value = 0;
-    std::memcpy(&value, launched_.memory.parameters().data() + offset, program_.slot_bits[slot] / 8);
+    std::memcpy(&value, launched_.run.memory.parameters().data() + offset, program_.slot_bits[slot] / 8);
     warp.values[slot].fill(value);
   }
 }
@@ -82,7 +82,8 @@ void Machine::start_block() {
     warp.paths.assign(1, {{}, warp.live});
     for (Slot axis = 0; axis < 3; ++axis) warp.values[slots::block + axis].fill(block_.at(axis));
     for (size_t index = 0; index < program_.objects.size(); ++index)
-      if (program_.objects[index].is_recursive) warp.values[program_.objects[index].address].fill(regions_[index].base);
+      if (program_.objects[index].is_recursive)
+        warp.values[program_.objects[index].address].fill(regions_[index].address);
     if (!checks_) continue;
     std::ranges::fill(warp.tainted, 0);
     warp.last_access = {};
@@ -106,10 +107,10 @@ void Machine::run_block(const Shape& block) {
   // A value may be unset only because its store has yet to run. The block goes on, to show that as the race it is.
   try {
     run_warps();
-  } catch (const Stopped& stopped) {
-    if (!undefined_use_ || stopped.failure.kind == Fault::Kind::race) throw;
+  } catch (const FaultError& stopped) {
+    if (!undefined_use_ || stopped.fault.kind == Fault::Kind::race) throw;
   }
-  if (undefined_use_) throw Stopped(*undefined_use_);
+  if (undefined_use_) throw FaultError(*undefined_use_);
 }
 
 void Machine::run_warps() {
@@ -123,12 +124,12 @@ void Machine::run_warps() {
 
 // A barrier counts whole warps, and a warp has arrived when each of its threads has arrived or exited.
 bool Machine::pass_barriers() {
-  struct Gathering {
+  struct Arrivals {
     uint64_t needed = 0;
     uint64_t votes = 0;
     std::vector<Warp*> warps;
   };
-  std::map<uint64_t, Gathering> barriers;
+  std::map<uint64_t, Arrivals> barriers;
   auto live_warps =
       static_cast<uint64_t>(std::ranges::count_if(warps_, [](const Warp& warp) { return warp.live != 0; }));
   for (Warp& warp : warps_) {
@@ -139,24 +140,24 @@ bool Machine::pass_barriers() {
           return path.state == Path::State::at_barrier && operand(path, 0) == operand(warp.paths[0], 0);
         }))
       continue;
-    Gathering& gathering = barriers[operand(warp.paths[0], 0)];
-    gathering.needed =
+    Arrivals& arrived = barriers[operand(warp.paths[0], 0)];
+    arrived.needed =
         operand(warp.paths[0], 1) == 0 ? live_warps : std::min(operand(warp.paths[0], 1) / lane_count, live_warps);
-    gathering.warps.push_back(&warp);
+    arrived.warps.push_back(&warp);
     for (const Path& path : warp.paths)
-      for (int lane : LanesOf(path.lanes)) gathering.votes += warp.values[program_.steps[path.step].operands[2]][lane];
+      for (int lane : LanesOf(path.lanes)) arrived.votes += warp.values[program_.steps[path.step].operands[2]][lane];
   }
   bool has_passed = false;
-  for (auto& [number, gathering] : barriers) {
-    if (gathering.warps.size() + arrivals_[number] < gathering.needed) continue;
+  for (auto& [number, arrived] : barriers) {
+    if (arrived.warps.size() + arrivals_[number] < arrived.needed) continue;
     has_passed = true;
     arrivals_[number] = 0;
-    if (checks_) check_barrier(gathering.warps);
-    for (Warp* warp : gathering.warps) {
+    if (checks_) check_barrier(arrived.warps);
+    for (Warp* warp : arrived.warps) {
       for (Path& path : warp->paths) {
         Slot result = program_.steps[path.step++].result;
         path.state = Path::State::running;
-        for (int lane : LanesOf(result == slots::none ? 0 : path.lanes)) warp->values[result][lane] = gathering.votes;
+        for (int lane : LanesOf(result == slots::none ? 0 : path.lanes)) warp->values[result][lane] = arrived.votes;
         warp->tainted[result] &= ~path.lanes;
       }
     }
@@ -164,9 +165,9 @@ bool Machine::pass_barriers() {
   return has_passed;
 }
 
-void Machine::check_barrier(const std::vector<Warp*>& gathered) {
+void Machine::check_barrier(const std::vector<Warp*>& waiting) {
   ordering_.pass_barrier();
-  for (const Warp* warp : gathered) {
+  for (const Warp* warp : waiting) {
     const Step& first = program_.steps[warp->paths[0].step];
     for (const Path& path : warp->paths) {
       const Step& own = program_.steps[path.step];
@@ -180,7 +181,7 @@ void Machine::check_barrier(const std::vector<Warp*>& gathered) {
     }
   }
   // Threads may return early. One that skipped the barrier and went on to the work after it is a fault.
-  uint32_t barrier = gathered[0]->paths[0].step;
+  uint32_t barrier = waiting[0]->paths[0].step;
   for (Warp& warp : warps_) {
     for (int lane : LanesOf(~warp.live)) {
       uint32_t last = warp.last_access.at(lane);
@@ -188,7 +189,7 @@ void Machine::check_barrier(const std::vector<Warp*>& gathered) {
         fail(Fault::Kind::divergent_barrier, warp, lane, program_.steps[last],
              sformat("goes on without reaching the barrier ({}) at which other threads wait",
                      program_.place_of(program_.steps[barrier])),
-             {.sites = {site_of(block_, gathered[0]->first_thread + *LanesOf(gathered[0]->paths[0].lanes),
+             {.sites = {site_of(block_, waiting[0]->first_thread + *LanesOf(waiting[0]->paths[0].lanes),
                                 program_.steps[barrier])}});
     }
     warp.last_access = {};

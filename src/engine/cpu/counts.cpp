@@ -65,16 +65,21 @@ class Counter : public Observer {
 
 }  // namespace
 
-Counts count_block(const semantics::Program& program, RunRequest request, const Limits& limits) {
-  const Launch& launch = request.workload.launches.at(0);
-  check_launch(program, launch);
-  request.checks = false;
-  request.measures_reach = true;
-  GlobalMemory memory(program, request);
-  Counter counter(program);
-  Launched launched{program, request, launch, limits, memory, evaluators_for(program), &counter};
-  Machine(launched).run_block(request.only_block.value_or(Shape{}));
-  return std::move(counter.counts);
+std::optional<Counts> count_block(const Workload& workload, size_t side, const Shape& block, const RunLimits& limits) {
+  PTXLAB_ASSERT(workload.sides.at(side).operations.size() == 1);
+  const auto& launch = std::get<Launch>(workload.sides[side].operations[0]);
+  Programs programs = {{launch.kernel, launch.kernel->program}};
+  RunOptions options{.checks = false, .measures_reach = true};
+  try {
+    RunningSide running{programs, options, limits, {}, {workload, workload.sides[side], programs, options}};
+    RunningLaunch launched(running, launch);
+    Counter counter(launched.program);
+    launched.observer = &counter;
+    Machine(launched).run_block(block);
+    return std::move(counter.counts);
+  } catch (const FaultError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace ptxlab::cpu

@@ -22,7 +22,7 @@ std::string Machine::thread_text(const Site& site) const {
 }
 
 std::string Machine::place_in(const Region& region, int64_t offset) {
-  auto size = static_cast<int64_t>(region.buffer ? region.buffer->element_size : 0);
+  auto size = static_cast<int64_t>(region.buffer ? region.buffer->element.size : 0);
   if (size > 0) return sformat("{}[{}]", region.buffer->name, (offset < 0 ? offset - size + 1 : offset) / size);
   return sformat("byte {} of {}{}", offset, region.space == semantics::Space::shared ? "the shared " : "", region.name);
 }
@@ -32,18 +32,16 @@ void Machine::fail(Fault::Kind kind, const Warp& warp, int lane, const Step& ste
   details.sites.insert(details.sites.begin(), site_of(block_, warp.first_thread + lane, step));
   details.kind = kind;
   details.message = sformat("at {}, {} {}", program_.place_of(step), thread_text(details.sites[0]), what);
-  if (is_path_guessed_) {
-    RunResult inexactness;
-    report_inexactness(inexactness);
-    details = {Fault::Kind::unsupported,
-               sformat("{}; but that depends on {}, which only a GPU can tell", details.message, inexactness.inexact)};
+  if (launched_.run.is_path_guessed) {
+    details = {Fault::Kind::unsupported, sformat("{}; but that depends on {}, which only a GPU can tell",
+                                                 details.message, launched_.run.inexact_cause().text())};
   }
-  throw Stopped(std::move(details));
+  throw FaultError(std::move(details));
 }
 
 void Machine::report_stray(const Warp& warp, int lane, const Step& step, uint64_t address, bool writes) const {
   const char* verb = writes ? "writes" : "reads";
-  size_t index = semantics::index_at(address);
+  size_t index = semantics::index_at(address, program_.objects.size());
   const Region* region = index < regions_.size() && regions_[index].base != 0 ? &regions_[index] : nullptr;
   auto offset = static_cast<int64_t>(region ? address - region->base : 0);
   if (!region || (region->base >> 32 == 0 && std::abs(offset) > 1 << semantics::near_shift))
@@ -53,7 +51,7 @@ void Machine::report_stray(const Warp& warp, int lane, const Step& step, uint64_
     fail(Fault::Kind::out_of_bounds, warp, lane, step,
          sformat("{} {}, which this instruction may not", verb, place_in(*region, offset)));
   bool has_buffer = region->buffer != nullptr;
-  std::string size = has_buffer ? counted(static_cast<int64_t>(region->size / region->buffer->element_size), "element")
+  std::string size = has_buffer ? counted(static_cast<int64_t>(region->size / region->buffer->element.size), "element")
                                 : counted(static_cast<int64_t>(region->size), "byte");
   fail(Fault::Kind::out_of_bounds, warp, lane, step,
        sformat("{} {}, outside its {}", verb, place_in(*region, offset), size),

@@ -1,5 +1,7 @@
 #include "engine/cpu/interpreter.hpp"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <mutex>
 
@@ -8,58 +10,107 @@
 #include "engine/cpu/machine.hpp"
 
 namespace ptxlab::cpu {
-void check_launch(const semantics::Program& program, const Launch& launch) {
+namespace {
+
+// Returns what the threads printed.
+std::string run_blocks(const RunningLaunch& running) {
+  const RunOptions& options = running.run.options;
+  const Shape& grid = running.launch.grid;
+  int64_t blocks = options.only_block ? 1 : volume(grid);
+  auto workers = static_cast<int64_t>(options.checks || running.run.memory.is_lazy() ? 1 : core_count());
+  // Blocks that wait for earlier ones must be handed out singly.
+  int64_t batch = running.program.has_fences ? 1 : std::clamp<int64_t>(blocks / (8 * workers), 1, 64);
+  std::atomic<int64_t> next = 0;
+  std::mutex mutex;
+  std::map<int64_t, std::string> printed;
+  parallel_for(std::min(workers, blocks), [&](size_t) {
+    Machine machine(running);
+    try {
+      for (int64_t first = next.fetch_add(batch); first < blocks; first = next.fetch_add(batch)) {
+        for (int64_t block = first; block < std::min(first + batch, blocks); ++block)
+          machine.run_block(options.only_block.value_or(position_in(grid, block)));
+        std::scoped_lock lock(mutex);
+        if (std::string text = machine.take_printed(); !text.empty()) printed[first] = std::move(text);
+      }
+    } catch (const FaultError&) {
+      next = blocks;
+      throw;
+    }
+  });
+  std::string all;
+  for (const auto& [block, text] : printed) all += text;
+  return all;
+}
+
+// Refuses what a GPU would.
+const semantics::Program& checked(const semantics::Program& program, const Launch& launch) {
   constexpr int64_t most_shared_bytes = 227 << 10;
-  auto refuse = [](const std::string& why) { throw Stopped({Fault::Kind::rejected, why}); };
+  auto refuse = [](const std::string& why) { throw FaultError({Fault::Kind::rejected, why}); };
   if (volume(launch.block) > program.most_threads || launch.block[2] > 64)
     refuse(sformat("a block of it holds at most {} threads, and 64 along z", program.most_threads));
   if (launch.grid[0] > INT32_MAX || std::max(launch.grid[1], launch.grid[2]) > 65535) refuse("the grid is too large");
   if (launch.shared_bytes > most_shared_bytes) refuse("no GPU has that much shared memory");
   if (launch.parameters.size() != program.objects[0].size)
-    throw Stopped({Fault::Kind::unsupported, "its PTX and its machine code disagree on the parameters"});
+    throw FaultError({Fault::Kind::unsupported, "its PTX and its machine code disagree on the parameters"});
+  return program;
 }
 
-std::vector<term::Evaluator> evaluators_for(const semantics::Program& program) {
-  std::vector<term::Evaluator> evaluators;
+}  // namespace
+
+RunningLaunch::RunningLaunch(RunningSide& side, const Launch& started)
+    : run(side),
+      launch(started),
+      program(checked(*side.programs.at(started.kernel), started)),
+      first_origin(side.origins.first_of(program)) {
+  side.memory.start_launch(launch, program);
   evaluators.reserve(program.steps.size());
   for (const auto& step : program.steps)
     evaluators.push_back(step.kind == Step::Kind::compute ? evaluator_for(step.primitive) : term::Evaluator{});
-  return evaluators;
 }
 
-RunResult interpret(const semantics::Program& program, const RunRequest& request, const Limits& limits) {
-  const Launch& launch = request.workload.launches.at(0);
-  check_launch(program, launch);
-  GlobalMemory memory(program, request);
-  Launched launched{program, request, launch, limits, memory, evaluators_for(program)};
+Interpreter::Interpreter(const RunLimits& run_limits, std::stop_token stop)
+    // Checking a buffer takes many times its own size.
+    : info_{.name = "the interpreter",
+            .memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)) / 32},
+      stop_(std::move(stop)) {
+  limits = run_limits;
+}
 
-  int64_t blocks = request.only_block ? 1 : volume(launch.grid);
-  auto workers = static_cast<int64_t>(request.checks || memory.is_lazy() ? 1 : core_count());
-  // Blocks that wait for earlier ones must be handed out singly.
-  int64_t batch = program.has_fences ? 1 : std::clamp<int64_t>(blocks / (8 * workers), 1, 64);
-  std::atomic<int64_t> next = 0;
-  std::mutex mutex;
-  std::map<int64_t, std::string> printed;
-  RunResult result;
-  parallel_for(std::min(workers, blocks), [&](size_t) {
-    Machine machine(launched);
-    try {
-      for (int64_t first = next.fetch_add(batch); first < blocks; first = next.fetch_add(batch)) {
-        for (int64_t block = first; block < std::min(first + batch, blocks); ++block)
-          machine.run_block(request.only_block.value_or(position_in(launch.grid, block)));
-        std::scoped_lock lock(mutex);
-        if (std::string text = machine.take_printed(); !text.empty()) printed[first] = std::move(text);
-      }
-    } catch (const Stopped&) {
-      next = blocks;
-      throw;
+OrFault<RunResult> Interpreter::run(const Workload& workload, size_t side, const RunOptions& options) {
+  check_invariants(workload);
+  const auto& operations = workload.sides.at(side).operations;
+  std::optional<size_t> current;
+  try {
+    for (const Launch* launch : workload.sides[side].launches()) {
+      auto& program = programs_[launch->kernel];
+      if (!program) program = program_of(*launch->kernel);
+      if (!program) throw FaultError({Fault::Kind::unsupported, "there is no PTX of it"});
     }
-    if (request.checks) machine.report_inexactness(result);
-  });
-  result.seconds = launched.watch.seconds();
-  for (const auto& [block, text] : printed) result.printed += text;
-  result.buffers = memory.results();
-  return result;
+    RunningSide running{programs_, options, limits, stop_, {workload, workload.sides[side], programs_, options}};
+    RunResult result;
+    Stopwatch watch;
+    for (current = 0; *current < operations.size(); ++*current) {
+      const Operation& operation = operations[*current];
+      if (const auto* launch = std::get_if<Launch>(&operation))
+        result.printed += run_blocks({running, *launch});
+      else if (const auto* copy = std::get_if<Copy>(&operation))
+        running.memory.copy(*copy);
+      else
+        running.memory.fill(std::get<Fill>(operation));
+    }
+    current.reset();
+    result.seconds = watch.seconds();
+    result.inexact = running.inexact_cause();
+    result.buffers = running.memory.results();
+    return {std::move(result)};
+  } catch (FaultError& error) {
+    error.fault.operation = current;
+    return {.fault = error.fault};
+  }
+}
+
+OrFault<TimingResult> Interpreter::time(const Workload& /*workload*/, const TimingRequest& /*request*/) {
+  return {.fault = Fault{Fault::Kind::unsupported, "only a GPU can time a kernel"}};
 }
 
 }  // namespace ptxlab::cpu

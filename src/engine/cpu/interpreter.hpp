@@ -1,26 +1,27 @@
 #pragma once
 
-#include <stdexcept>
+#include <map>
+#include <stop_token>
 
 #include "model/device.hpp"
-#include "model/semantics/program.hpp"
 
 namespace ptxlab::cpu {
 
-struct Limits {
-  double seconds = 10;                 // for the launch
-  uint64_t steps = uint64_t{1} << 28;  // for the warps of one block together
+// Runs PTX on this machine. With checks the blocks run in turn, and without them on all cores. It cannot time anything.
+class Interpreter : public Device {
+ public:
+  explicit Interpreter(const RunLimits& run_limits = {}, std::stop_token stop = {});
+
+  const DeviceInfo& info() const override { return info_; }
+  bool is_interpreter() const override { return true; }
+  OrFault<RunResult> run(const Workload& workload, size_t side, const RunOptions& options) override;
+  OrFault<TimingResult> time(const Workload& workload, const TimingRequest& request) override;
+
+ private:
+  DeviceInfo info_;
+  std::stop_token stop_;
+  std::map<KernelRef, std::shared_ptr<const semantics::Program>> programs_;
 };
-
-// What a GPU would refuse, or a fault of the kernel's.
-struct Stopped : std::runtime_error {
-  Fault failure;
-
-  explicit Stopped(Fault why) : std::runtime_error(why.message), failure(std::move(why)) {}
-};
-
-// Runs the request's launch. With checks the blocks run in turn, and without them on all cores. Throws Stopped.
-RunResult interpret(const semantics::Program& program, const RunRequest& request, const Limits& limits);
 
 // What the warps of one block did at one step.
 struct StepCounts {
@@ -38,7 +39,7 @@ struct StepCounts {
 
 using Counts = std::vector<StepCounts>;  // by step
 
-// Runs the request's `only_block`, or else its first. Throws Stopped.
-Counts count_block(const semantics::Program& program, RunRequest request, const Limits& limits);
+// Runs one block of a side that is one launch. Nothing if it faults.
+std::optional<Counts> count_block(const Workload& workload, size_t side, const Shape& block, const RunLimits& limits);
 
 }  // namespace ptxlab::cpu

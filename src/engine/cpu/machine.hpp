@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "engine/cpu/interpreter.hpp"
 #include "engine/cpu/memory.hpp"
@@ -29,17 +30,41 @@ class Observer {
   virtual void see(const Warp& warp, uint32_t lanes, const Step& step, size_t index) = 0;
 };
 
-// Throws for a launch that a GPU would refuse.
-void check_launch(const semantics::Program& program, const Launch& launch);
-std::vector<term::Evaluator> evaluators_for(const semantics::Program& program);
+// Numbers the steps of all a side's kernels, so that a taint still says where it began in a later launch.
+class TaintOrigins {
+ public:
+  size_t first_of(const semantics::Program& program);
+  std::pair<const semantics::Program*, const Step*> at(size_t origin) const;
+
+ private:
+  std::vector<const semantics::Program*> programs_;
+};
+
+// What the launches of one side have in common. Only a run with checks changes it, and that has one thread.
+struct RunningSide {
+  const Programs& programs;
+  const RunOptions& options;
+  const RunLimits& limits;
+  std::stop_token stop;
+  GlobalMemory memory;
+  TaintOrigins origins;
+  std::optional<size_t> inexact_origin;
+  bool is_all_inexact = false;
+  bool is_path_guessed = false;  // no run on a GPU need have taken it
+
+  void note_inexact(size_t origin, bool is_all);
+  InexactCause inexact_cause() const;
+};
 
 // What the blocks of one launch have in common.
-struct Launched {
-  const semantics::Program& program;
-  const RunRequest& request;
+struct RunningLaunch {
+  // Throws for a launch that a GPU would refuse.
+  RunningLaunch(RunningSide& side, const Launch& started);
+
+  RunningSide& run;
   const Launch& launch;
-  const Limits& limits;
-  const GlobalMemory& memory;
+  const semantics::Program& program;
+  size_t first_origin;
   std::vector<term::Evaluator> evaluators;  // by step
   Observer* observer = nullptr;
   Stopwatch watch;
@@ -92,11 +117,10 @@ inline uint32_t true_lanes(const Lanes& conditions) {
 // Runs one block after another, a warp at a time.
 class Machine {
  public:
-  explicit Machine(const Launched& launched);
+  explicit Machine(const RunningLaunch& launched);
 
   void run_block(const Shape& block);
   std::string take_printed() { return std::exchange(printed_, {}); }
-  void report_inexactness(RunResult& result) const;
 
  private:
   // Where an access lands.
@@ -114,7 +138,7 @@ class Machine {
   void start_block();
   void run_warps();
   bool pass_barriers();
-  void check_barrier(const std::vector<Warp*>& gathered);
+  void check_barrier(const std::vector<Warp*>& waiting);
   [[noreturn]] void report_deadlock();
 
   // warp.cpp
@@ -151,7 +175,7 @@ class Machine {
   Taint taint_in(const Cell& cell, const Step& step) const;
   void taint_cell(const Warp& warp, int lane, const Step& step, const Cell& cell, Taint taint);
   void taint_update(Warp& warp, int lane, const Step& step, const Cell& cell);
-  void note_inexact(size_t step, bool is_all);
+
   void report_undefined(const Warp& warp, int lane, const Step& step, Taint taint, const std::string& use);
 
   // races.cpp
@@ -176,8 +200,10 @@ class Machine {
 
   size_t index_of(const Step& step) const { return &step - program_.steps.data(); }
 
+  size_t origin_of(const Step& step) const { return launched_.first_origin + index_of(step); }
+
   Lanes scratch_{};
-  const Launched& launched_;
+  const RunningLaunch& launched_;
   const semantics::Program& program_;
   bool checks_;
   int granule_shift_;
@@ -192,9 +218,6 @@ class Machine {
   semantics::Ordering ordering_;
   std::string printed_;
   std::optional<Fault> undefined_use_;  // the first in this block
-  std::optional<size_t> doubted_step_;
-  bool is_all_doubted_ = false;
-  bool is_path_guessed_ = false;  // no real run need have taken it
 };
 
 }  // namespace ptxlab::cpu

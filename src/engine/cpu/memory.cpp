@@ -16,7 +16,7 @@ namespace {
 using semantics::Space;
 constexpr uint64_t page_bytes = 4096;
 
-void fill(const Region& region, uint64_t begin, uint64_t end) {
+void write_contents(const Region& region, uint64_t begin, uint64_t end) {
   const std::string& pattern = region.buffer->pattern;
   if (pattern.size() == 1) std::memset(region.data + begin, pattern[0], end - begin);
   for (uint64_t at = begin, count = 0; at < end && pattern.size() > 1; at += count) {
@@ -36,12 +36,35 @@ std::string name_of_symbol(const std::string& symbol) {
   return scope == std::string::npos ? name : name.substr(scope + 2);
 }
 
+int narrowest_store_shift(const Side& side, const Programs& programs) {
+  uint64_t widths = 4;
+  for (const Operation& operation : side.operations) {
+    if (const auto* copy = std::get_if<Copy>(&operation))
+      widths |= static_cast<uint64_t>(copy->to.offset) | static_cast<uint64_t>(copy->from.offset) | copy->bytes;
+    if (const auto* fill = std::get_if<Fill>(&operation))
+      widths |= static_cast<uint64_t>(fill->to.offset) | fill->bytes;
+  }
+  for (const Launch* launch : side.launches())
+    for (const auto& step : programs.at(launch->kernel)->steps)
+      if (step.kind == semantics::Step::Kind::store) widths |= step.bytes;
+  return std::countr_zero(widths);
+}
+
+bool lies_in_module(const semantics::Program& program, const semantics::Object& object) {
+  return &object != program.objects.data() && (object.space == Space::global || object.space == Space::constant);
+}
+
+// An initialiser holds an address in the numbering of one program.
+bool has_initial_addresses(const semantics::Program& program) {
+  return std::ranges::any_of(program.objects, &semantics::Object::holds_addresses);
+}
+
 }  // namespace
 
 void* Pages::map(uint64_t bytes) {
   bytes += page_bytes;
   void* start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED) throw Stopped({Fault::Kind::out_of_memory, "out of memory"});
+  if (start == MAP_FAILED) throw FaultError({Fault::Kind::out_of_memory, "out of memory"});
   mappings_.emplace_back(start, [bytes](void* mapping) { ::munmap(mapping, bytes); });
   return start;
 }
@@ -51,66 +74,123 @@ void Region::touch(uint64_t offset, uint64_t bytes) const {
   *reach = std::max(*reach, offset + bytes);
   for (uint64_t page = offset / page_bytes; page * page_bytes < offset + bytes; ++page)
     if (!std::exchange(is_page_filled[page], true))
-      fill(*this, page * page_bytes, std::min((page + 1) * page_bytes, size));
+      write_contents(*this, page * page_bytes, std::min((page + 1) * page_bytes, size));
 }
 
-int granule_shift(const semantics::Program& program) {
-  unsigned narrowest = 4;
-  for (const auto& step : program.steps)
-    if (step.kind == semantics::Step::Kind::store) narrowest = std::min<unsigned>(narrowest, step.bytes);
-  return std::countr_zero(narrowest);
-}
-
-GlobalMemory::GlobalMemory(const semantics::Program& program, const RunRequest& request)
-    : program_(program), request_(request), granule_shift_(granule_shift(program)) {
-  for (const auto& object : program.objects) {
-    regions_.push_back(
-        {name_of_symbol(object.symbol), object.space, address_of(object.space, regions_.size()), object.size});
-    if (object.space != Space::global && object.space != Space::constant) continue;
-    allocate(regions_.back(), object.space == Space::global);
-    std::ranges::copy(object.initial, regions_.back().data);
+GlobalMemory::GlobalMemory(const Workload& workload, const Side& side, const Programs& programs,
+                           const RunOptions& options)
+    : workload_(workload),
+      options_(options),
+      granule_shift_(narrowest_store_shift(side, programs)),
+      lasting_(workload.buffers.size()) {
+  for (size_t buffer = 0; buffer < lasting_.size(); ++buffer) starts_.push_back(semantics::buffer_address(buffer));
+  for (size_t buffer : buffers_reached(workload, side)) add_buffer(buffer);
+  auto launches = side.launches();
+  for (const Launch* launch : launches) {
+    const semantics::Program& program = *programs.at(launch->kernel);
+    if (has_initial_addresses(program) &&
+        std::cmp_not_equal(std::ranges::count(launches, launch->kernel, &Launch::kernel), launches.size()))
+      throw FaultError({Fault::Kind::unsupported, "a variable starts out holding an address, and several kernels run"});
+    add_variables(side, launch->kernel->module, program);
   }
-  const Launch& launch = request.workload.launches[0];
-  std::ranges::copy(launch.parameters, regions_[0].data);
-  regions_.resize(regions_.size() + request.workload.buffers.size());
-  for (const auto& use : launch.uses) add_buffer(use);
+  for (const VariableBinding& binding : side.variables) {
+    Region& region = lasting_[binding.buffer];
+    region.buffer = &workload.buffers[binding.buffer];
+    // A variable that no kernel of this side names still has its contents to be compared.
+    if (!region.data) {
+      region.size = region.buffer->size;
+      allocate(region, true);
+    }
+    set_contents(region);
+    initial_variables_[binding.buffer] = {region.data, region.size};
+  }
 }
 
 void GlobalMemory::allocate(Region& region, bool is_watched) {
   region.data = pages_.take<char>(region.size);
-  if (!request_.checks || !is_watched) return;
-  region.taints = pages_.take<Taint>(region.size >> granule_shift_);
-  region.history = pages_.take<History>(region.size >> granule_shift_);
+  if (options_.checks && is_watched) region.taints = pages_.take<Taint>(region.size >> granule_shift_);
 }
 
-void GlobalMemory::add_buffer(const BufferUse& use) {
-  const Buffer& buffer = request_.workload.buffers.at(use.buffer);
-  if (!use.variable.empty()) {
-    auto object = std::ranges::find(program_.objects, use.variable, &semantics::Object::symbol);
-    // A variable that this kernel never names still has its contents to be compared.
-    Region& region = regions_[object == program_.objects.end() ? program_.objects.size() + use.buffer
-                                                               : object - program_.objects.begin()];
-    if (object == program_.objects.end()) {
-      region.size = buffer.size;
-      allocate(region, false);
-    }
-    region.buffer = &buffer;
-    fill(region, 0, region.size);
-    return;
+void GlobalMemory::set_contents(Region& region) {
+  if (!region.is_page_filled) write_contents(region, 0, region.size);
+  for (const auto& [position, target] : region.buffer->pointers) {
+    uint64_t address = starts_[target.buffer] + static_cast<uint64_t>(target.offset);
+    region.touch(position, sizeof address);
+    std::memcpy(region.data + position, &address, sizeof address);
   }
+}
+
+void GlobalMemory::add_buffer(size_t index) {
   constexpr uint64_t endless = uint64_t{1} << 35;
-  size_t index = program_.objects.size() + use.buffer;
-  Region& region = regions_[index] = {buffer.name, Space::global, address_of(Space::global, index),
-                                      request_.measures_reach ? endless : buffer.size};
-  region.buffer = &buffer;
-  allocate(region, !buffer.is_only_read);
-  std::memcpy(regions_[0].data + use.parameter_offset, &region.base, sizeof region.base);
-  if (!is_lazy()) {
-    fill(region, 0, region.size);
-    return;
+  const Buffer& buffer = workload_.buffers[index];
+  Region& region = lasting_[index] = {.name = buffer.name,
+                                      .base = starts_[index],
+                                      .size = options_.measures_reach ? endless : buffer.size,
+                                      .buffer = &buffer};
+  allocate(region, buffer.role != Buffer::Role::input);
+  if (is_lazy()) {
+    region.is_page_filled = pages_.take<bool>(region.size / page_bytes);
+    region.reach = pages_.take<uint64_t>(1);
   }
-  region.is_page_filled = pages_.take<bool>(region.size / page_bytes);
-  region.reach = pages_.take<uint64_t>(1);
+  set_contents(region);
+}
+
+void GlobalMemory::add_variables(const Side& side, const ModuleRef& module, const semantics::Program& program) {
+  for (const auto& object : program.objects) {
+    if (!lies_in_module(program, object) || variables_.contains({module, object.symbol})) continue;
+    auto binding = std::ranges::find_if(side.variables, [&](const VariableBinding& each) {
+      return each.module == module && each.symbol == object.symbol;
+    });
+    size_t index = binding == side.variables.end() ? lasting_.size() : binding->buffer;
+    variables_[{module, object.symbol}] = index;
+    lasting_.resize(std::max(lasting_.size(), index + 1));
+    Region& region = lasting_[index] = {.name = name_of_symbol(object.symbol),
+                                        .space = object.space,
+                                        .base = semantics::buffer_address(index),
+                                        .size = object.size};
+    allocate(region, object.space == Space::global);
+    std::ranges::copy(object.initial, region.data);
+  }
+}
+
+void GlobalMemory::start_launch(const Launch& launch, const semantics::Program& program) {
+  launch_pages_ = {};
+  for (Region& region : lasting_)
+    if (region.taints) region.history = launch_pages_.take<History>(region.size >> granule_shift_);
+  regions_.clear();
+  bool has_own_addresses = has_initial_addresses(program);
+  for (const auto& object : program.objects) {
+    Region region = lies_in_module(program, object)
+                        ? lasting_[variables_.at({launch.kernel->module, object.symbol})]
+                        : Region{.name = name_of_symbol(object.symbol), .space = object.space, .size = object.size};
+    uint64_t shared_address = std::exchange(region.base, address_of(object.space, regions_.size()));
+    region.address = object.space == Space::global && !has_own_addresses ? shared_address : region.base;
+    regions_.push_back(std::move(region));
+  }
+  regions_.insert(regions_.end(), lasting_.begin(), lasting_.end());
+  std::string parameters = launch.parameters;
+  set_pointers(parameters, launch.pointers, starts_);
+  regions_[0].data = launch_pages_.take<char>(parameters.size());
+  std::ranges::copy(parameters, regions_[0].data);
+}
+
+void GlobalMemory::copy(const Copy& copy) {
+  const Region& from = lasting_[copy.from.buffer];
+  Region& to = lasting_[copy.to.buffer];
+  from.touch(copy.from.offset, copy.bytes);
+  fill({copy.to, copy.bytes});
+  std::memcpy(to.data + copy.to.offset, from.data + copy.from.offset, copy.bytes);
+  if (!from.taints) return;
+  if (!to.taints) to.taints = pages_.take<Taint>(to.size >> granule_shift_);
+  std::copy_n(from.taints + (copy.from.offset >> granule_shift_), copy.bytes >> granule_shift_,
+              to.taints + (copy.to.offset >> granule_shift_));
+}
+
+void GlobalMemory::fill(const Fill& fill) {
+  const Region& to = lasting_[fill.to.buffer];
+  to.touch(fill.to.offset, fill.bytes);
+  std::memset(to.data + fill.to.offset, fill.value, fill.bytes);
+  if (to.taints) std::fill_n(to.taints + (fill.to.offset >> granule_shift_), fill.bytes >> granule_shift_, Taint{});
 }
 
 BufferResult GlobalMemory::result_of(const Region& region, uint64_t offset, uint64_t size) const {
@@ -127,22 +207,21 @@ BufferResult GlobalMemory::result_of(const Region& region, uint64_t offset, uint
 }
 
 std::vector<BufferResult> GlobalMemory::results() const {
-  std::vector<BufferResult> results(request_.workload.buffers.size());
-  for (size_t index = 0; index < regions_.size(); ++index) {
-    const Region& region = regions_[index];
+  std::vector<BufferResult> results(workload_.buffers.size());
+  for (size_t index = 0; index < results.size(); ++index) {
+    const Region& region = lasting_[index];
     if (!region.buffer) continue;
-    auto position = static_cast<size_t>(region.buffer - request_.workload.buffers.data());
-    BufferResult& result = results[position];
-    if (request_.window && request_.window->buffer == position)
-      result = result_of(region, request_.window->offset, request_.window->size);
+    const Buffer& buffer = *region.buffer;
+    BufferResult& result = results[index];
+    if (options_.window && options_.window->buffer == index)
+      result = result_of(region, options_.window->offset, options_.window->size);
     if (region.reach) result.reach = *region.reach;
-    if (is_lazy() || !request_.wants_contents) continue;
+    if (is_lazy() || !options_.wants_contents) continue;
     result = result_of(region, 0, region.size);
-    std::string before = repeat_to(region.buffer->pattern, region.size);
-    if (before.empty() && index < program_.objects.size()) before = program_.objects[index].initial;
-    before.resize(region.size);
+    std::string before = buffer.is_variable ? initial_variables_.at(index) : buffer.initial_content();
+    set_pointers(before, buffer.pointers, starts_);
     result.changed = result.content != before || !result.inexactness.empty();
-    if (!result.changed && !region.buffer->is_variable) result.content = {};
+    if (!result.changed && !buffer.is_variable && buffer.pointers.empty()) result.content = {};
   }
   return results;
 }

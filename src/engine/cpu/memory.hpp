@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "model/device.hpp"
@@ -7,9 +8,11 @@
 
 namespace ptxlab::cpu {
 
-// What is wrong with a value, if anything, and the step that it started at. The worse of two taints is the greater.
+// Why a value cannot be trusted, if it cannot, and the step at which that began: see TaintOrigins. A value that is made
+// from several takes the greatest of their taints.
 struct Taint {
-  enum class Kind : uint8_t { none, which_nan, undefined, inexact };
+  // The number is the severity.
+  enum class Kind : uint8_t { none = 0, which_nan = 1, undefined = 2, inexact = 3 };
   uint32_t bits = 0;
 
   static Taint of(Kind kind, size_t step) { return {static_cast<uint32_t>(kind) << 30 | static_cast<uint32_t>(step)}; }
@@ -51,6 +54,7 @@ struct Region {
   std::string name;
   semantics::Space space = semantics::Space::global;
   uint64_t base = 0;
+  uint64_t address = 0;  // that the kernel is given; for a global variable, in the window that all launches share
   uint64_t size = 0;
   uint64_t thread_stride = 0;  // of local memory
   char* data = nullptr;
@@ -65,28 +69,43 @@ struct Region {
   void touch(uint64_t offset, uint64_t bytes) const;
 };
 
-// The width of the narrowest store, up to a word: no two threads can store to parts of such a granule.
-int granule_shift(const semantics::Program& program);
+using Programs = std::map<KernelRef, std::shared_ptr<const semantics::Program>>;
 
-// The memory that all blocks see. Its regions are in the order of their addresses, with gaps for the other objects.
+// The memory that outlasts a block: the buffers and module variables of one side, from its first operation to its last.
 class GlobalMemory {
  public:
-  GlobalMemory(const semantics::Program& program, const RunRequest& request);
+  GlobalMemory(const Workload& workload, const Side& side, const Programs& programs, const RunOptions& options);
 
+  // The width of the narrowest store, up to a word: no two threads can store to parts of such a granule.
+  int granule_shift() const { return granule_shift_; }
+  bool is_lazy() const { return options_.window || options_.measures_reach; }
+
+  // The end of a launch orders all its accesses before those of the next, so each starts with no history.
+  void start_launch(const Launch& launch, const semantics::Program& program);
+  // Of that launch, as semantics::index_at() numbers them. The shared and local ones have no data yet.
   const std::vector<Region>& regions() const { return regions_; }
-  bool is_lazy() const { return request_.window || request_.measures_reach; }
   std::string_view parameters() const { return {regions_[0].data, regions_[0].size}; }
+
+  void copy(const Copy& copy);
+  void fill(const Fill& fill);
   std::vector<BufferResult> results() const;
 
  private:
-  void add_buffer(const BufferUse& use);
+  void add_buffer(size_t index);
+  void add_variables(const Side& side, const ModuleRef& module, const semantics::Program& program);
   void allocate(Region& region, bool is_watched);
+  void set_contents(Region& region);
   BufferResult result_of(const Region& region, uint64_t offset, uint64_t size) const;
 
-  const semantics::Program& program_;
-  const RunRequest& request_;
+  const Workload& workload_;
+  const RunOptions& options_;
   int granule_shift_;
   Pages pages_;
+  Pages launch_pages_;
+  std::vector<uint64_t> starts_;  // by buffer
+  std::vector<Region> lasting_;   // the buffers, then the variables that are none of those
+  std::map<std::pair<ModuleRef, std::string>, size_t> variables_;
+  std::map<size_t, std::string> initial_variables_;
   std::vector<Region> regions_;
 };
 

@@ -27,7 +27,7 @@ void Machine::print(Warp& warp, uint32_t lanes, const Step& step) {
     auto argument = [&](uint64_t bytes) {
       address = round_up(address, bytes) + bytes;
       Cell cell = locate(warp, lane, step, address - bytes, bytes, false);
-      if (Taint taint = taint_in(cell, step); taint.bits != 0) note_inexact(taint.step(), true);
+      if (Taint taint = taint_in(cell, step); taint.bits != 0) launched_.run.note_inexact(taint.step(), true);
       ++count;
       uint64_t value = 0;
       std::memcpy(&value, cell.data(), bytes);

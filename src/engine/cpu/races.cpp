@@ -48,7 +48,7 @@ void Machine::conflict(const Warp& warp, int lane, const Step& step, const Cell&
   bool is_meant = (step.order != Order::plain && other.order != Order::plain) || program_.has_fences ||
                   (program_.has_swaps && (step.order == Order::atomic || other.order == Order::atomic));
   if (is_meant) {
-    note_inexact(step.order == Order::plain ? earlier.step : index_of(step), true);
+    launched_.run.note_inexact(origin_of(step.order == Order::plain ? other : step), true);
     return;
   }
   Site site = site_of(position_in(launched_.launch.grid, earlier.block), earlier.thread, other);

@@ -44,11 +44,12 @@ void Machine::taint_result(Warp& warp, uint32_t lanes, const Step& step, const L
   uint32_t inexact = primitive.op == Op::approximate ? lanes : 0;
   for (int lane : LanesOf(leaves_nan_open(primitive) ? lanes : 0))
     if (is_nan(primitive.result_format(), result[lane])) inexact |= 1U << lane;
-  Taint own = Taint::of(primitive.op == Op::approximate ? Kind::inexact : Kind::which_nan, index_of(step));
+  Taint own = Taint::of(primitive.op == Op::approximate ? Kind::inexact : Kind::which_nan, origin_of(step));
   for (int lane : LanesOf(tainted | inexact)) {
     Taint taint = combined(primitive, {warp.values[a][lane], warp.values[b][lane], warp.values[c][lane]},
                            {warp.taint_of(a, lane), warp.taint_of(b, lane), warp.taint_of(c, lane)});
-    warp.set_taint(step.result, lane, has_lane(inexact, lane) && taint.kind() < Kind::undefined ? own : taint);
+    warp.set_taint(step.result, lane,
+                   has_lane(inexact, lane) && (taint.bits == 0 || taint.kind() == Kind::which_nan) ? own : taint);
   }
   warp.tainted[step.result] &= ~lanes | tainted | inexact;
 }
@@ -60,10 +61,10 @@ void Machine::require_known(const Warp& warp, uint32_t lanes, const Step& step, 
       report_undefined(warp, lane, step, taint, sformat("makes {} from", use));
       return;
     }
-    note_inexact(taint.step(), true);
+    launched_.run.note_inexact(taint.step(), true);
     // Atomics may well come in the order that they did here.
-    Step::Kind origin = program_.steps[taint.step()].kind;
-    is_path_guessed_ |= origin != Step::Kind::atomic && origin != Step::Kind::active_lanes;
+    Step::Kind origin = launched_.run.origins.at(taint.step()).second->kind;
+    launched_.run.is_path_guessed |= origin != Step::Kind::atomic && origin != Step::Kind::active_lanes;
   }
 }
 
@@ -74,7 +75,7 @@ Taint Machine::taint_in(const Cell& cell, const Step& step) const {
                           cell.region->taints + ((cell.offset + cell.bytes - 1) >> granule_shift_) + 1);
   if (worst->kind() != Kind::undefined) return *worst;
   return Taint::of(best->kind() == Kind::undefined ? Kind::undefined : Kind::inexact,
-                   worst->step() == 0 ? index_of(step) : worst->step());
+                   worst->step() == 0 ? origin_of(step) : worst->step());
 }
 
 void Machine::taint_cell(const Warp& warp, int lane, const Step& step, const Cell& cell, Taint taint) {
@@ -83,7 +84,7 @@ void Machine::taint_cell(const Warp& warp, int lane, const Step& step, const Cel
     report_undefined(warp, lane, step, taint,
                      sformat("stores to {}", place_in(region, static_cast<int64_t>(cell.offset))));
   if (region.space == semantics::Space::global && taint.bits != 0 && (taint.kind() == Kind::inexact || !region.taints))
-    note_inexact(taint.step(), !region.taints);
+    launched_.run.note_inexact(taint.step(), !region.taints);
   if (region.taints) std::fill_n(region.taints + (cell.offset >> granule_shift_), cell.bytes >> granule_shift_, taint);
 }
 
@@ -98,44 +99,63 @@ void Machine::taint_update(Warp& warp, int lane, const Step& step, const Cell& c
   bool commutes =
       earlier.primitive == step.primitive && (op == Op::constant ? repeats_exchange : op != Op::float_add || adds_zero);
   if (op == Op::float_add && is_nan(step.primitive.format, warp.values[program_.steps[step.target].operands[1]][lane]))
-    taint = std::max(taint, Taint::of(Kind::which_nan, index_of(step)));
-  Taint unordered = Taint::of(Kind::inexact, index_of(step));
+    taint = std::max(taint, Taint::of(Kind::which_nan, origin_of(step)));
+  Taint unordered = Taint::of(Kind::inexact, origin_of(step));
   if (watch(warp, lane, step, cell, true, true) && !commutes && taint.kind() != Kind::undefined) taint = unordered;
   taint_cell(warp, lane, step, cell, taint);
   warp.set_taint(step.result, lane, unordered);
 }
 
-void Machine::note_inexact(size_t step, bool is_all) {
-  if (!doubted_step_ || (is_all && !is_all_doubted_)) doubted_step_ = step;
-  is_all_doubted_ |= is_all;
+size_t TaintOrigins::first_of(const semantics::Program& program) {
+  size_t first = 0;
+  for (const semantics::Program* known : programs_) {
+    if (known == &program) return first;
+    first += known->steps.size();
+  }
+  PTXLAB_ASSERT(Taint::of(Kind::none, first + program.steps.size()).kind() == Kind::none);
+  programs_.push_back(&program);
+  return first;
 }
 
-void Machine::report_inexactness(RunResult& result) const {
-  if (!doubted_step_) return;
-  const Step& step = program_.steps[*doubted_step_];
-  bool is_arithmetic = step.kind == Step::Kind::compute;
-  bool may_fuse = is_arithmetic && one_of(step.origin->opcode, {"add", "sub", "mul"});
+std::pair<const semantics::Program*, const Step*> TaintOrigins::at(size_t origin) const {
+  size_t index = 0;
+  while (origin >= programs_.at(index)->steps.size()) origin -= programs_[index++]->steps.size();
+  return {programs_[index], &programs_[index]->steps[origin]};
+}
+
+void RunningSide::note_inexact(size_t origin, bool is_all) {
+  PTXLAB_ASSERT(options.checks);
+  if (!inexact_origin || (is_all && !is_all_inexact)) inexact_origin = origin;
+  is_all_inexact |= is_all;
+}
+
+InexactCause RunningSide::inexact_cause() const {
+  if (!inexact_origin) return {};
+  auto [program, step] = origins.at(*inexact_origin);
+  bool is_arithmetic = step->kind == Step::Kind::compute;
+  bool may_fuse = is_arithmetic && one_of(step->origin->opcode, {"add", "sub", "mul"});
   bool is_scheduled =
-      step.order != semantics::Order::plain || step.kind == Step::Kind::active_lanes || program_.has_fences;
+      step->order != semantics::Order::plain || step->kind == Step::Kind::active_lanes || program->has_fences;
   const char* what = may_fuse        ? "whether ptxas fused"
                      : is_arithmetic ? "the exact result of"
                      : is_scheduled  ? "the order in which threads reach"
                                      : "bits that are undefined in";
-  result.inexact = sformat("{} {}", what, program_.describe(step));
-  result.depends_on_order = is_scheduled && !is_arithmetic;
-  result.is_all_inexact = is_all_doubted_;
+  return {sformat("{} {}", what, semantics::Program::instruction_of(*step)), program->place_of(*step),
+          is_scheduled && !is_arithmetic, is_all_inexact};
 }
 
 void Machine::report_undefined(const Warp& warp, int lane, const Step& step, Taint taint, const std::string& use) {
-  const Step& origin = program_.steps[taint.step()];
+  // An undefined value is a fault as soon as it leaves the block, so it began in this launch.
+  PTXLAB_ASSERT(taint.step() >= launched_.first_origin);
+  const Step& origin = program_.steps.at(taint.step() - launched_.first_origin);
   const char* what = origin.kind == Step::Kind::exchange     ? "a value from a lane that took no part in the shuffle"
                      : origin.kind == Step::Kind::async_copy ? "a value read before the end of the copy"
                                                              : "an uninitialised value, read";
   try {
     if (!undefined_use_)
       fail(Fault::Kind::uninitialised, warp, lane, step, sformat("{} {} at {}", use, what, program_.place_of(origin)));
-  } catch (const Stopped& stopped) {
-    undefined_use_ = stopped.failure;
+  } catch (const FaultError& stopped) {
+    undefined_use_ = stopped.fault;
   }
 }
 

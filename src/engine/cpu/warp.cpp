@@ -49,15 +49,16 @@ bool Machine::run_warp(Warp& warp) {
   warp.resting = left <= 0 && may_spin ? warp.resting | last_lanes : 0;
   steps_taken_ += static_cast<uint64_t>(turn - left);
   steps_to_clock_ -= turn - left;
-  bool is_late = steps_to_clock_ < 0 && launched_.watch.seconds() > launched_.limits.seconds;
+  bool is_late = steps_to_clock_ < 0 && launched_.watch.seconds() > launched_.run.limits.seconds;
+  if (steps_to_clock_ < 0 && launched_.run.stop.stop_requested()) throw Cancelled();
   if (steps_to_clock_ < 0) steps_to_clock_ = turn;
   if (is_late)
-    throw Stopped(
-        {Fault::Kind::timed_out, sformat("the interpreter was stopped after {:.3g} s", launched_.limits.seconds)});
-  if (steps_taken_ > launched_.limits.steps && warp.live != 0) {
+    throw FaultError(
+        {Fault::Kind::timed_out, sformat("the interpreter was stopped after {:.3g} s", launched_.run.limits.seconds)});
+  if (steps_taken_ > launched_.run.limits.steps && warp.live != 0) {
     const Path& path = *std::ranges::max_element(warp.paths, {}, &Path::lanes);
     fail(Fault::Kind::timed_out, warp, *LanesOf(path.lanes), program_.steps[path.step],
-         sformat("is still running at the limit of {} steps a block", launched_.limits.steps));
+         sformat("is still running at the limit of {} steps a block", launched_.run.limits.steps));
   }
   return left < turn;
 }
@@ -119,7 +120,7 @@ void Machine::act(Warp& warp, uint32_t lanes, const Step& step) {
       if (step.operands[0] == semantics::slots::none) fail(Fault::Kind::assertion, warp, first, step, "traps");
       fail(Fault::Kind::assertion, warp, first, step,
            sformat("finds `{}` false", text_at(warp, first, step, warp.values[step.operands[0]][first])));
-    default: throw Stopped({Fault::Kind::unsupported, "the interpreter does not know " + program_.describe(step)});
+    default: throw FaultError({Fault::Kind::unsupported, "the interpreter does not know " + program_.describe(step)});
   }
 }
 
@@ -274,7 +275,7 @@ void Machine::exchange(Warp& warp, uint32_t lanes, const Step& step) {
     scratch_[lane] = has_lane(lanes, other_lane) ? warp.values[value][other_lane] : 0;
     if (checks_)
       taints.at(lane) = std::max(has_lane(lanes, other_lane) ? warp.taint_of(value, other_lane)
-                                                             : Taint::of(Taint::Kind::undefined, index_of(step)),
+                                                             : Taint::of(Taint::Kind::undefined, origin_of(step)),
                                  warp.taint_of(source, lane));
   }
   for (int lane : LanesOf(lanes)) {
@@ -290,7 +291,7 @@ void Machine::ballot(Warp& warp, uint32_t lanes, const Step& step) {
   // Only some of the bits may matter. And which lanes run together is the scheduler's choice, once they have parted.
   if (taint.bits != 0) taint = Taint::of(Taint::Kind::inexact, taint.step());
   if (step.kind == Step::Kind::active_lanes && lanes != warp.live)
-    taint = Taint::of(Taint::Kind::inexact, index_of(step));
+    taint = Taint::of(Taint::Kind::inexact, origin_of(step));
   uint32_t mask = step.kind == Step::Kind::active_lanes ? lanes : lanes & true_lanes(warp.values[step.operands[0]]);
   for (int lane : LanesOf(lanes)) {
     warp.values[step.result][lane] = mask;

@@ -1,167 +1,98 @@
 #include "engine/exec/protocol.hpp"
 
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/array.hpp>
+#include <cereal/types/map.hpp>
+#include <cereal/types/memory.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/variant.hpp>
+#include <cereal/types/vector.hpp>
+#include <sstream>
+
 #include "base/bytes.hpp"
-#include "base/json.hpp"
-#include "model/device_fields.hpp"
+#include "base/error.hpp"
 
-namespace ptxlab {
+// Sends every member of a struct. A structured binding must name them all, so one that is added and not listed here is
+// a compile error, and not a field that silently stays behind.
+#define SEND_WHOLE(Type, ...)                                           \
+  template <class Archive>                                              \
+  void serialize(Archive& archive, std::type_identity_t<Type>& whole) { \
+    auto& [__VA_ARGS__] = whole;                                        \
+    archive(__VA_ARGS__);                                               \
+  }
 
-// The keys of the worker's messages, for support/json.hpp.
+// NOLINTBEGIN(misc-use-internal-linkage): cereal finds these through the namespace of its archives.
+namespace cereal {
 
-void fields(auto& v, Patch& x) {
-  v("offset", x.offset);
-  v.blob("bytes", x.bytes);
+SEND_WHOLE(ptxlab::SourceLine, file, line)
+SEND_WHOLE(ptxlab::Field, path, offset, type, count, is_pointer, target, choices)
+SEND_WHOLE(ptxlab::Layout, name, size, fields)
+SEND_WHOLE(ptxlab::load::ModuleCode, cubin, ptx)
+SEND_WHOLE(ptxlab::semantics::MachineArithmetic, adds, multiplies, fuses, scales)
+SEND_WHOLE(ptxlab::Address, buffer, offset)
+SEND_WHOLE(ptxlab::Pointer, position, target)
+SEND_WHOLE(ptxlab::Patch, offset, bytes)
+SEND_WHOLE(ptxlab::Buffer, name, size, pattern, patches, pointers, role, element, is_variable, is_poisoned, is_guess)
+SEND_WHOLE(ptxlab::Launch, kernel, grid, block, shared_bytes, parameters, pointers, is_guess, fits_poorly)
+SEND_WHOLE(ptxlab::Copy, to, from, bytes)
+SEND_WHOLE(ptxlab::Fill, to, bytes, value)
+SEND_WHOLE(ptxlab::VariableBinding, buffer, module, symbol)
+SEND_WHOLE(ptxlab::Side, name, operations, variables)
+SEND_WHOLE(ptxlab::Workload, buffers, sides)
+SEND_WHOLE(ptxlab::DeviceInfo, index, name, capability, multiprocessors, l2_bytes, memory_bytes, driver, uuid, host)
+SEND_WHOLE(ptxlab::Site, block, thread, source)
+SEND_WHOLE(ptxlab::Fault, kind, message, buffer, sites, operation)
+SEND_WHOLE(ptxlab::Window, buffer, offset, size)
+SEND_WHOLE(ptxlab::RunLimits, seconds, steps)
+SEND_WHOLE(ptxlab::RunOptions, wants_contents, window, guard, margins, checks, measures_reach, only_block)
+SEND_WHOLE(ptxlab::BufferResult, changed, content, inexactness, reach)
+SEND_WHOLE(ptxlab::InexactCause, what, place, is_thread_order, affects_all)
+SEND_WHOLE(ptxlab::RunResult, buffers, printed, seconds, inexact)
+SEND_WHOLE(ptxlab::TimingRequest, method, rounds, fewest_rounds, time_limit, batch, seed, copy_bytes)
+SEND_WHOLE(ptxlab::TimingResult, baseline, candidate, batch, empty_seconds, copy_seconds, warnings)
+SEND_WHOLE(ptxlab::exec::Handshake, gpu, will_run)
+SEND_WHOLE(ptxlab::exec::Request, handshake, modules_to_load, workload, side, run, time, limits)
+SEND_WHOLE(ptxlab::exec::Reply, devices, fault, run, time, host, interpreter)
+
+template <class Archive>
+void serialize(Archive& archive, ptxlab::DeviceKernel& kernel) {
+  auto& [symbol, module, parameter_offsets, machine, stays_behind] = kernel;
+  archive(symbol, module, parameter_offsets, machine);
 }
 
-void fields(auto& v, Buffer& x) {
-  v("name", x.name);
-  v("size", x.size);
-  v.blob("pattern", x.pattern);
-  v("is_variable", x.is_variable);
-  v("is_updated", x.is_updated);
-  v("margin", x.margin);
-  v("element_size", x.element_size);
-  v("is_only_read", x.is_only_read);
-  v("patches", x.patches);
-}
-void fields(auto& v, BufferUse& x) {
-  v("buffer", x.buffer);
-  v("parameter_offset", x.parameter_offset);
-  v("variable", x.variable);
-}
-void fields(auto& v, Launch& x) {
-  v("module", x.module);
-  v("symbol", x.symbol);
-  v("grid", x.grid);
-  v("block", x.block);
-  v("shared_bytes", x.shared_bytes);
-  v.blob("parameters", x.parameters);
-  v("uses", x.uses);
-}
-void fields(auto& v, Workload& x) {
-  v("buffers", x.buffers);
-  v("launches", x.launches);
-}
-
-}  // namespace ptxlab
-
-namespace ptxlab {
-
-void fields(auto& v, Window& x) {
-  v("buffer", x.buffer);
-  v("offset", x.offset);
-  v("size", x.size);
-}
-
-void fields(auto& v, RunRequest& x) {
-  v("window", x.window);
-  v("workload", x.workload);
-  v("guard", x.guard);
-  v("wants_contents", x.wants_contents);
-  v("checks", x.checks);
-  v("measures_reach", x.measures_reach);
-  v("only_block", x.only_block);
-}
-void fields(auto& v, BufferResult& x) {
-  v("changed", x.changed);
-  v.blob("content", x.content);
-  v.blob("inexactness", x.inexactness);
-  v("reach", x.reach);
-}
-void fields(auto& v, RunResult& x) {
-  v("buffers", x.buffers);
-  v.blob("printed", x.printed);
-  v("seconds", x.seconds);
-  v.blob("inexact", x.inexact);
-  v("is_all_inexact", x.is_all_inexact);
-  v("depends_on_order", x.depends_on_order);
-}
-void fields(auto& v, TimingRequest& x) {
-  v("workload", x.workload);
-  v("method", x.method);
-  v("rounds", x.rounds);
-  v("fewest_rounds", x.fewest_rounds);
-  v("time_limit", x.time_limit);
-  v("batch", x.batch);
-  v("seed", x.seed);
-  v("copy_bytes", x.copy_bytes);
-}
-void fields(auto& v, TimingResult& x) {
-  v("baseline", x.baseline);
-  v("candidate", x.candidate);
-  v("batch", x.batch);
-  v("empty_seconds", x.empty_seconds);
-  v("copy_seconds", x.copy_seconds);
-  v("warnings", x.warnings);
-}
-
-}  // namespace ptxlab
-
-namespace ptxlab::semantics {
-
-void fields(auto& v, MachineArithmetic& x) {
-  v("adds", x.adds);
-  v("multiplies", x.multiplies);
-  v("fuses", x.fuses);
-  v("scales", x.scales);
-}
-
-}  // namespace ptxlab::semantics
+}  // namespace cereal
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace ptxlab::exec {
+struct Encoder {
+  std::ostringstream stream;
+  cereal::BinaryOutputArchive archive{stream};
 
-void fields(auto& v, PortableProgram& x) {
-  v.blob("ptx", x.ptx);
-  v("symbol", x.symbol);
-  v("machine", x.machine);
-}
-void fields(auto& v, Handshake& x) {
-  v("gpu", x.gpu);
-  v("will_run", x.will_run);
-  v("timeout_seconds", x.timeout_seconds);
-  v("most_steps", x.most_steps);
-}
+  std::string encode(const auto& message) {
+    archive(uint64_t{0}, message);
+    std::string framed = std::move(stream).str();
+    stream.str({});  // NOLINT(bugprone-use-after-move): only its text was taken.
+    write_scalar(framed, 0, Scalar::u64, framed.size() - sizeof(uint64_t));
+    return framed;
+  }
+};
 
-void fields(auto& v, ModuleImage& x) {
-  v("id", x.id);
-  v.blob("image", x.image);
-}
-void fields(auto& v, Request& x) {
-  v("handshake", x.handshake);
-  v("modules", x.modules);
-  v("run", x.run);
-  v("time", x.time);
-}
-void fields(auto& v, Reply& x) {
-  v("host", x.host);
-  v("interpreter", x.interpreter);
-  v("devices", x.devices);
-  v("failure", x.failure);
-  v("run", x.run);
-  v("time", x.time);
-}
+struct Decoder {
+  std::istringstream stream;
+  cereal::BinaryInputArchive archive{stream};
+
+  void decode(std::string body, auto& message) {
+    stream.str(std::move(body));
+    try {
+      archive(message);
+    } catch (const std::exception& error) {
+      throw Error("a message between ptxlab and its worker is damaged: {}", error.what());
+    }
+  }
+};
 
 namespace {
-
-template <class Message>
-std::string encode_message(const Message& message) {
-  std::string body;
-  json::Value::to_msgpack(json::write(message), body);
-  std::string framed;
-  append_raw(framed, uint64_t{body.size()});
-  return framed + body;
-}
-
-template <class Message>
-Message decode_message(std::string_view body) {
-  Message message;
-  try {
-    json::read(json::Value::from_msgpack(body), message, "the worker's message");
-  } catch (const json::Value::exception& error) {
-    throw Error("a message between ptxlab and its worker is damaged: {}", error.what());
-  }
-  return message;
-}
 
 // Stray text on the stream reads as an enormous length.
 std::string room_for(uint64_t length) {
@@ -172,28 +103,29 @@ std::string room_for(uint64_t length) {
 
 }  // namespace
 
-std::string encode(const Request& request) { return encode_message(request); }
-std::string encode(const Reply& reply) { return encode_message(reply); }
-std::string encode(const PortableProgram& program) { return encode_message(program); }
-PortableProgram decode_program(std::string_view image) {
-  return decode_message<PortableProgram>(image.substr(sizeof(uint64_t)));
-}
+RequestWriter::RequestWriter() : encoder_(std::make_shared<Encoder>()) {}
+RequestReader::RequestReader() : decoder_(std::make_shared<Decoder>()) {}
 
-std::optional<Request> receive_request() {
+std::string RequestWriter::encode(const Request& request) { return encoder_->encode(request); }
+std::string encode(const Reply& reply) { return Encoder().encode(reply); }
+
+std::optional<Request> RequestReader::receive(std::FILE* stream) {
   uint64_t length = 0;
-  if (std::fread(&length, sizeof length, 1, stdin) != 1) return std::nullopt;
+  if (std::fread(&length, sizeof length, 1, stream) != 1) return std::nullopt;
   std::string body = room_for(length);
-  if (std::fread(body.data(), 1, length, stdin) != length) return std::nullopt;
-  return decode_message<Request>(body);
+  if (std::fread(body.data(), 1, length, stream) != length) return std::nullopt;
+  Request request;
+  decoder_->decode(std::move(body), request);
+  return request;
 }
 
 ChildProcess::Transfer receive(const ChildProcess& child, Reply& reply, double patience, double later_patience) {
   std::string length(still_busy);
   while (length == still_busy)
     if (auto status = child.read(length, patience); status != ChildProcess::Transfer::done) return status;
-  std::string body = room_for(Bytes("a message", length).read<uint64_t>(0));
+  std::string body = room_for(read_scalar(length, 0, Scalar::u64));
   auto status = child.read(body, later_patience);
-  if (status == ChildProcess::Transfer::done) reply = decode_message<Reply>(body);
+  if (status == ChildProcess::Transfer::done) Decoder().decode(std::move(body), reply);
   return status;
 }
 

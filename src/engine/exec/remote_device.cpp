@@ -39,22 +39,57 @@ void check_options(const Strings& words) {
   }
 }
 
-// Only a digest and a number are put into it. It is one line without ' or !, so that any login shell can quote it. $1
-// is where a shared file system would have the binary. The copy proves itself whole, and able to run there.
-std::string start_script(std::string_view binary) {
+// Only digests, numbers and the plain names of libraries are put into it. It is one line without ' or !, so that any
+// login shell can quote it. $1 is where a shared file system would have the program. For each file that the far side
+// lacks, it says `wants_binary` and reads the file from its input. The copy proves itself whole, and able to run there.
+std::string start_script(const Strings& files) {
+  auto receive = [](const std::string& file, const std::string& target) {
+    return sformat(R"(echo {}; head -c {} >"{}")", wants_binary, Bytes::map_file(file).size(), target);
+  };
+  std::string libraries;
+  for (size_t index = 0; index + 1 < files.size(); ++index)
+    libraries += sformat(R"(mkdir -p "$l" && t=$(mktemp "$f.XXXXXX") || exit; {} && mv -f "$t" "$l/{}" || exit; )",
+                         receive(files[index], "$t"), file_name(files[index]));
   return sformat(
-      R"(d="${{XDG_CACHE_HOME:-$HOME/.cache}}/ptxlab"; f="$d/worker-{0}"; )"
+      R"(d="${{XDG_CACHE_HOME:-$HOME/.cache}}/ptxlab"; f="$d/worker-{0}"; l="$f.lib"; t=; {1})"
       R"(whole() {{ "$1" worker --is {0} </dev/null; }}; )"
-      R"(if whole "$1" 2>/dev/null; then f="$1"; elif whole "$f" 2>/dev/null; then touch "$f" 2>/dev/null; else )"
-      R"(mkdir -p "$d" && t=$(mktemp "$f.XXXXXX") || exit; trap "rm -f \"\$t\"" EXIT; trap exit HUP INT TERM PIPE; )"
-      R"(echo {2}; head -c {1} >"$t" && chmod 700 "$t" && whole "$t" && mv -f "$t" "$f" || exit; )"
-      R"(find "$d" -maxdepth 1 -name "worker-*" -mtime +30 -delete; fi; exec "$f" worker --relay)",
-      digest_of(binary).hex(), binary.size(), wants_binary);
+      R"(if whole "$1" 2>/dev/null; then f="$1"; elif whole "$f" 2>/dev/null; then touch -c "$f" "$l" 2>/dev/null; else )"
+      R"(mkdir -p "$d" || exit; trap "rm -f \"\$t\"" EXIT; trap exit HUP INT TERM PIPE; {2})"
+      R"(t=$(mktemp "$f.XXXXXX") || exit; {3} && chmod 700 "$t" && whole "$t" && mv -f "$t" "$f" || exit; )"
+      R"(find "$d" -maxdepth 1 -name "worker-*" -mtime +30 -exec rm -rf {{}} +; fi; exec "$f" worker --relay)",
+      digest_of(Bytes::map_file(files.back()).view()).hex(),
+      libraries.empty() ? "" : R"(export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$l"; )", libraries,
+      receive(files.back(), "$t"));
+}
+
+// Starts `ptxlab worker --relay` there.
+Strings relay_command(const RemoteHost& remote, const Strings& files) {
+  if (remote.kind == RemoteHost::Kind::local) return {files.back(), "worker", "--relay"};
+  if (remote.kind == RemoteHost::Kind::ssh)
+    return {"ssh", "-T", "-o", "RemoteCommand=none", "--", remote.words[0], sformat("sh -c '{}'", start_script(files))};
+  Strings command = {"srun", "--job-name=ptxlab"};
+  command.insert(command.end(), remote.words.begin(), remote.words.end());
+  command.insert(command.end(),
+                 {"--nodes=1", "--ntasks=1", "--unbuffered", "/bin/sh", "-c", start_script(files), "sh", files.back()});
+  return command;
+}
+
+Strings files_of(std::string program, const std::stop_token& stop) {
+  Strings files;
+  std::string listed_libraries = run_process({program, "worker", "--libraries"}, stop).output;
+  for (std::string_view path : lines_of(listed_libraries)) {
+    if (!std::ranges::all_of(file_name(std::string(path)),
+                             [](char c) { return is_word_character(c) || contains(".-+", {&c, 1}); }))
+      throw Error("--on: the library {} cannot be copied under that name", path);
+    files.emplace_back(path);
+  }
+  files.push_back(std::move(program));
+  return files;
 }
 
 }  // namespace
 
-Place Place::parse(const std::string& text) {
+RemoteHost RemoteHost::parse(const std::string& text) {
   if (text == "local") return {Kind::local, text};
   if (text.starts_with("ssh:")) {
     check_host(text.substr(4));
@@ -62,20 +97,9 @@ Place Place::parse(const std::string& text) {
   }
   if (text != "slurm" && !text.starts_with("slurm:"))
     throw Error("it should be ssh:HOST, slurm, 'slurm:SRUN OPTIONS' or local");
-  Place place{Kind::slurm, text, split_words(text == "slurm" ? "" : text.substr(6))};
-  check_options(place.words);
-  return place;
-}
-
-Strings relay_command(const Place& place, std::string_view binary) {
-  if (place.kind == Place::Kind::local) return {own_executable(), "worker", "--relay"};
-  if (place.kind == Place::Kind::ssh)
-    return {"ssh", "-T", "-o", "RemoteCommand=none", "--", place.words[0], sformat("sh -c '{}'", start_script(binary))};
-  Strings command = {"srun", "--job-name=ptxlab"};
-  command.insert(command.end(), place.words.begin(), place.words.end());
-  command.insert(command.end(), {"--nodes=1", "--ntasks=1", "--unbuffered", "/bin/sh", "-c", start_script(binary), "sh",
-                                 own_executable()});
-  return command;
+  RemoteHost remote{Kind::slurm, text, split_words(text == "slurm" ? "" : text.substr(6))};
+  check_options(remote.words);
+  return remote;
 }
 
 namespace {
@@ -84,11 +108,6 @@ using Transfer = ChildProcess::Transfer;
 
 // A busy relay is heard from every second.
 constexpr double patience = 30;
-
-const std::string& own_binary() {
-  static const std::string bytes = read_file("/proc/self/exe");
-  return bytes;
-}
 
 std::string last_lines(const std::string& text, size_t count) {
   Strings lines;
@@ -100,11 +119,13 @@ std::string last_lines(const std::string& text, size_t count) {
 
 }  // namespace
 
-RemoteDevice::RemoteDevice(Place place, const Handshake& handshake) : place_(std::move(place)), handshake_(handshake) {
-  Strings command = relay_command(place_, own_binary());
+RemoteDevice::RemoteDevice(RemoteHost remote, const Handshake& handshake, std::string program,
+                           const std::stop_token& stop)
+    : remote_(std::move(remote)), handshake_(handshake), files_(files_of(std::move(program), stop)) {
+  Strings command = relay_command(remote_, files_);
   if (find_on_path(command[0]).empty() && !is_file(command[0]))
-    throw Error("--on {}: {} was not found on PATH", place_.name, command[0]);
-  carrier_.emplace(command);
+    throw Error("--on {}: {} was not found on PATH", remote_.name, command[0]);
+  carrier_.emplace(command, stop);
 }
 
 RemoteDevice::~RemoteDevice() { carrier_->dismiss(is_connected_ ? 2 : 0); }
@@ -114,21 +135,23 @@ void RemoteDevice::wait_for_relay(const std::function<void(const std::string&)>&
   // Time enough to type a password. A queue may take any time.
   constexpr double login_seconds = 120;
   Stopwatch watch;
+  size_t sent = 0;
   for (std::string heard; !heard.ends_with(sformat("{}\n", is_ready));) {
     std::string byte(1, '\0');
     Transfer transfer = carrier_->read(byte, 0.5);
     if (transfer == Transfer::timed_out) {
-      if (place_.kind != Place::Kind::slurm && watch.seconds() > login_seconds)
+      if (remote_.kind != RemoteHost::Kind::slurm && watch.seconds() > login_seconds)
         lose(sformat("there was no answer in {} s", login_seconds));
-      progress(sformat("waiting for {}. {}", place_.name, last_lines(carrier_->errors(), 1)));
+      progress(sformat("waiting for {}. {}", remote_.name, last_lines(carrier_->errors(), 1)));
       continue;
     }
     require(transfer);
     heard += byte;
     if (heard.size() > most_noise) lose("it prints without end");
     if (!heard.ends_with(sformat("{}\n", wants_binary))) continue;
-    progress("copying ptxlab to " + place_.name);
-    require(carrier_->write(own_binary(), patience));
+    progress("copying ptxlab to " + remote_.name);
+    if (sent == files_.size()) lose("it asks for ptxlab again");
+    require(carrier_->write(Bytes::map_file(files_[sent++]).view(), patience));
   }
 }
 
@@ -136,11 +159,11 @@ void RemoteDevice::connect(Strings& hosts, const std::function<void(const std::s
   wait_for_relay(progress);
   Reply reply = ask({.handshake = handshake_});
   is_connected_ = true;
-  gpus_ = {reply.devices, reply.failure};
+  gpus_ = {reply.devices, reply.fault};
   is_interpreter_ = reply.interpreter.has_value();
   info_ = is_interpreter_ ? *reply.interpreter : reply.devices.at(handshake_.gpu.value_or(0));
   // Slurm chose the node, and its options would only make the name long.
-  info_.host = place_.kind == Place::Kind::slurm ? "slurm:" + reply.host : place_.name;
+  info_.host = remote_.kind == RemoteHost::Kind::slurm ? "slurm:" + reply.host : remote_.name;
   hosts.push_back(info_.host);
   if (auto count = std::ranges::count(hosts, info_.host); count > 1) info_.host += sformat(" #{}", count);
   for (auto& gpu : gpus_.value) gpu.host = info_.host;
@@ -155,27 +178,20 @@ void RemoteDevice::lose(const std::string& how) {
   if (said.empty() && status)
     said = WIFSIGNALED(*status) ? sformat("killed by signal {}", WTERMSIG(*status))
                                 : sformat("exit status {}", WEXITSTATUS(*status));
-  loss_ = sformat("{} {}: {}{}", place_.name, is_connected_ ? "was lost" : "could not be reached", how,
+  loss_ = sformat("{} {}: {}{}", remote_.name, is_connected_ ? "was lost" : "could not be reached", how,
                   said.empty() ? "" : " (" + said + ")");
-  throw Lost(loss_);
+  throw DeviceLost(loss_);
 }
 
 void RemoteDevice::require(Transfer transfer) {
   if (transfer == Transfer::timed_out) lose(sformat("it was silent for {} s", patience));
-  if (transfer == Transfer::closed) lose(place_.kind == Place::Kind::slurm ? "the job ended" : "the connection ended");
+  if (transfer == Transfer::closed)
+    lose(remote_.kind == RemoteHost::Kind::slurm ? "the job ended" : "the connection ended");
 }
 
-void RemoteDevice::use_modules(const std::vector<std::string_view>& images) {
-  next_images_.assign(images.begin(), images.end());
-}
-
-Reply RemoteDevice::ask(Request request) {
-  if (!loss_.empty()) throw Lost(loss_);
-  for (auto& image : std::exchange(next_images_, {})) {
-    auto [known, is_new] = sent_.try_emplace(digest_of(image), sent_.size());
-    request.modules.push_back({known->second, is_new ? std::move(image) : ""});
-  }
-  require(carrier_->write(encode(request), patience));
+Reply RemoteDevice::ask(const Request& request) {
+  if (!loss_.empty()) throw DeviceLost(loss_);
+  require(carrier_->write(writer_.encode(request), patience));
   Reply reply;
   try {
     require(receive(*carrier_, reply, patience, patience));
@@ -185,14 +201,14 @@ Reply RemoteDevice::ask(Request request) {
   return reply;
 }
 
-Outcome<RunResult> RemoteDevice::run(RunRequest request) {
-  Reply reply = ask({.run = std::move(request)});
-  return {std::move(reply.run), reply.failure};
+OrFault<RunResult> RemoteDevice::run(const Workload& workload, size_t side, const RunOptions& options) {
+  Reply reply = ask({.workload = workload, .side = side, .run = options, .limits = limits});
+  return {std::move(reply.run), reply.fault};
 }
 
-Outcome<TimingResult> RemoteDevice::time(TimingRequest request) {
-  Reply reply = ask({.time = std::move(request)});
-  return {std::move(reply.time), reply.failure};
+OrFault<TimingResult> RemoteDevice::time(const Workload& workload, const TimingRequest& request) {
+  Reply reply = ask({.workload = workload, .time = request, .limits = limits});
+  return {std::move(reply.time), reply.fault};
 }
 
 }  // namespace ptxlab::exec

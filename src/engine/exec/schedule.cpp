@@ -53,7 +53,7 @@ class Dispatcher {
       ended_.push_back(&device);
       has_ended_.notify_one();
     };
-    // A local GPU's worker dies with the thread that started it.
+
     if (started_.size() == 1)
       work();
     else
@@ -72,7 +72,7 @@ class Dispatcher {
     Running running = std::move(running_.extract(device).mapped());
     try {
       running.outcome.get();
-    } catch (const Lost& lost) {
+    } catch (const DeviceLost& lost) {
       losses_[device] = lost.what();
       waiting_.insert(running.job);
     }

@@ -103,19 +103,14 @@ Context::Context(const DeviceInfo& info) : info_(info), device_(device_at(info.i
   CUDA_CHECKED(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
 }
 
-void Context::load(size_t module, const std::string& image) {
-  CUmodule loaded = nullptr;
-  if (binary::Cubin(Bytes("cubin", image)).is_relocatable())
-    loaded = link_and_load(image);
+CUmodule Context::load(const ModuleRef& module) {
+  CUmodule& loaded = modules_[module];
+  if (loaded) return loaded;
+  if (binary::Cubin(Bytes("cubin", module->cubin)).is_relocatable())
+    loaded = link_and_load(module->cubin);
   else
-    CUDA_CHECKED(cuModuleLoadData, &loaded, image.data());
-  modules_[module] = loaded;
-}
-
-CUfunction Context::function(size_t module, const std::string& symbol) {
-  CUfunction found = nullptr;
-  CUDA_CHECKED(cuModuleGetFunction, &found, modules_.at(module), symbol.c_str());
-  return found;
+    CUDA_CHECKED(cuModuleLoadData, &loaded, module->cubin.data());
+  return loaded;
 }
 
 CUfunction Context::helper(const char* name) {
@@ -125,37 +120,55 @@ CUfunction Context::helper(const char* name) {
   return found;
 }
 
-const Context::Variable& Context::variable(size_t module, const std::string& symbol) {
-  if (auto known = variables_.find({module, symbol}); known != variables_.end()) return known->second;
+const Context::Variable& Context::variable(const VariableBinding& binding) {
+  std::pair key(binding.module, binding.symbol);
+  if (auto known = variables_.find(key); known != variables_.end()) return known->second;
   CUdeviceptr address = 0;
   size_t size = 0;
-  CUDA_CHECKED(cuModuleGetGlobal, &address, &size, modules_.at(module), symbol.c_str());
-  return variables_[{module, symbol}] = {address, download(address, size)};
+  CUDA_CHECKED(cuModuleGetGlobal, &address, &size, load(binding.module), binding.symbol.c_str());
+  return variables_[key] = {address, download(address, size)};
 }
 
-BoundLaunch Context::bind(const Launch& launch, const std::vector<CUdeviceptr>& addresses) {
-  BoundLaunch bound{function(launch.module, launch.symbol), launch};
-  for (const auto& use : launch.uses)
-    if (use.variable.empty())
-      write_scalar(bound.launch.parameters, use.parameter_offset, Scalar::u64, addresses.at(use.buffer));
-  if (launch.shared_bytes > 0)
+BoundOperation Context::bind(const Operation& operation, const std::vector<uint64_t>& starts) {
+  auto resolve = [&](const Address& address) {
+    return starts.at(address.buffer) + static_cast<uint64_t>(address.offset);
+  };
+  if (const auto* copy = std::get_if<Copy>(&operation))
+    return BoundCopy{resolve(copy->to), resolve(copy->from), copy->bytes};
+  if (const auto* fill = std::get_if<Fill>(&operation)) return BoundFill{resolve(fill->to), fill->bytes, fill->value};
+  const auto& launch = std::get<Launch>(operation);
+  BoundLaunch bound{nullptr, launch.grid, launch.block, launch.shared_bytes, launch.parameters};
+  CUDA_CHECKED(cuModuleGetFunction, &bound.function, load(launch.kernel->module), launch.kernel->symbol.c_str());
+  set_pointers(bound.parameters, launch.pointers, starts);
+  // Only ever raised, since another launch of the same kernel may already be bound.
+  if (int64_t& limit = shared_limits_[bound.function]; launch.shared_bytes > limit) {
     CUDA_CHECKED(cuFuncSetAttribute, bound.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                  static_cast<int>(launch.shared_bytes));
+    limit = launch.shared_bytes;
+  }
   return bound;
 }
 
-void Context::enqueue(BoundLaunch& bound) const {
-  auto& launch = bound.launch;
+void Context::enqueue(BoundOperation& operation) const {
+  if (const auto* copy = std::get_if<BoundCopy>(&operation)) {
+    CUDA_CHECKED(cuMemcpyDtoDAsync, copy->to, copy->from, copy->bytes, stream_);
+    return;
+  }
+  if (const auto* fill = std::get_if<BoundFill>(&operation)) {
+    CUDA_CHECKED(cuMemsetD8Async, fill->to, fill->value, fill->bytes, stream_);
+    return;
+  }
+  auto& launch = std::get<BoundLaunch>(operation);
   size_t size = launch.parameters.size();
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's keys are small numbers cast to pointers.
   std::array<void*, 5> extra = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch.parameters.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
                                 &size, CU_LAUNCH_PARAM_END};
-  CUDA_CHECKED(cuLaunchKernel, bound.function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0],
+  CUDA_CHECKED(cuLaunchKernel, launch.function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0],
                launch.block[1], launch.block[2], launch.shared_bytes, stream_, nullptr,
                size == 0 ? nullptr : extra.data());
 }
 
-void Context::fill(CUdeviceptr address, uint64_t size, const std::string& pattern) const {
+void Context::fill(uint64_t address, uint64_t size, const std::string& pattern) const {
   if (size == 0 || pattern.empty()) return;
   if (pattern.size() == 1) {
     CUDA_CHECKED(cuMemsetD8Async, address, pattern[0], size, stream_);
@@ -167,16 +180,35 @@ void Context::fill(CUdeviceptr address, uint64_t size, const std::string& patter
     CUDA_CHECKED(cuMemcpyDtoDAsync, address + filled, address, std::min(filled, size - filled), stream_);
 }
 
-void Context::set_variables(const Workload& workload, const Launch& launch) {
-  for (const auto& use : launch.uses) {
-    if (use.variable.empty()) continue;
-    const Variable& target = variable(launch.module, use.variable);
-    const std::string& pattern = workload.buffers.at(use.buffer).pattern;
-    fill(target.address, target.initial.size(), pattern.empty() ? target.initial : pattern);
+void Context::upload(const Buffer& buffer, uint64_t address, const std::vector<uint64_t>& starts) const {
+  fill(address, buffer.size, buffer.pattern);
+  for (const auto& [offset, bytes] : buffer.patches) fill(address + offset, bytes.size(), bytes);
+  for (const auto& [position, target] : buffer.pointers) {
+    std::string bytes(sizeof(uint64_t), '\0');
+    set_pointers(bytes, {{0, target}}, starts);
+    fill(address + position, bytes.size(), bytes);
   }
 }
 
-std::string Context::download(CUdeviceptr address, uint64_t size) const {
+std::string Context::initial_content(const Workload& workload, const VariableBinding& binding) {
+  // Each side's module may give the variable another size.
+  Buffer buffer = workload.buffers.at(binding.buffer);
+  const std::string& as_compiled = variable(binding).as_compiled;
+  buffer.size = as_compiled.size();
+  if (buffer.pattern.empty()) buffer.pattern = as_compiled;
+  return buffer.initial_content();
+}
+
+void Context::set_variables(const Workload& workload, const Side& side, std::vector<uint64_t>& starts) {
+  for (const VariableBinding& binding : side.variables) {
+    starts.at(binding.buffer) = variable(binding).address;
+    std::string content = initial_content(workload, binding);
+    set_pointers(content, workload.buffers[binding.buffer].pointers, starts);
+    fill(starts[binding.buffer], content.size(), content);
+  }
+}
+
+std::string Context::download(uint64_t address, uint64_t size) const {
   std::string content(size, '\0');
   if (size > 0) CUDA_CHECKED(cuMemcpyDtoHAsync, content.data(), address, size, stream_);
   wait();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "engine/gpu/driver.hpp"
 #include "model/device.hpp"
 
@@ -7,67 +9,74 @@ namespace ptxlab::gpu {
 
 std::vector<DeviceInfo> list_devices();
 
-// A launch with its function and its pointers filled in.
+// The operations of a workload, with functions and addresses filled in.
 struct BoundLaunch {
   CUfunction function = nullptr;
-  Launch launch;
+  Shape grid{1, 1, 1};
+  Shape block{1, 1, 1};
+  int64_t shared_bytes = 0;
+  std::string parameters;
 };
+struct BoundCopy {
+  uint64_t to = 0;
+  uint64_t from = 0;
+  uint64_t bytes = 0;
+};
+struct BoundFill {
+  uint64_t to = 0;
+  uint64_t bytes = 0;
+  uint8_t value = 0;
+};
+using BoundOperation = std::variant<BoundLaunch, BoundCopy, BoundFill>;
 
-// One GPU for the life of the process: a fault spoils a context for good, so nothing here is ever torn down.
+// One GPU for the life of the process: a fault spoils a context for good, so nothing here is ever torn down. Wherever
+// there is a list of `starts`, it holds the address of each buffer.
 class Context {
  public:
   explicit Context(const DeviceInfo& info);
 
   const DeviceInfo& info() const { return info_; }
-  CUdevice device() const { return device_; }
   CUstream stream() const { return stream_; }
   MemoryPool& pool() { return pool_; }
 
-  void load(size_t module, const std::string& image);
-  CUfunction function(size_t module, const std::string& symbol);
+  CUmodule load(const ModuleRef& module);
   // Functions of our own: `empty()`, and `copy(to, from, count)`, which moves `count` times 16 bytes.
   CUfunction helper(const char* name);
 
-  struct Variable {
-    CUdeviceptr address = 0;
-    std::string initial;
-  };
-  const Variable& variable(size_t module, const std::string& symbol);
+  void upload(const Buffer& buffer, uint64_t address, const std::vector<uint64_t>& starts) const;
+  // Gives the side's module variables their contents, and enters their addresses.
+  void set_variables(const Workload& workload, const Side& side, std::vector<uint64_t>& starts);
+  // Without the pointers.
+  std::string initial_content(const Workload& workload, const VariableBinding& binding);
 
-  // `addresses` is by buffer.
-  BoundLaunch bind(const Launch& launch, const std::vector<CUdeviceptr>& addresses);
-  void enqueue(BoundLaunch& bound) const;
-  void fill(CUdeviceptr address, uint64_t size, const std::string& pattern) const;
-  // Gives the launch's module variables their contents.
-  void set_variables(const Workload& workload, const Launch& launch);
-  std::string download(CUdeviceptr address, uint64_t size) const;
+  BoundOperation bind(const Operation& operation, const std::vector<uint64_t>& starts);
+  void enqueue(BoundOperation& operation) const;
+  void fill(uint64_t address, uint64_t size, const std::string& pattern) const;
+  std::string download(uint64_t address, uint64_t size) const;
   void wait() const;
 
   Owned<CUevent> record_event() const;
   static double seconds_between(CUevent start, CUevent stop);
 
  private:
+  struct Variable {
+    uint64_t address = 0;
+    std::string as_compiled;
+  };
+  const Variable& variable(const VariableBinding& binding);
+
   DeviceInfo info_;
   CUdevice device_;
   CUstream stream_ = nullptr;
   MemoryPool pool_;
-  std::map<size_t, CUmodule> modules_;
+  std::map<ModuleRef, CUmodule> modules_;
   CUmodule helpers_ = nullptr;
-  std::map<std::pair<size_t, std::string>, Variable> variables_;
+  std::map<std::pair<ModuleRef, std::string>, Variable> variables_;
+  std::map<CUfunction, int64_t> shared_limits_;
 };
 
-// Thrown when a kernel stored just outside a buffer, where no page boundary was close enough to stop it.
-class Overrun : public std::runtime_error {
- public:
-  Overrun(std::string buffer, const std::string& message) : std::runtime_error(message), buffer_(std::move(buffer)) {}
-  const std::string& buffer() const { return buffer_; }
-
- private:
-  std::string buffer_;
-};
-
-RunResult run_once(Context& context, const RunRequest& request);
-
-TimingResult time_pair(Context& context, const TimingRequest& request);
+// These throw FaultError.
+RunResult run_side(Context& context, const Workload& workload, size_t side, const RunOptions& options);
+TimingResult time_sides(Context& context, const Workload& workload, const TimingRequest& request);
 
 }  // namespace ptxlab::gpu

@@ -9,12 +9,30 @@
 
 namespace ptxlab::gpu {
 
+namespace {
+
+Fault::Kind kind_of(CUresult code) {
+  using Kind = Fault::Kind;
+  switch (code) {
+    case CUDA_ERROR_ILLEGAL_ADDRESS: return Kind::bad_address;
+    case CUDA_ERROR_MISALIGNED_ADDRESS: return Kind::misaligned;
+    case CUDA_ERROR_ASSERT: return Kind::assertion;
+    case CUDA_ERROR_OUT_OF_MEMORY: return Kind::out_of_memory;
+    case CUDA_ERROR_LAUNCH_TIMEOUT: return Kind::timed_out;
+    case CUDA_ERROR_INVALID_VALUE:
+    case CUDA_ERROR_INVALID_CLUSTER_SIZE:
+    case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES: return Kind::rejected;
+    default: return Kind::other;
+  }
+}
+
+}  // namespace
+
 void* driver_symbol(const char* name) {
   static void* const library = ::dlopen("libcuda.so.1", RTLD_NOW);
-  if (!library) throw DriverError(CUDA_ERROR_NO_DEVICE, "no NVIDIA driver is installed (libcuda.so.1 was not found)");
+  if (!library) throw FaultError({Fault::Kind::other, "no NVIDIA driver is installed (libcuda.so.1 was not found)"});
   void* address = ::dlsym(library, name);
-  if (!address)
-    throw DriverError(CUDA_ERROR_NOT_SUPPORTED, sformat("the NVIDIA driver is too old: it has no {}", name));
+  if (!address) throw FaultError({Fault::Kind::other, sformat("the NVIDIA driver is too old: it has no {}", name)});
   return address;
 }
 
@@ -25,7 +43,7 @@ void check(CUresult result, const char* call) {
     text = "libcuda is the toolkit's stub, not a driver";
   else if (PTXLAB_DRIVER(cuGetErrorString)(result, &text) != CUDA_SUCCESS)
     text = "unknown error";
-  throw DriverError(result, sformat("{} ({} gave error {})", text, call, static_cast<int>(result)));
+  throw FaultError({kind_of(result), sformat("{} ({} gave error {})", text, call, static_cast<int>(result))});
 }
 
 void Release::operator()(CUevent event) const { PTXLAB_DRIVER(cuEventDestroy)(event); }
@@ -51,10 +69,11 @@ uint64_t GuardedMemory::page_size(CUdevice device) {
   return size;
 }
 
-GuardedMemory::GuardedMemory(CUdevice device, uint64_t size) : size_(size) {
+GuardedMemory::GuardedMemory(CUdevice device, uint64_t size, uint64_t wanted_address) : size_(size) {
   auto properties = properties_for(device);
   CUmemGenericAllocationHandle memory = 0;
-  CUDA_CHECKED(cuMemAddressReserve, &reserved_, size + 2 * guard_bytes, 0, 0, 0);
+  CUDA_CHECKED(cuMemAddressReserve, &reserved_, size + 2 * guard_bytes, 0,
+               wanted_address == 0 ? 0 : wanted_address - guard_bytes, 0);
   try {
     CUDA_CHECKED(cuMemCreate, &memory, size, &properties, 0);
     CUresult mapped = PTXLAB_DRIVER(cuMemMap)(begin(), size, 0, memory, 0);
@@ -64,7 +83,7 @@ GuardedMemory::GuardedMemory(CUdevice device, uint64_t size) : size_(size) {
     is_mapped_ = true;
     CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     CUDA_CHECKED(cuMemSetAccess, begin(), size, &access, 1);
-  } catch (const DriverError&) {
+  } catch (const FaultError&) {
     release();
     throw;
   }
@@ -75,18 +94,21 @@ void GuardedMemory::release() const {
   PTXLAB_DRIVER(cuMemAddressFree)(reserved_, size_ + 2 * guard_bytes);
 }
 
-const GuardedMemory& MemoryPool::take(uint64_t size) {
+const GuardedMemory& MemoryPool::take(size_t slot, uint64_t size) {
+  // Past this many, the interpreter's addresses run into those of the process itself.
+  constexpr size_t most_fixed_slots = 64;
+  PTXLAB_ASSERT(!taken_.contains(slot));
   size = round_up(std::max<uint64_t>(size, 1), page_size_);
-  if (auto found = idle_.find(size); found != idle_.end()) return *taken_.insert(idle_.extract(found))->second;
-  std::unique_ptr<GuardedMemory> memory;
+  if (auto known = slots_.find(slot); known != slots_.end() && known->second.size() != size) slots_.erase(known);
   try {
-    memory = std::make_unique<GuardedMemory>(device_, size);
-  } catch (const DriverError& error) {
-    if (error.code() != CUDA_ERROR_OUT_OF_MEMORY || idle_.empty()) throw;
-    idle_.clear();
-    return take(size);
+    slots_.try_emplace(slot, device_, size, slot < most_fixed_slots ? semantics::buffer_address(slot) : 0);
+  } catch (const FaultError& error) {
+    auto is_idle = [&](const auto& entry) { return !taken_.contains(entry.first); };
+    if (error.fault.kind != Fault::Kind::out_of_memory || std::erase_if(slots_, is_idle) == 0) throw;
+    return take(slot, size);
   }
-  return *taken_.emplace(size, std::move(memory))->second;
+  taken_.insert(slot);
+  return slots_.at(slot);
 }
 
 // nvml.h is not among the compiler's wheels, so the few calls are made by name. 0 is success.

@@ -5,22 +5,16 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <stdexcept>
 #include <string>
 
 #include "base/text.hpp"
+#include "model/device.hpp"
 
 namespace ptxlab::gpu {
 
-class DriverError : public std::runtime_error {
- public:
-  DriverError(CUresult code, const std::string& message) : std::runtime_error(message), code_(code) {}
-  CUresult code() const { return code_; }
-
- private:
-  CUresult code_;
-};
-
+// Both throw FaultError.
 void* driver_symbol(const char* name);
 void check(CUresult result, const char* call);
 
@@ -46,13 +40,15 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
 // Device memory in the middle of a large range of addresses that are otherwise unmapped, so that a stray access faults.
 class GuardedMemory {
  public:
-  GuardedMemory(CUdevice device, uint64_t size);
+  // The driver may not heed the address.
+  GuardedMemory(CUdevice device, uint64_t size, uint64_t wanted_address);
   GuardedMemory(const GuardedMemory&) = delete;
   GuardedMemory& operator=(const GuardedMemory&) = delete;
   ~GuardedMemory() { release(); }
 
   static uint64_t page_size(CUdevice device);
   CUdeviceptr begin() const { return reserved_ + guard_bytes; }
+  uint64_t size() const { return size_; }
   CUdeviceptr end() const { return begin() + size_; }
 
  private:
@@ -65,19 +61,20 @@ class GuardedMemory {
   bool is_mapped_ = false;
 };
 
-// Mapping memory takes far longer than a small launch, so what one request used is kept for the next.
+// Mapping memory takes far longer than a small launch, so what one request used is kept for the next. A buffer's slot
+// is its number in the workload, so that both sides find it at one address.
 class MemoryPool {
  public:
   explicit MemoryPool(CUdevice device) : device_(device), page_size_(GuardedMemory::page_size(device)) {}
 
-  const GuardedMemory& take(uint64_t size);
-  void take_all_back() { idle_.merge(taken_); }
+  const GuardedMemory& take(size_t slot, uint64_t size);
+  void give_all_back() { taken_.clear(); }
 
  private:
   CUdevice device_;
   uint64_t page_size_;
-  std::multimap<uint64_t, std::unique_ptr<GuardedMemory>> idle_;
-  std::multimap<uint64_t, std::unique_ptr<GuardedMemory>> taken_;
+  std::map<size_t, GuardedMemory> slots_;
+  std::set<size_t> taken_;
 };
 
 // Asks NVML, where it is installed, about what would disturb a measurement.

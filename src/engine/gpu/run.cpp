@@ -1,88 +1,109 @@
 #include "base/bytes.hpp"
 #include "engine/gpu/context.hpp"
-#include "model/inputs.hpp"
 
 namespace ptxlab::gpu {
 namespace {
 
 // Enough for any vector or matrix access; cudaMalloc's 256 would leave more room to overrun unseen.
-constexpr uint64_t alignment = 32;
-constexpr uint64_t fence_bytes = 4096;
-constexpr char fence_byte = '\xcd';
+constexpr uint64_t tight_alignment = 32;
+constexpr uint64_t canary_bytes = 4096;
+constexpr char canary = '\xcd';
 
-// A buffer with the mapped bytes on either side, which are filled with a known value and checked afterwards.
-struct Placement {
-  CUdeviceptr address = 0;
+// The mapped bytes on either side of a buffer, which are filled with a known value and checked afterwards.
+struct Canaries {
   uint64_t before = 0;
   uint64_t after = 0;
 };
 
-Placement place(Context& context, const Buffer& buffer, Guard guard) {
-  uint64_t padded = round_up(buffer.size, alignment);
-  const GuardedMemory& memory = context.pool().take(padded + 2 * buffer.margin);
-  Placement placement{guard == Guard::after ? memory.end() - buffer.margin - padded : memory.begin() + buffer.margin};
-  if (buffer.margin == 0) {
-    placement.before = std::min<uint64_t>(fence_bytes, placement.address - memory.begin());
-    placement.after = std::min<uint64_t>(fence_bytes, memory.end() - placement.address - buffer.size);
+class Run {
+ public:
+  Run(Context& context, const Workload& workload, const Side& side, const RunOptions& options)
+      : context_(context), workload_(workload), side_(side), options_(options), starts_(workload.buffers.size()) {
+    context.pool().give_all_back();
+    for (size_t buffer : buffers_reached(workload, side)) place(buffer);
+    for (const auto& [buffer, canaries] : placed_) context.upload(workload.buffers[buffer], starts_[buffer], starts_);
+    context.set_variables(workload, side, starts_);
   }
-  context.fill(placement.address - placement.before, placement.before + buffer.size + placement.after, {fence_byte});
-  context.fill(placement.address, buffer.size, buffer.pattern);
-  for (const auto& patch : buffer.patches)
-    context.fill(placement.address + patch.offset, patch.bytes.size(), patch.bytes);
-  return placement;
-}
 
-BufferResult collect(const Context& context, const Buffer& buffer, const Placement& placement, bool wants_content) {
-  auto check_fence = [&](CUdeviceptr address, uint64_t size, const char* where) {
-    if (context.download(address, size).find_first_not_of(fence_byte) != std::string::npos)
-      throw Overrun(buffer.name, where);
-  };
-  check_fence(placement.address - placement.before, placement.before, "writes before the start of");
-  check_fence(placement.address + buffer.size, placement.after, "writes past the end of");
-  if (!wants_content) return {};
-  std::string content = context.download(placement.address, buffer.size);
-  if (content == repeat_to(buffer.pattern, buffer.size)) return {};
-  return {true, std::move(content)};
-}
+  RunResult finish() {
+    RunResult result{std::vector<BufferResult>(workload_.buffers.size())};
+    for (size_t index = 0; index < side_.operations.size(); ++index) {
+      try {
+        result.seconds += perform(side_.operations[index]);
+      } catch (FaultError& error) {
+        error.fault.operation = index;
+        throw;
+      }
+    }
+    if (const auto& window = options_.window) {
+      result.buffers.at(window->buffer) = {true,
+                                           context_.download(starts_[window->buffer] + window->offset, window->size)};
+    } else if (options_.wants_contents) {
+      for (const auto& [buffer, canaries] : placed_)
+        result.buffers[buffer] = collect(buffer, workload_.buffers[buffer].initial_content());
+      for (const auto& variable : side_.variables)
+        result.buffers[variable.buffer] = collect(variable.buffer, context_.initial_content(workload_, variable));
+    }
+    return result;
+  }
+
+ private:
+  void place(size_t buffer) {
+    uint64_t size = workload_.buffers[buffer].size;
+    uint64_t padded = round_up(size, tight_alignment);
+    uint64_t margin = options_.margins.empty() ? 0 : options_.margins.at(buffer);
+    const GuardedMemory& memory = context_.pool().take(buffer, padded + 2 * margin);
+    uint64_t start = options_.guard == Guard::after ? memory.end() - margin - padded : memory.begin() + margin;
+    Canaries canaries;
+    if (margin == 0)
+      canaries = {std::min<uint64_t>(canary_bytes, start - memory.begin()),
+                  std::min<uint64_t>(canary_bytes, memory.end() - start - size)};
+    context_.fill(start - canaries.before, canaries.before + size + canaries.after, {canary});
+    starts_[buffer] = start;
+    placed_[buffer] = canaries;
+  }
+
+  // Each operation is waited for, so that a fault is put down to the right one.
+  double perform(const Operation& operation) {
+    BoundOperation bound = context_.bind(operation, starts_);
+    auto start = context_.record_event();
+    context_.enqueue(bound);
+    auto stop = context_.record_event();
+    context_.wait();
+    for (const auto& [buffer, canaries] : placed_) {
+      const Buffer& own = workload_.buffers[buffer];
+      check_canaries(own, starts_[buffer] - canaries.before, canaries.before, "writes before the start of");
+      check_canaries(own, starts_[buffer] + own.size, canaries.after, "writes past the end of");
+    }
+    return Context::seconds_between(start.get(), stop.get());
+  }
+
+  void check_canaries(const Buffer& buffer, uint64_t address, uint64_t size, const char* what) const {
+    if (context_.download(address, size).find_first_not_of(canary) != std::string::npos)
+      throw FaultError({Fault::Kind::overrun, what, buffer.name});
+  }
+
+  BufferResult collect(size_t index, std::string before) const {
+    const Buffer& buffer = workload_.buffers[index];
+    set_pointers(before, buffer.pointers, starts_);
+    std::string content = context_.download(starts_[index], before.size());
+    bool changed = content != before;
+    if (!changed && !buffer.is_variable && buffer.pointers.empty()) return {};
+    return {changed, std::move(content)};
+  }
+
+  Context& context_;
+  const Workload& workload_;
+  const Side& side_;
+  const RunOptions& options_;
+  std::vector<uint64_t> starts_;  // by buffer
+  std::map<size_t, Canaries> placed_;
+};
 
 }  // namespace
 
-RunResult run_once(Context& context, const RunRequest& request) {
-  const auto& buffers = request.workload.buffers;
-  const auto& launch = request.workload.launches.at(0);
-  context.pool().take_all_back();
-  std::vector<Placement> placements(buffers.size());
-  std::vector<CUdeviceptr> addresses(buffers.size());
-  for (const auto& use : launch.uses) {
-    if (!use.variable.empty()) continue;
-    placements.at(use.buffer) = place(context, buffers.at(use.buffer), request.guard);
-    addresses[use.buffer] = placements[use.buffer].address;
-  }
-  context.set_variables(request.workload, launch);
-  BoundLaunch bound = context.bind(launch, addresses);
-  auto start = context.record_event();
-  context.enqueue(bound);
-  auto stop = context.record_event();
-  context.wait();
-
-  RunResult result{.buffers = std::vector<BufferResult>(buffers.size()),
-                   .seconds = Context::seconds_between(start.get(), stop.get())};
-  for (const auto& use : launch.uses) {
-    const Buffer& buffer = buffers[use.buffer];
-    if (use.variable.empty()) {
-      result.buffers[use.buffer] =
-          collect(context, buffer, placements[use.buffer], request.wants_contents && !request.window);
-      if (request.window && request.window->buffer == use.buffer)
-        result.buffers[use.buffer] = {
-            true, context.download(addresses[use.buffer] + request.window->offset, request.window->size)};
-    } else if (request.wants_contents) {
-      const auto& variable = context.variable(launch.module, use.variable);
-      std::string content = context.download(variable.address, variable.initial.size());
-      bool changed = content != (buffer.pattern.empty() ? variable.initial : repeat_to(buffer.pattern, content.size()));
-      result.buffers[use.buffer] = {changed, std::move(content)};
-    }
-  }
-  return result;
+RunResult run_side(Context& context, const Workload& workload, size_t side, const RunOptions& options) {
+  return Run(context, workload, workload.sides.at(side), options).finish();
 }
 
 }  // namespace ptxlab::gpu

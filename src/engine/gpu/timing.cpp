@@ -1,12 +1,20 @@
-// Times two kernels in rounds. A round takes two samples of each, in the order ABBA or BAAB, so that drift cancels.
+// How two sides are timed.
 //
-// By default a sample is one replay of a CUDA graph that holds a batch of launches, which keeps the host's launch rate
-// out of the figure. Each instantiated graph carries a small bias of its own that repeating it does not average out, so
-// both graphs are built anew every round, in random order, and the round is the unit that the statistics count.
+// The time of a launch drifts with the clock, the temperature and the state of the caches, by more than the changes
+// that users ask about. So neither side is timed alone. A round takes two samples of each, in the order ABBA or BAAB,
+// which cancels any steady drift, and yields one ratio. base/statistics.hpp turns the rounds into an interval.
 //
-// A kernel that updates a buffer in place would see other data at each launch. Each launch of a batch therefore gets a
-// copy of its own, and all copies are restored, untimed, before each sample.
+// By default a sample is one replay of a CUDA graph that holds a batch of runs of the side, which keeps the host's
+// launch rate out of the figure. Each instantiated graph has a small bias of its own that repeating it does not average
+// out. Both graphs are therefore built anew every round, in random order. That makes the bias part of the noise between
+// rounds, which is what the interval measures.
+//
+// Every timed run must start from the workload's contents, or a kernel that works in place would be timed on its own
+// output. Restoring inside a sample would be timed too. Instead, each run of a batch gets its own copy of such a
+// buffer, and all copies are restored before the sample starts. A module variable cannot be moved, nor can a buffer
+// that another points to. If one of those changes, a batch is a single run.
 #include "base/bytes.hpp"
+#include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "base/random.hpp"
 #include "base/statistics.hpp"
@@ -26,26 +34,34 @@ struct Sample {
   Owned<CUevent> stop;
 };
 
-// The launches of one batch: one for each copy of the data.
-using Batch = std::vector<BoundLaunch>;
+// The runs of one batch: one for each copy of the data.
+using Batch = std::vector<std::vector<BoundOperation>>;
 
 class Timer {
  public:
-  Timer(Context& context, const TimingRequest& request) : context_(context), request_(request), random_(request.seed) {
-    context.pool().take_all_back();
-    for (const auto& buffer : request.workload.buffers) {
-      originals_.push_back(buffer.is_variable || buffer.size == 0 ? 0 : allocate(buffer.size));
-      if (originals_.back() != 0) context.fill(originals_.back(), buffer.size, buffer.pattern);
-    }
-    for (const auto& launch : request.workload.launches) context.set_variables(request.workload, launch);
-    if (request.method == TimingMethod::cold) flush_ = allocate(2 * context.info().l2_bytes);
+  Timer(Context& context, const Workload& workload, const TimingRequest& request)
+      : context_(context),
+        workload_(workload),
+        request_(request),
+        random_(request.seed),
+        next_slot_(workload.buffers.size()) {
+    PTXLAB_ASSERT(workload.sides.size() == 2);
+    context.pool().give_all_back();
+    place_buffers();
+    if (request.method == TimingMethod::cold) flush_ = allocate(next_slot_++, 2 * context.info().l2_bytes);
+    make_copies(1);
+    find_changing_variables();
   }
 
   TimingResult run() {
-    make_copies(1);
     batch_size_ = request_.batch != 0 ? request_.batch : choose_batch_size();
-    if (request_.method == TimingMethod::graph) make_copies(batch_size_);
+    PTXLAB_ASSERT(unmovable_.empty() || batch_size_ == 1);
+    make_copies(batch_size_);
     TimingResult result{.batch = batch_size_};
+    if (!unmovable_.empty() && request_.method != TimingMethod::cold)
+      result.warnings.push_back(
+          sformat("{} had to be restored after every launch, so each time includes a few microseconds of overhead",
+                  listed(unmovable_names_)));
     std::array<Batch, 2> batches = {bind(0), bind(1)};
     Stopwatch watch;
     while (result.baseline.size() < request_.rounds &&
@@ -60,49 +76,98 @@ class Timer {
 
  private:
   // At the end of its pages, where an overrun faults soonest.
-  CUdeviceptr allocate(uint64_t size) {
+  uint64_t allocate(size_t slot, uint64_t size) {
     size = round_up(size, allocation_alignment);
-    return context_.pool().take(size).end() - size;
+    return context_.pool().take(slot, size).end() - size;
   }
 
-  uint64_t stride_of(size_t buffer) const {
-    return round_up(request_.workload.buffers[buffer].size, allocation_alignment);
+  uint64_t stride_of(size_t buffer) const { return round_up(workload_.buffers[buffer].size, allocation_alignment); }
+
+  void place_buffers() {
+    std::set<size_t> reached;
+    for (const Side& side : workload_.sides)
+      std::ranges::copy(buffers_reached(workload_, side), std::inserter(reached, reached.end()));
+    std::vector<uint64_t> starts(workload_.buffers.size());
+    for (size_t buffer : reached) starts[buffer] = allocate(buffer, workload_.buffers[buffer].size);
+    std::set<size_t> pointed_to;
+    for (const Buffer& buffer : workload_.buffers)
+      for (const Pointer& pointer : buffer.pointers) pointed_to.insert(pointer.target.buffer);
+    for (size_t index : reached) {
+      const Buffer& buffer = workload_.buffers[index];
+      context_.upload(buffer, starts[index], starts);
+      if (buffer.role != Buffer::Role::both) continue;
+      if (pointed_to.contains(index))
+        restore_in_place(buffer.name, starts[index], context_.download(starts[index], buffer.size));
+      else
+        copies_[index] = 0;
+    }
+    for (size_t side : {0, 1}) context_.set_variables(workload_, workload_.sides[side], starts_.at(side) = starts);
+  }
+
+  void restore_in_place(const std::string& name, uint64_t address, const std::string& content) {
+    uint64_t spare = allocate(next_slot_++, content.size());
+    context_.fill(spare, content.size(), content);
+    unmovable_.emplace_back(BoundCopy{address, spare, content.size()});
+    add_once(unmovable_names_, name);
+  }
+
+  // A kernel can reach a variable in ways that its code does not show, so this looks at what one run does to them.
+  void find_changing_variables() {
+    std::map<uint64_t, std::pair<std::string, std::string>> unchanged;  // by address: the name and the content
+    for (size_t side : {0, 1})
+      for (const VariableBinding& variable : workload_.sides[side].variables) {
+        uint64_t address = starts_.at(side)[variable.buffer];
+        unchanged[address] = {workload_.buffers[variable.buffer].name,
+                              context_.download(address, context_.initial_content(workload_, variable).size())};
+      }
+    for (size_t side = 0; side < 2 && !unchanged.empty(); ++side) {
+      Batch batch = bind(side);
+      restore();
+      enqueue(batch, 1);
+      std::erase_if(unchanged, [&](const auto& entry) {
+        const auto& [name, content] = entry.second;
+        bool has_changed = context_.download(entry.first, content.size()) != content;
+        if (has_changed) restore_in_place(name, entry.first, content);
+        return has_changed;
+      });
+    }
   }
 
   void make_copies(size_t count) {
     if (count <= copy_count_) return;
     copy_count_ = count;
-    for (size_t buffer = 0; buffer < originals_.size(); ++buffer)
-      if (request_.workload.buffers[buffer].is_updated && originals_[buffer] != 0)
-        copies_[buffer] = allocate(count * stride_of(buffer));
+    for (auto& [buffer, first] : copies_) first = allocate(next_slot_++, count * stride_of(buffer));
   }
 
   Batch bind(size_t side) {
-    Batch batch;
-    for (size_t copy = 0; copy < (copies_.empty() ? 1 : copy_count_); ++copy) {
-      auto addresses = originals_;
-      for (auto [buffer, first] : copies_) addresses[buffer] = first + copy * stride_of(buffer);
-      batch.push_back(context_.bind(request_.workload.launches.at(side), addresses));
+    Batch batch(copies_.empty() ? 1 : copy_count_);
+    auto starts = starts_.at(side);
+    for (size_t copy = 0; copy < batch.size(); ++copy) {
+      for (auto [buffer, first] : copies_) starts[buffer] = first + copy * stride_of(buffer);
+      for (const Operation& operation : workload_.sides[side].operations)
+        batch[copy].push_back(context_.bind(operation, starts));
     }
     return batch;
   }
 
   void restore() {
+    for (BoundOperation& copy : unmovable_) context_.enqueue(copy);
     for (auto [buffer, first] : copies_) {
       uint64_t stride = stride_of(buffer);
       uint64_t total = stride * copy_count_;
-      CUDA_CHECKED(cuMemcpyDtoDAsync, first, originals_[buffer], stride, context_.stream());
+      CUDA_CHECKED(cuMemcpyDtoDAsync, first, starts_[0][buffer], stride, context_.stream());
       for (uint64_t done = stride; done < total; done *= 2)
         CUDA_CHECKED(cuMemcpyDtoDAsync, first + done, first, std::min(done, total - done), context_.stream());
     }
   }
 
   void enqueue(Batch& batch, size_t count) const {
-    for (size_t i = 0; i < count; ++i) context_.enqueue(batch[i % batch.size()]);
+    PTXLAB_ASSERT(copies_.empty() || count <= batch.size());
+    for (size_t run = 0; run < count; ++run)
+      for (BoundOperation& operation : batch[run % batch.size()]) context_.enqueue(operation);
   }
 
-  size_t choose_batch_size() {
-    if (request_.method == TimingMethod::cold) return 1;
+  double seconds_of_slower_side() {
     double slower = 1e-6;
     for (size_t side : {0, 1}) {
       Batch batch = bind(side);
@@ -117,14 +182,21 @@ class Timer {
       }
       slower = std::max(slower, fastest);
     }
-    if (request_.method == TimingMethod::loop)
-      return slower < 20e-6 ? largest_loop : std::max<size_t>(1, static_cast<size_t>(loop_seconds / slower));
-    size_t size = std::clamp<size_t>(static_cast<size_t>(graph_seconds / slower), 1, largest_graph);
+    return slower;
+  }
+
+  size_t choose_batch_size() {
+    if (request_.method == TimingMethod::cold || !unmovable_.empty()) return 1;
+    double slower = seconds_of_slower_side();
+    size_t size = request_.method == TimingMethod::graph
+                      ? std::clamp<size_t>(static_cast<size_t>(graph_seconds / slower), 1, largest_graph)
+                  : slower < 20e-6 ? largest_loop
+                                   : std::max<size_t>(1, static_cast<size_t>(loop_seconds / slower));
     uint64_t copied = 1;
     for (auto [buffer, first] : copies_) copied += stride_of(buffer);
     // The copies should fit the L2 cache if one of them does, or the kernel would be timed on cold data.
     uint64_t fitting = context_.info().l2_bytes / 4 / copied;
-    return fitting == 0 ? std::min<size_t>(size, 4) : std::min<size_t>(size, fitting);
+    return std::min<size_t>(size, fitting == 0 ? 4 : fitting);
   }
 
   Owned<CUgraphExec> build_graph(Batch& batch) const {
@@ -176,21 +248,21 @@ class Timer {
     return seconds;
   }
 
-  // What the same method reads for a kernel that does nothing on the baseline's grid, and for one that only moves data.
+  // What the same method reads for kernels that do nothing on the baseline's grids, and for one that only moves data.
   void time_references(TimingResult& result) {
     copies_.clear();
-    context_.pool().take_all_back();
-    if (flush_ != 0) flush_ = allocate(2 * context_.info().l2_bytes);
+    unmovable_.clear();
+    context_.pool().give_all_back();
+    if (flush_ != 0) flush_ = allocate(next_slot_++, 2 * context_.info().l2_bytes);
     constexpr int64_t threads = 256;
     uint64_t count = std::max<uint64_t>(request_.copy_bytes / 32, 1);
     BoundLaunch copy{
-        context_.helper("copy"),
-        {.grid = {static_cast<int64_t>(round_up(count, threads)) / threads, 1, 1}, .block = {threads, 1, 1}}};
-    for (uint64_t parameter : {uint64_t{allocate(16 * count)}, uint64_t{allocate(16 * count)}, count})
-      append_raw(copy.launch.parameters, parameter);
-    const auto& baseline = request_.workload.launches[0];
-    std::array<Batch, 2> batches = {Batch{{context_.helper("empty"), {.grid = baseline.grid, .block = baseline.block}}},
-                                    Batch{copy}};
+        context_.helper("copy"), {static_cast<int64_t>(round_up(count, threads)) / threads, 1, 1}, {threads, 1, 1}};
+    for (uint64_t parameter : {allocate(next_slot_++, 16 * count), allocate(next_slot_++, 16 * count), count})
+      append_raw(copy.parameters, parameter);
+    std::array<Batch, 2> batches = {Batch(1), Batch{{copy}}};
+    for (const Launch* launch : workload_.sides[0].launches())
+      batches[0][0].emplace_back(BoundLaunch{context_.helper("empty"), launch->grid, launch->block});
     std::array<std::vector<double>, 2> seconds;
     for (int repeat = 0; repeat < (request_.method == TimingMethod::graph ? 1 : 2); ++repeat) {
       auto times = round(batches);
@@ -201,10 +273,14 @@ class Timer {
   }
 
   Context& context_;
+  const Workload& workload_;
   const TimingRequest& request_;
   Random random_;
-  std::vector<CUdeviceptr> originals_;    // by buffer
-  std::map<size_t, CUdeviceptr> copies_;  // of the buffers that are updated in place
+  size_t next_slot_;                             // of the pool, after those of the buffers
+  std::array<std::vector<uint64_t>, 2> starts_;  // by side and buffer
+  std::map<size_t, uint64_t> copies_;            // by buffer that changes in place: its first copy
+  std::vector<BoundOperation> unmovable_;        // these restore what changes and can have no copies
+  Strings unmovable_names_;
   size_t copy_count_ = 0;
   size_t batch_size_ = 1;
   CUdeviceptr flush_ = 0;
@@ -212,6 +288,8 @@ class Timer {
 
 }  // namespace
 
-TimingResult time_pair(Context& context, const TimingRequest& request) { return Timer(context, request).run(); }
+TimingResult time_sides(Context& context, const Workload& workload, const TimingRequest& request) {
+  return Timer(context, workload, request).run();
+}
 
 }  // namespace ptxlab::gpu

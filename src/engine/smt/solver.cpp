@@ -31,7 +31,7 @@ std::vector<uint64_t> values_in(std::string_view reply) {
 Answer Solver::solve(const Script& script, double seconds) {
   if (!replies_.contains(script.text)) {
     if (!exists() || seconds <= 0) return {};
-    if (!folder_) folder_.emplace();
+    if (!folder_) folder_.emplace(tools_.temporary_prefix());
     std::string path = *folder_ / "query.smt2";
     write_file(path, script.text);
     // Their own limits end them should we be killed first.
@@ -41,7 +41,7 @@ Answer Solver::solve(const Script& script, double seconds) {
     if (!cvc5_.empty() && script.has_arithmetic && !script.has_floats)
       commands.push_back({cvc5_, "--solve-bv-as-int=sum", sformat("--tlimit={}", 1000 * limit), path});
     if (!z3_.empty()) commands.push_back({z3_, sformat("-T:{}", limit), "-memory:4096", path});
-    auto reply = race_processes(commands, seconds, is_answer);
+    auto reply = race_processes(commands, seconds, is_answer, tools_.stop());
     if (!reply) return {};
     replies_[script.text] = *reply;
   }

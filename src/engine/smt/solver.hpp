@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
+#include "code/toolchain/toolchain.hpp"
 #include "model/term/graph.hpp"
 
 namespace ptxlab::smt {
@@ -35,8 +36,11 @@ struct Answer {
 // cvc5 and Z3, run side by side as child processes: each is quick where the other may take minutes.
 class Solver {
  public:
-  // An empty path for one that is missing.
-  Solver(std::string cvc5, std::string z3) : cvc5_(std::move(cvc5)), z3_(std::move(z3)) {}
+  // It uses those of the named ones that are installed.
+  explicit Solver(const toolchain::Toolchain& tools, const Strings& names = {"cvc5", "z3"})
+      : tools_(tools),
+        cvc5_(has(names, "cvc5") ? tools.find("cvc5") : ""),
+        z3_(has(names, "z3") ? tools.find("z3") : "") {}
 
   bool exists() const { return !cvc5_.empty() || !z3_.empty(); }
   // Whether the conditions can all hold.
@@ -44,6 +48,7 @@ class Solver {
   Answer solve(const Script& script, double seconds);
 
  private:
+  const toolchain::Toolchain& tools_;
   std::string cvc5_;
   std::string z3_;
   std::optional<TemporaryFolder> folder_;

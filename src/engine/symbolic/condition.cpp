@@ -79,7 +79,7 @@ Value combined(std::string_view sign, const Value& left, const Value& right) {
 
 class Parser {
  public:
-  Parser(Condition& condition, const Plan& plan) : condition_(condition), plan_(plan), rest_(condition.text) {}
+  Parser(Condition& condition, const InputSpace& space) : condition_(condition), space_(space), rest_(condition.text) {}
 
   void parse() {
     constexpr size_t longest = 2000;
@@ -171,13 +171,13 @@ class Parser {
   }
 
   Value reference(const std::string& name) {
-    auto argument = std::ranges::find(plan_.arguments, name, &Argument::name);
-    if (argument == plan_.arguments.end()) {
+    auto argument = std::ranges::find(space_.arguments, name, &Argument::name);
+    if (argument == space_.arguments.end()) {
       Strings names;
-      for (const auto& known : plan_.arguments) names.push_back(known.name);
+      for (const auto& known : space_.arguments) names.push_back(known.name);
       throw Error("there is no argument '{}'; there are {}", name, listed(names, 20));
     }
-    Condition::Reference made{.argument = static_cast<size_t>(argument - plan_.arguments.begin())};
+    Condition::Reference made{.argument = static_cast<size_t>(argument - space_.arguments.begin())};
     std::string path;
     if (argument->kind != Argument::Kind::scalar && (argument->count != "1" || rest_.starts_with('['))) {
       expect("[");
@@ -218,16 +218,16 @@ class Parser {
   }
 
   Condition& condition_;
-  const Plan& plan_;
+  const InputSpace& space_;
   std::string_view rest_;
 };
 
 }  // namespace
 
-Condition parse_condition(const std::string& text, const Plan& plan) {
+Condition parse_condition(const std::string& text, const InputSpace& space) {
   Condition condition{text, std::make_shared<term::Graph>(term::Graph::Form::literal)};
   try {
-    Parser(condition, plan).parse();
+    Parser(condition, space).parse();
   } catch (const Error& error) {
     throw Error("--assume {}: {}", text, error.what());
   }

@@ -50,11 +50,11 @@ bool is_fixed(const std::string& expression) {
   }
 }
 
-SymbolicInputs::SymbolicInputs(const Plan& plan, Programs programs, const std::vector<Condition>& conditions,
-                               std::optional<int64_t> n, double seconds, term::Graph::Form form)
+SymbolicInputs::SymbolicInputs(const Plan& plan, const std::vector<Condition>& conditions, std::optional<int64_t> n,
+                               double seconds, term::Graph::Form form)
     : graph_(form),
       plan_(plan),
-      programs_(programs),
+
       conditions_(conditions),
       nominal_(variables_at(plan, n.value_or(1))),
       seconds_(seconds) {
@@ -96,7 +96,7 @@ Array& SymbolicInputs::add_array(Array array) {
 
 void SymbolicInputs::add_objects(size_t kernel) {
   const KernelPlan& shape = plan_.kernels[kernel];
-  for (const auto& object : programs_.at(kernel)->objects) {
+  for (const auto& object : program(kernel).objects) {
     auto& own = objects_.at(kernel);
     auto binding = std::ranges::find(shape.bindings, object.symbol, &Binding::variable);
     bool is_shared = binding != shape.bindings.end() && arguments_.contains(binding->argument);
@@ -112,7 +112,7 @@ void SymbolicInputs::add_objects(size_t kernel) {
         !is_shared || (plan_.arguments[binding->argument].fill == FillKind::initial && !object.initial.empty());
     if (object.space == Space::shared || object.space == Space::local || !keeps_initial) continue;
     array.initial.at(kernel) = &object.initial;
-    const auto& others = programs_.at(1 - kernel)->objects;
+    const auto& others = program(1 - kernel).objects;
     if (std::ranges::find(others, object.symbol, &semantics::Object::symbol) == others.end() &&
         !array.initial.at(1 - kernel))
       array.initial.at(1 - kernel) = &object.initial;

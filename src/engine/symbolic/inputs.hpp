@@ -32,14 +32,13 @@ struct Condition {
 };
 
 // Throws if the text is no such expression over the plan's arguments.
-Condition parse_condition(const std::string& text, const Plan& plan);
+Condition parse_condition(const std::string& text, const InputSpace& space);
 
 using semantics::Slot;
 using semantics::Step;
 using term::Op;
 using term::Term;
 using term::Terms;
-using Programs = std::array<const semantics::Program*, 2>;
 
 // This way of proving does not work for these kernels. The message says why, for the user.
 struct GiveUp : std::runtime_error {
@@ -81,12 +80,12 @@ bool is_fixed(const std::string& expression);
 class SymbolicInputs {
  public:
   // With a size, every scalar that steers an address or a loop has its value in the plan. Without, only those given.
-  SymbolicInputs(const Plan& plan, Programs programs, const std::vector<Condition>& conditions,
-                 std::optional<int64_t> n, double seconds, term::Graph::Form form = term::Graph::Form::normal);
+  SymbolicInputs(const Plan& plan, const std::vector<Condition>& conditions, std::optional<int64_t> n, double seconds,
+                 term::Graph::Form form = term::Graph::Form::normal);
 
   term::Graph& graph() { return graph_; }
   const Plan& plan() const { return plan_; }
-  const semantics::Program& program(size_t kernel) const { return *programs_.at(kernel); }
+  const semantics::Program& program(size_t kernel) const { return plan_.program(kernel); }
   Term scalar(size_t argument) const { return scalars_.at(argument); }
   Array& array_of(size_t kernel, size_t object) { return *objects_.at(kernel).at(object); }
   // The array whose address this is a multiple of; null for any other term.
@@ -111,7 +110,7 @@ class SymbolicInputs {
 
   term::Graph graph_;
   const Plan& plan_;
-  Programs programs_;
+
   const std::vector<Condition>& conditions_;
   Variables nominal_;
   Terms scalars_;

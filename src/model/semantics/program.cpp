@@ -37,6 +37,10 @@ std::string Program::place_of(const Step& step) const {
 }
 
 std::string Program::describe(const Step& step) const {
+  return step.origin ? instruction_of(step) + " at " + place_of(step) : instruction_of(step);
+}
+
+std::string Program::instruction_of(const Step& step) {
   if (!step.origin) return "the kernel";
   std::string name = step.origin->opcode;
   for (const auto& modifier : step.origin->modifiers) name += "." + modifier;
@@ -44,7 +48,7 @@ std::string Program::describe(const Step& step) const {
     for (const auto& operand : step.origin->operands)
       if (&operand != &step.origin->operands.front() || step.origin->opcode == "call")
         if (operand.kind == ptx::Operand::Kind::name) name += " " + operand.text;
-  return name + " at " + place_of(step);
+  return name;
 }
 
 }  // namespace ptxlab::semantics

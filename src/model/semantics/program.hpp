@@ -27,7 +27,8 @@ constexpr Slot dynamic_shared_bytes = 14;
 constexpr Slot first_free = 15;
 }  // namespace slots
 
-enum class Space : uint8_t { global, shared, local, constant, generic };
+// The number of a shared, local or constant space is bits 30 and 31 of its addresses.
+enum class Space : uint8_t { global = 0, shared = 1, local = 2, constant = 3, generic = 4 };
 
 // Only plain accesses can race.
 enum class Order : uint8_t { plain, relaxed, atomic };
@@ -140,6 +141,8 @@ struct Program {
   // one way.
   bool finds(size_t from, const std::function<std::optional<bool>(const Step&)>& test) const;
   SourceLine source_of(const Step& step) const;
+  // "ex2.approx.f32"
+  static std::string instruction_of(const Step& step);
   // "ex2.approx.f32 at line 12"
   std::string describe(const Step& step) const;
   // "line 12", or "PTX line 40" where the source is unknown.
@@ -147,20 +150,27 @@ struct Program {
 };
 
 // Every object and buffer has a window of addresses to itself, so that an address says what it was made from even when
-// it is out of bounds. Buffers are numbered after the objects. Generic addresses equal all others.
+// it is out of bounds. Generic addresses equal all others.
 constexpr int near_shift = 20;
 constexpr int far_shift = 40;
 constexpr size_t most_objects = 1022;
+constexpr uint64_t first_object_window = 1 << 20;  // of the far ones
 
-constexpr uint64_t address_of(Space space, size_t index) {
-  uint64_t window = index + 1;
-  return space == Space::global ? window << far_shift : static_cast<uint64_t>(space) << 30 | window << near_shift;
+// It depends on no kernel, so every launch of a workload sees the same.
+constexpr uint64_t buffer_address(size_t buffer) { return uint64_t{buffer + 1} << far_shift; }
+
+constexpr uint64_t address_of(Space space, size_t object) {
+  return space == Space::global ? (first_object_window + object) << far_shift
+                                : static_cast<uint64_t>(space) << 30 | uint64_t{object + 1} << near_shift;
 }
 
-// The nearest one; huge if there is none.
-constexpr size_t index_at(uint64_t address) {
-  if (address >> 32 != 0) return ((address + (uint64_t{1} << (far_shift - 1))) >> far_shift) - 1;
-  return ((address + (1 << (near_shift - 1))) >> near_shift & 1023) - 1;
+// The nearest object or buffer, where the buffers are numbered after the objects. Huge if there is none.
+constexpr size_t index_at(uint64_t address, size_t object_count) {
+  uint64_t window = (address + (uint64_t{1} << (far_shift - 1))) >> far_shift;
+  if (window > 0 && window < first_object_window) return object_count + window - 1;
+  size_t object = address >> 32 != 0 ? window - first_object_window
+                                     : ((address + (1 << (near_shift - 1))) >> near_shift & 1023) - 1;
+  return object < object_count ? object : SIZE_MAX;
 }
 
 // The float arithmetic that ptxas made of one line of PTX.

@@ -166,7 +166,7 @@ int64_t blocks_with_work(const Inference& inference, size_t kernel, size_t axis,
 struct Guess {
   Strings value;
   std::string reason;
-  bool rests_on_inexact = false;
+  bool fits_poorly = false;
 };
 
 Strings shape_text(const Shape& shape) {
@@ -258,7 +258,7 @@ void settle(Inference& inference, size_t kernel, const std::string& option, Gues
   (option == "grid" ? plan.grid : plan.block) = guess.value;
   if (option == "block") {
     plan.block_is_guess = is_guess;
-    plan.block_fits_poorly = guess.rests_on_inexact;
+    plan.block_fits_poorly = guess.fits_poorly;
   }
   inference.plan.choices.push_back({option, join(guess.value, ","), guess.reason, "--" + option, is_guess});
 }

@@ -48,7 +48,7 @@ void count_in_vectors(Inference& inference) {
 
 Inference work_out(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options) {
   Inference inference{interfaces, options};
-  for (const auto& interface : interfaces) inference.programs.emplace_back(interface.program.get());
+  for (const auto& interface : interfaces) inference.programs.emplace_back(interface.kernel->program.get());
   bind_arguments(inference);
   if (!inference.plan.obstacle.empty()) return inference;
   guess_arguments(inference);
@@ -76,7 +76,7 @@ Tracer Inference::tracer(const Plan& from, size_t kernel, int64_t n) const {
   for (auto& argument : bare.arguments)
     if (argument.kind == Argument::Kind::buffer || argument.kind == Argument::Kind::variable)
       argument.fill = FillKind::zeros;
-  return {programs[kernel], make_workload(bare, make_inputs(bare, n, ValueMix::timing, 0)).launches[kernel]};
+  return {programs[kernel], make_launch(bare, kernel, make_inputs(bare, n, ValueMix::timing, 0))};
 }
 
 std::string option_for(const KernelInterface& interface, const Strings& values) {
@@ -98,6 +98,9 @@ void check_options(const std::vector<KernelInterface>& interfaces, const LaunchO
       if (std::ranges::all_of(interfaces,
                               [&](const KernelInterface& interface) { return option_for(interface, {value}).empty(); }))
         throw Error("{} {}: no kernel that is compared has this name", option, value);
+  if (std::ranges::adjacent_find(options.sizes, std::greater_equal()) != options.sizes.end() ||
+      std::ranges::any_of(options.sizes, [](int64_t size) { return size < 1 || size > int64_t{1} << 40; }))
+    throw Error("the sizes should rise, and lie from 1 to 2^40");
   Strings names = argument_names(interfaces);
   for (const auto& text : options.arguments) {
     size_t equals = text.find('=');

@@ -1,18 +1,10 @@
 #pragma once
 
 #include "model/plan.hpp"
+#include "ptxlab/settings.hpp"
 #include "workload/infer/signature.hpp"
 
 namespace ptxlab::infer {
-
-// The launch as the user typed it. Each of grid, block and shared is `VALUE`, or `KERNEL=VALUE` for some kernels only.
-struct LaunchOptions {
-  std::vector<int64_t> sizes;
-  Strings grid;
-  Strings block;
-  Strings shared;
-  Strings arguments;  // NAME=VALUE or POSITION=VALUE
-};
 
 std::vector<int64_t> parse_sizes(const Strings& lists);
 // "16,16" or "16x16".

@@ -4,6 +4,7 @@
 #include "code/binary/cubin.hpp"
 #include "code/binary/names.hpp"
 #include "code/load/kernel.hpp"
+#include "model/kernel.hpp"
 #include "model/semantics/program.hpp"
 
 namespace ptxlab::infer {
@@ -26,8 +27,8 @@ struct KernelInterface {
   std::vector<Parameter> parameters;
   const ptx::Module* ptx = nullptr;  // null for a bare cubin
   const ptx::Function* body = nullptr;
-  std::shared_ptr<const semantics::Program> program;  // needed only for a plan
-  std::array<bool, 3> reads_thread{};                 // by axis, from the machine code
+  KernelRef kernel;                    // needed only for a plan
+  std::array<bool, 3> reads_thread{};  // by axis, from the machine code
   std::array<bool, 3> reads_block{};
   std::vector<ModuleVariable> variables;  // all of its module's
   Strings used_variables;                 // the symbols of those that it may touch

@@ -67,10 +67,9 @@ Tracer::Tracer(const AddressProgram& program, Launch launch) : program_(program)
   if (!program.program) return;
   const semantics::Program& whole = *program.program;
   values_.resize(whole.slot_bits.size());
-  for (const auto& use : launch_.uses)
-    if (use.variable.empty())
-      write_scalar(launch_.parameters, use.parameter_offset, Scalar::u64,
-                   address_of(Space::global, whole.objects.size() + use.buffer));
+  for (const auto& [position, target] : launch_.pointers)
+    write_scalar(launch_.parameters, position, Scalar::u64,
+                 semantics::buffer_address(target.buffer) + static_cast<uint64_t>(target.offset));
   values_[slots::none] = {0, true};
   for (auto [slot, value] : whole.constants) values_[slot] = {value, true};
   for (auto [slot, offset] : whole.parameters) values_[slot] = parameter(offset, whole.slot_bits[slot] / 8);
@@ -86,13 +85,13 @@ Tracer::Value Tracer::parameter(uint64_t offset, int bytes) const {
 bool Tracer::touch(Value address, Access access, const Visitor& visit) {
   met_unknowns_ |= !address.is_known;
   const auto& objects = program_.program->objects;
-  size_t index = semantics::index_at(address.bits);
+  size_t index = semantics::index_at(address.bits, objects.size());
   access.is_shared = index < objects.size() && objects[index].space == Space::shared;
   access.object = access.is_shared ? index : index - objects.size();
-  access.offset =
-      static_cast<int64_t>(address.bits - address_of(access.is_shared ? Space::shared : Space::global, index));
-  bool is_buffer = address.bits >> 32 != 0 &&
-                   std::ranges::any_of(launch_.uses, [&](const auto& use) { return use.buffer == access.object; });
+  access.offset = static_cast<int64_t>(
+      address.bits - (access.is_shared ? address_of(Space::shared, index) : semantics::buffer_address(access.object)));
+  bool is_buffer = std::ranges::any_of(launch_.pointers,
+                                       [&](const Pointer& pointer) { return pointer.target.buffer == access.object; });
   return !address.is_known || !(access.is_shared || is_buffer) || visit(access);
 }
 
@@ -111,7 +110,7 @@ bool Tracer::access(const Step& step, const Visitor& visit) {
     if (is_store)
       arguments_[address.bits] = values_[step.operands[1]];
     else
-      values_[step.result] = semantics::index_at(address.bits) == 0
+      values_[step.result] = semantics::index_at(address.bits, program_.program->objects.size()) == 0
                                  ? parameter(address.bits - address_of(Space::constant, 0), step.bytes)
                                  : arguments_[address.bits];
   }

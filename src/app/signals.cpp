@@ -1,6 +1,6 @@
 // Children stay in our process group, so that Ctrl-Z reaches them and ssh can ask for a password. Their own children
 // are found by being the subreaper: whatever loses its parent becomes ours.
-#include "base/cleanup.hpp"
+#include "app/signals.hpp"
 
 #include <semaphore.h>
 #include <sys/prctl.h>
@@ -20,16 +20,16 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 
-namespace ptxlab {
+namespace ptxlab::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
 struct State {
-  std::recursive_mutex mutex;
-  std::set<std::string> temporaries;
+  std::mutex mutex;
+  std::string temporary_prefix;
+  std::stop_source stop;
+  std::binary_semaphore has_unwound{0};
   std::set<pid_t> inherited;  // children from before this program was executed
-  bool owns_children = false;
+
   std::atomic<int> signal = 0;
   sem_t signalled{};
 };
@@ -87,7 +87,9 @@ void handle(int signal, void (*handler)(int)) {
 void wait_for_a_signal() {
   while (::sem_wait(&state().signalled) != 0) {
   }
-  std::scoped_lock lock(state().mutex);
+  state().stop.request_stop();
+  // The main thread may be stuck, as in reading a pipe.
+  static_cast<void>(state().has_unwound.try_acquire_for(std::chrono::seconds(2)));
   clean_up();
   int signal = state().signal;
   write_all(STDERR_FILENO, sformat("{}ptxlab: stopped by signal {} ({})\n",
@@ -105,9 +107,10 @@ void survive_failed_writes() {
   for (int signal : {SIGPIPE, SIGXFSZ}) handle(signal, [](int) {});
 }
 
-void clean_up_on_signals() {
+std::stop_token clean_up_on_signals(const std::string& temporary_prefix) {
+  state().temporary_prefix = temporary_prefix;
   state().inherited = children();
-  state().owns_children = true;
+
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   ::sem_init(&state().signalled, 0, 0);
   std::thread(wait_for_a_signal).detach();
@@ -116,30 +119,23 @@ void clean_up_on_signals() {
       state().signal = number;
       ::sem_post(&state().signalled);
     });
+  return state().stop.get_token();
 }
 
 void clean_up() {
   std::scoped_lock lock(state().mutex);
-  if (state().owns_children) end_descendants();
+  const std::string& prefix = state().temporary_prefix;
+  if (prefix.empty()) return;
+  end_descendants();
   std::error_code ignored;
-  for (const auto& path : state().temporaries) fs::remove_all(path, ignored);
+  for (const auto& path : entries_of(folder_of(prefix)))
+    if (file_name(path).starts_with(file_name(prefix))) std::filesystem::remove_all(path, ignored);
 }
 
-std::unique_lock<std::recursive_mutex> unless_interrupted() {
-  while (state().signal != 0) ::pause();
-  return std::unique_lock(state().mutex);
+void unless_interrupted() {
+  if (state().signal == 0) return;
+  state().has_unwound.release();
+  for (;;) ::pause();
 }
 
-void note_temporary(const std::string& path) {
-  std::scoped_lock lock(state().mutex);
-  state().temporaries.insert(path);
-}
-
-void remove_temporary(const std::string& path) {
-  std::scoped_lock lock(state().mutex);
-  std::error_code error;
-  fs::remove_all(path, error);
-  if (!error) state().temporaries.erase(path);
-}
-
-}  // namespace ptxlab
+}  // namespace ptxlab::cli

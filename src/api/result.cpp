@@ -1,0 +1,91 @@
+#include "api/result.hpp"
+
+#include <set>
+
+#include "api/report/views.hpp"
+#include "base/encoding.hpp"
+#include "base/files.hpp"
+
+namespace ptxlab {
+namespace {
+
+void add_findings(const report::Report& report, const report::Comparison& comparison, std::set<FailOn>& found) {
+  if (comparison.code.verdict != CodeVerdict::identical) found.insert(FailOn::code);
+  if (const auto& results = comparison.results; results && report.asks(Question::results)) {
+    if (results->verdict == ResultsVerdict::differ || results->verdict == ResultsVerdict::unsafe)
+      found.insert(FailOn::results);
+    if (results->verdict == ResultsVerdict::unknown) found.insert(FailOn::unknown);
+  }
+  if (const auto& speed = comparison.speed; speed && report.asks(Question::speed)) {
+    // Slower at any size counts, even if it is faster at another.
+    bool is_measured = speed->source != SpeedSource::estimated;
+    if (is_measured && speed->at_some_size(SpeedVerdict::slower)) found.insert(FailOn::slower);
+    if (!is_measured || speed->verdict == SpeedVerdict::inconclusive || speed->verdict == SpeedVerdict::not_measured)
+      found.insert(FailOn::unknown);
+  }
+}
+
+std::string page_title(const report::Report& report) {
+  Strings words = {"ptxlab", report.command};
+  for (const auto& input : report.inputs) add_once(words, file_name(input.path));
+  return join(words, " ");
+}
+
+}  // namespace
+
+Result Result::read(const std::string& path) {
+  return Result(std::make_shared<Data>(Data{report::from_json(read_text(path, most_text_bytes), path)}));
+}
+
+std::vector<Verdicts> Result::verdicts() const {
+  std::vector<Verdicts> all;
+  for (const auto& comparison : data_->report.comparisons) {
+    Verdicts& verdicts = all.emplace_back(Verdicts{comparison.baseline, comparison.candidate, comparison.code.verdict});
+    if (comparison.results) verdicts.results = comparison.results->verdict;
+    if (!comparison.speed) continue;
+    verdicts.speed = comparison.speed->verdict;
+    verdicts.speed_source = comparison.speed->source;
+  }
+  return all;
+}
+
+std::string Result::render(OutputFormat format, const RenderOptions& options) const {
+  const report::Report& report = data_->report;
+  if (format == OutputFormat::json) return to_json(report);
+  if (format == OutputFormat::csv) return to_csv(report);
+  report::Document document = view(report, {options, format == OutputFormat::html});
+  if (format == OutputFormat::html) return to_html(document, page_title(report));
+  // GitHub takes a comment of up to 65,536 characters.
+  if (format == OutputFormat::markdown)
+    return to_markdown(document, report.command == "diff" && !options.is_full ? 60'000 : SIZE_MAX);
+  return to_terminal(document, {options.has_colour, options.width});
+}
+
+bool Result::is_complete() const {
+  const report::Report& report = data_->report;
+  return report.unreadable.empty() && report.unfinished.empty() && !data_->missed_a_save &&
+         !(report.run && report.run->outcome == report::RunOutcome::unknown);
+}
+
+bool Result::has_changed_kernels() const {
+  return std::ranges::any_of(data_->report.comparisons, &report::Comparison::is_change);
+}
+
+bool Result::exceeds_a_budget() const { return !data_->report.breaches.empty(); }
+
+bool Result::has_any(const std::vector<FailOn>& findings) const {
+  const report::Report& report = data_->report;
+  std::set<FailOn> found;
+  for (const auto& comparison : report.comparisons) add_findings(report, comparison, found);
+  if (report.run && report.run->hazard) found.insert(FailOn::results);
+  for (const auto& kernel : report.kernels) {
+    if (std::ranges::count(findings, FailOn::spills) > 0 && !kernel.resources.spill_store_bytes)
+      found.insert(FailOn::unknown);
+    if (kernel.resources.spill_bytes() > 0 ||
+        (kernel.findings && std::ranges::count(*kernel.findings, "spills", &explain::Finding::kind) > 0))
+      found.insert(FailOn::spills);
+  }
+  return std::ranges::find_first_of(found, findings) != found.end();
+}
+
+}  // namespace ptxlab

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "model/inputs.hpp"
+
+namespace ptxlab {
+
+struct Plan;
+
+// Where workloads come from. Tests and timing know no more of a pair than this: they draw inputs from the space, at a
+// size, and ask for the workload that has them.
+class WorkloadSource {
+ public:
+  WorkloadSource() = default;
+  WorkloadSource(const WorkloadSource&) = delete;
+  WorkloadSource& operator=(const WorkloadSource&) = delete;
+  virtual ~WorkloadSource() = default;
+
+  virtual const InputSpace& space() const = 0;
+  // Its first buffers are those of buffers_for(). The baseline is side 0.
+  virtual Workload workload(const Inputs& inputs) const = 0;
+  // All that any of its workloads launches.
+  virtual std::vector<KernelRef> kernels() const = 0;
+  // The same under other guesses, to test as well.
+  virtual std::vector<std::unique_ptr<WorkloadSource>> variations() const { return {}; }
+  // For the prover, if each side is one launch whose shape is a formula of the size.
+  virtual const Plan* plan() const { return nullptr; }
+
+  bool has_ptx() const {
+    return std::ranges::all_of(kernels(), [](const KernelRef& kernel) { return kernel->program != nullptr; });
+  }
+};
+
+}  // namespace ptxlab
