@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
 project(ptxlab VERSION 0.1.0 LANGUAGES CXX)
 
-option(PTXLAB_TESTS "Build the unit tests" OFF)
-option(PTXLAB_UNITY "Compile the sources of each folder as one unit" ON)
+option(PTXLAB_TESTS "Build the tests" OFF)
+option(PTXLAB_UNITY "Compile the sources of each layer as one unit" ON)
 option(PTXLAB_WERROR "Treat warnings as errors" ON)
+option(PTXLAB_SHARED_LGPL "Link the program to MPFR, GMP and elfutils as shared libraries" ${SKBUILD})
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -13,8 +14,12 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
@@ -35,36 +40,58 @@ if(PTXLAB_WERROR)
   add_compile_options(-Werror)
 endif()
 
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
-file(GLOB cli_sources CONFIGURE_DEPENDS src/app/*.cpp)
-list(REMOVE_ITEM core_sources ${cli_sources})
+embed_files(analysis/cost/shipped_profile.hpp shipped_profile profiles/sm_90.json)
+embed_files(app/completion_scripts.hpp bash_completion completion/ptxlab.bash zsh_completion completion/_ptxlab)
+file(CONFIGURE OUTPUT generated/base/version.hpp @ONLY CONTENT [[
+#pragma once
+namespace ptxlab {
+constexpr const char* version() { return "@PROJECT_VERSION@"; }
+constexpr const char* local_toolkit() { return "@PTXLAB_LOCAL_TOOLKIT@"; }
+}
+]])
+target_include_directories(ptxlab_headers INTERFACE src include ${PROJECT_BINARY_DIR}/generated)
 
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB app_sources CONFIGURE_DEPENDS src/app/*.cpp)
+file(GLOB_RECURSE api_sources CONFIGURE_DEPENDS src/api/*.cpp)
+list(REMOVE_ITEM core_sources ${app_sources} ${api_sources})
+
+# Commands, reports and options take none of a run's time, and much of a build's.
+set(light_optimisation $<$<CONFIG:Release>:-O1>)
+add_library(ptxlab_api OBJECT ${api_sources})
+compile_by_layer(ptxlab_api)
+target_compile_options(ptxlab_api PRIVATE ${light_optimisation})
+target_link_libraries(ptxlab_api PRIVATE ptxlab_headers)
+
+# The core is compiled once, and goes both into the library and, so that it is one file, into the program.
 add_library(ptxlab_core STATIC ${core_sources})
-compile_by_folder(ptxlab_core)
-target_include_directories(ptxlab_core PUBLIC src include)
-target_link_libraries(ptxlab_core PUBLIC ptxlab_dependencies)
-set_source_files_properties(src/code/toolchain/toolchain.cpp PROPERTIES
-  COMPILE_DEFINITIONS PTXLAB_LOCAL_TOOLKIT="${PTXLAB_LOCAL_TOOLKIT}")
-set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS PTXLAB_VERSION="${PROJECT_VERSION}")
+compile_by_layer(ptxlab_core)
+target_sources(ptxlab_core PRIVATE $<TARGET_OBJECTS:ptxlab_api>)
+target_link_libraries(ptxlab_core PUBLIC ptxlab_headers)
 
 # The interpreter's inner loops, which index only by lane.
 set_source_files_properties(src/model/term/evaluate.cpp src/engine/cpu/warp.cpp src/engine/cpu/access.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-math-errno;-fno-trapping-math;-U_GLIBCXX_ASSERTIONS")
 
-embed_files(analysis/cost/shipped_profile.hpp shipped_profile profiles/sm_90.json)
-embed_files(app/completion_scripts.hpp bash_completion completion/ptxlab.bash zsh_completion completion/_ptxlab)
-target_include_directories(ptxlab_core PUBLIC ${PROJECT_BINARY_DIR}/generated)
-
-add_executable(ptxlab ${cli_sources})
-compile_by_folder(ptxlab)
-target_link_libraries(ptxlab PRIVATE ptxlab_core)
+add_executable(ptxlab ${app_sources})
+compile_by_layer(ptxlab)
+target_compile_options(ptxlab PRIVATE ${light_optimisation})
+target_link_libraries(ptxlab PRIVATE ptxlab_core ptxlab_program_libraries)
 target_link_options(ptxlab PRIVATE -static-libstdc++ -static-libgcc)
+
+if(NOT SKBUILD)
+  add_library(ptxlab_library SHARED $<TARGET_OBJECTS:ptxlab_core> $<TARGET_OBJECTS:ptxlab_api>)
+  set_target_properties(ptxlab_library PROPERTIES OUTPUT_NAME ptxlab EXPORT_NAME ptxlab VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_compile_features(ptxlab_library INTERFACE cxx_std_20)
+  target_link_libraries(ptxlab_library PRIVATE ptxlab_shared_libraries)
+  target_link_options(ptxlab_library PRIVATE LINKER:--no-undefined)
+  add_dependencies(ptxlab ptxlab_library)
+endif()
 include(cmake/Install.cmake)
 
 if(PTXLAB_TESTS)
   enable_testing()
   add_subdirectory(tests)
   include(fuzz/Fuzzers.cmake)
-  add_executable(library_checks benchmarks/library_checks.cpp)
-  target_link_libraries(library_checks PRIVATE ptxlab_core)
 endif()

@@ -1,11 +1,11 @@
 # One libFuzzer program for each parser. Needs clang: see docs/development.md.
 # The upper layers are slow to build with sanitizers, and no parser needs them.
 set(parser_sources ${core_sources})
-list(FILTER parser_sources EXCLUDE REGEX "/src/(report|command|explain|exec|gpu|prove|bench|stats)/")
+list(FILTER parser_sources INCLUDE REGEX "/src/(base|code|analysis/diff)/|/infer/options|/model/inputs")
 add_library(ptxlab_parsers STATIC EXCLUDE_FROM_ALL ${parser_sources})
 set_target_properties(ptxlab_parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-target_include_directories(ptxlab_parsers PUBLIC src)
-target_link_libraries(ptxlab_parsers PUBLIC ptxlab_dependencies)
+compile_by_layer(ptxlab_parsers)
+target_link_libraries(ptxlab_parsers PUBLIC ptxlab_headers ptxlab_program_libraries)
 
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 foreach(source ${fuzz_sources})

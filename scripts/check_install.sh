@@ -11,7 +11,7 @@ if command -v ccache >/dev/null; then export CMAKE_CXX_COMPILER_LAUNCHER=ccache 
 for way in folder git wheel; do python3 -m venv "$way"; done
 folder/bin/pip install --quiet ./checkout
 git/bin/pip install --quiet "git+file://$scratch/checkout"
-wheel/bin/pip wheel --quiet --no-deps --wheel-dir dist ./checkout
+checkout/scripts/build_wheel.sh dist
 wheel/bin/pip install --quiet "$(echo dist/*.whl)[cuda]"
 rm -rf checkout
 

@@ -2,8 +2,22 @@ find_package(GTest REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-compile_by_folder(unit_tests)
+compile_by_layer(unit_tests)
 target_compile_options(unit_tests PRIVATE -O0)
-target_compile_definitions(unit_tests PRIVATE PTXLAB_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
-target_link_libraries(unit_tests PRIVATE ptxlab_core GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE ptxlab_core ptxlab_program_libraries GTest::gtest_main)
 add_test(NAME unit_tests COMMAND unit_tests)
+
+add_library(stand_in_driver SHARED driver/libcuda.cpp)
+target_link_libraries(stand_in_driver PRIVATE ptxlab_headers)
+target_compile_options(stand_in_driver PRIVATE -O1)
+set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/stand-in)
+add_dependencies(unit_tests ptxlab stand_in_driver)
+
+add_executable(library_checks ../benchmarks/library_checks.cpp)
+target_compile_options(library_checks PRIVATE -O0)
+target_link_libraries(library_checks PRIVATE ptxlab_core ptxlab_program_libraries)
+
+# The tests build this against an installation. Here it only gives the linter its flags.
+add_executable(library_example EXCLUDE_FROM_ALL ../examples/library/compare.cpp)
+target_link_libraries(library_example PRIVATE ptxlab_headers)

@@ -6,16 +6,40 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BINARY, ROOT
+from harness import BINARY, CASES, ROOT
 
 COMMANDS = ["compare", "expr", "probe", "run", "explain", "show", "diff", "report", "doctor", "completion"]
 
 
-def test_cmake_install(ptxlab):
+@pytest.fixture
+def prefix(ptxlab):
     if not (BINARY.parents[1] / "cmake_install.cmake").exists():
         pytest.skip("this binary has no build folder")
-    prefix = ptxlab.folder / "a prefix"
-    subprocess.run(["cmake", "--install", BINARY.parents[1], "--prefix", prefix], check=True, capture_output=True)
+    folder = ptxlab.folder / "a prefix"
+    subprocess.run(["cmake", "--install", BINARY.parents[1], "--prefix", folder], check=True, capture_output=True)
+    return folder
+
+
+def test_a_program_outside_the_tree_uses_the_library(ptxlab, prefix):
+    project = shutil.copytree(ROOT / "examples/library", ptxlab.folder / "project")
+    assert len((project / "compare.cpp").read_text().splitlines()) <= 20
+    for step in (["-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}"], ["--build", "build"]):
+        subprocess.run(["cmake", *step], cwd=project, check=True, capture_output=True)
+    ptxlab.binary = project / "build/compare"
+    
+    done = ptxlab.run(CASES / "pairs/signed_halve.cu", status=1)
+    assert "in[0] = -1" in done.stdout and done.stderr == ""
+    assert ptxlab.error("missing.cu").startswith("missing.cu: ")
+
+
+def test_the_library_leaves_the_process_alone(prefix):
+    library = prefix / "lib/libptxlab.so"
+    imports = {line.split()[-1].split("@")[0] for line in subprocess.check_output(["nm", "-Du", library], text=True).splitlines()}
+    assert "posix_spawnp" in imports and b"/proc/self/exe" not in library.read_bytes()
+    assert not imports & {"sigaction", "signal", "prctl", "exit", "_exit", "setenv", "chdir", "stdout", "puts", "_ZSt4cout", "_ZSt4cerr"}
+
+
+def test_cmake_install(ptxlab, prefix):
     ptxlab.binary = prefix / "bin/ptxlab"
     report = ptxlab.json("compare", prefix / "share/ptxlab/examples/for_vs_if/for_vs_if.cu", "--only", "code")
     assert report["comparisons"] and not [tool for tool in report["toolchain"] if tool["path"].startswith(str(ROOT))]

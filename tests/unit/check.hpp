@@ -11,7 +11,14 @@
 
 namespace ptxlab {
 
-inline std::string test_data(const std::string& name) { return read_file(std::string(PTXLAB_TEST_DATA) + "/" + name); }
+// The tests are built into build/bin, and find the rest from there, so that they can be carried to a machine with a
+// GPU.
+inline std::string test_program() { return folder_of(real_path("/proc/self/exe")) + "/ptxlab"; }
+inline std::string test_file(const std::string& name) {
+  std::string beside = real_path(folder_of(test_program()) + "/../../tests/" + name);
+  return is_file(beside) ? beside : folder_of(folder_of(__FILE__)) + "/" + name;
+}
+inline std::string test_data(const std::string& name) { return read_file(test_file("data/" + name)); }
 
 // The message of the Error that `action` throws; empty if it throws none.
 inline std::string error_of(const std::function<void()>& action) {

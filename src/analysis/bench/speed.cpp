@@ -47,6 +47,7 @@ bool would_take_long(const InputSpace& space, const std::vector<const Point*>& p
 }
 
 void add_rounds(Point& point, const TimingResult& result) {
+  PTXLAB_ASSERT(result.baseline.size() == result.candidate.size());
   if (point.baseline_samples.empty()) {
     point.launches_per_sample = result.batch;
     point.copy_seconds = result.copy_seconds;

@@ -13,10 +13,13 @@ namespace ptxlab::cost {
 namespace {
 
 const char* spelling_of(Scalar type) {
-  return std::array{"signed char", "unsigned char",      "short",  "unsigned short", "int",   "unsigned",
-                    "long long",   "unsigned long long", "__half", "__nv_bfloat16",  "float", "double",
-                    "bool"}
-      .at(static_cast<size_t>(type));
+  using enum Scalar;
+  static const std::map<Scalar, const char*> spellings = {
+      {i8, "signed char"}, {u8, "unsigned char"},   {i16, "short"},     {u16, "unsigned short"},
+      {i32, "int"},        {u32, "unsigned"},       {i64, "long long"}, {u64, "unsigned long long"},
+      {f16, "__half"},     {bf16, "__nv_bfloat16"}, {f32, "float"},     {f64, "double"},
+      {boolean, "bool"}};
+  return spellings.at(type);
 }
 
 Scalar type_named(const std::string& name) {

@@ -201,7 +201,7 @@ std::vector<Executed> executed_sass(const load::Kernel& kernel, const semantics:
     if (!step.origin || (step.kind == semantics::Step::Kind::branch && step.origin->opcode != "bra")) continue;
     double& times = times_by_line[step.origin->ptx_line];
     times = std::max(times, static_cast<double>(counts[index].executions));
-    if (step.bytes > 0 || one_of(step.origin->opcode, {"fma", "add", "mul", "mad", "xor", "lop3"}))
+    if (step.effects().accesses_memory() || one_of(step.origin->opcode, {"fma", "add", "mul", "mad", "xor", "lop3"}))
       anchor_lines.insert(step.origin->ptx_line);
   }
   const sass::Listing& listing = *kernel.listing();

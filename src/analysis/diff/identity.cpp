@@ -1,9 +1,19 @@
-// A kernel is more than its `.text`. It reads `__constant__` variables through bank 3 and the addresses of globals,
-// strings and external functions through bank 4, both of which the whole module shares; its own literals and jump
-// tables lie in a bank of its own; and under -rdc or -G, relocations name its callees. An offset into a shared bank
-// moves when unrelated code changes, so it is replaced by what lies there, never just masked.
+// How two kernels are found to be the same code.
 //
-// The bits of each instruction are compared, not nvdisasm's text, which leaves some of them out.
+// `identical` says that no input can tell two kernels apart, so an identity must hold everything that a launch can
+// depend on. It should hold nothing else, or an edit to one kernel would show as a change to all its neighbours.
+//
+// A kernel is more than its `.text`. It has attributes, such as its registers and its shared memory. It reads
+// `__constant__` variables through bank 3, and the addresses of globals, strings and external functions through bank 4,
+// both of which the whole module shares. Its own literals and jump tables lie in a bank of its own. Under -rdc or -G,
+// relocations name its callees. The builder starts at the kernel and takes in whatever can be reached in these ways.
+//
+// An offset into a shared bank moves when unrelated code changes. It is replaced by what lies there, and never just
+// masked. Wherever we cannot tell what is reached, as with an unbounded index or an unknown encoding, more is taken in:
+// all the variables, or the whole bank. So a doubt can cause a false "different", but no false "identical".
+//
+// The bits of each instruction are compared, and not nvdisasm's text, which leaves some of them out. What is hashed
+// here is part of the baseline format.
 #include "analysis/diff/identity.hpp"
 
 #include "analysis/diff/reach.hpp"
@@ -152,8 +162,10 @@ class Builder {
 
   // With no bound on the index, any variable that the PTX names may be read; with no PTX, any at all.
   std::string unbounded(uint32_t bank, uint32_t section, int64_t origin) {
-    const ptx::Function* ptx =
-        module_.ptx && kernel_ && bank == variable_bank ? module_.ptx->find_function(kernel_->name) : nullptr;
+    // A built file's identity rests on its machine code alone.
+    const ptx::Function* ptx = module_.ptx && !module_.stored_ptx && kernel_ && bank == variable_bank
+                                   ? module_.ptx->find_function(kernel_->name)
+                                   : nullptr;
     if (!ptx) return reach_.range(section, 0, INT64_MAX, origin);
     if (!named_in_ptx_) named_in_ptx_ = load::ptx_variables_used(*module_.ptx, *ptx);
     return reach_.variables(section, *named_in_ptx_, origin);
@@ -194,6 +206,7 @@ class Builder {
 
 template <class Project>
 Digest digest_words(const Identity& identity, size_t body_count, Project project) {
+  PTXLAB_ASSERT(body_count <= identity.bodies.size());
   Hasher hasher;
   for (size_t index = 0; index < body_count; ++index) {
     const auto& words = identity.bodies[index].words;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/prove/proving.hpp"
+#include "base/error.hpp"
 #include "engine/smt/solver.hpp"
 #include "engine/symbolic/claim.hpp"
 #include "model/term/build.hpp"
@@ -165,6 +166,7 @@ ClaimChecker::CheckResult ClaimChecker::check(const symbolic::Obligations& oblig
   for (const auto& obligation : obligations) {
     Terms conditions = also;
     if (watch_.seconds() > seconds_) return {.timed_out = true};
+    PTXLAB_ASSERT(obligation.condition.bits() == 1);
     conditions.push_back(obligation.condition);
     // Most questions are easy as they stand.
     smt::Answer answer = !is_of_values || term::parts_of({obligation.condition}).size() < 80

@@ -126,6 +126,7 @@ Results PairRunner::explain_difference(Inputs inputs, Difference difference) {
                         difference.inexact[0].exists()   ? difference.inexact[0].text()
                         : difference.inexact[1].exists() ? difference.inexact[1].text()
                                                          : "the bits of a NaN")};
+  PTXLAB_ASSERT(!difference.output.empty());
   results.verdict = ResultsVerdict::differ;
   results.witness = {.output = difference.output, .baseline = difference.baseline, .candidate = difference.candidate};
   describe_inputs(space_, inputs, *results.witness);

@@ -1,5 +1,12 @@
-// Tries the strongest claim first: any thread at any size, with loops by induction; then with loops unrolled; then
-// every thread of a few launches.
+// How a pair is proved equal.
+//
+// engine/symbolic turns the two kernels into a claim: a list of conditions, each of which would mean a difference or a
+// race. An attempt makes one claim and has the solver show each condition impossible. There are two kinds of claim. One
+// is about any thread at any size, with loops by induction or unrolled. The other follows every thread of one launch,
+// which also works where threads cooperate.
+//
+// Whatever an attempt leaves out becomes a limit of its proof, and verdict_of() alone decides what the attempts add up
+// to. A solver's counterexample counts only after both kernels have been run on it.
 #include "analysis/prove/proving.hpp"
 
 #include "base/error.hpp"
@@ -14,9 +21,60 @@ using symbolic::SymbolicInputs;
 using term::Term;
 using term::Terms;
 
+constexpr int by_induction = 0;
 constexpr int few_rounds = 3;
 // Enough for a loop over the bits of a value.
 constexpr int many_rounds = 66;
+
+struct Proof {
+  Strings limits;  // "for sizes up to 64M"; none if it covers every input, size and thread
+  std::vector<Assumption> assumptions;
+  bool cuts_loops = false;
+};
+
+struct Attempt {
+  std::optional<Proof> proof;
+  std::optional<Results> refutation;
+  std::string obstacle;  // why there is neither
+  bool timed_out = false;
+  // These only steer the search.
+  bool met_open_loop = false;  // one whose length depends on unknowns
+  bool data_ends_a_loop = false;
+  bool was_too_large = false;
+
+  bool is_final() const { return refutation || (proof && proof->limits.empty()); }
+
+  // Returns whether it holds.
+  bool record(const ClaimChecker::CheckResult& result) {
+    if (result.refutation) refutation = result.refutation;
+    timed_out |= result.timed_out;
+    if (!result.failure.empty()) obstacle = result.failure + ", though no run shows it";
+    return result.holds;
+  }
+};
+
+// A refutation wins. Otherwise a proof with no limits is `proved`, and any other proof is `bounded`.
+Results verdict_of(const std::vector<Attempt>& attempts, double seconds) {
+  const Proof* best = nullptr;
+  std::string obstacle;
+  auto weakness = [](const Proof& proof) { return std::pair(proof.limits.size(), proof.cuts_loops); };
+  for (const Attempt& attempt : attempts) {
+    if (attempt.refutation) return *attempt.refutation;
+    if (attempt.proof && (!best || weakness(*attempt.proof) <= weakness(*best))) best = &*attempt.proof;
+    if (!attempt.obstacle.empty()) obstacle = attempt.obstacle;
+  }
+  if (best && best->limits.empty())
+    return {.verdict = ResultsVerdict::proved,
+            .reason = "equal for every input, size and thread",
+            .assumptions = best->assumptions};
+  if (best)
+    return {.verdict = ResultsVerdict::bounded,
+            .reason = "equal for every input " + join(best->limits, " and "),
+            .assumptions = best->assumptions};
+  if (std::ranges::any_of(attempts, &Attempt::timed_out))
+    return {.reason = sformat("the solver did not finish in {:g} s (--proof-time)", seconds)};
+  return {.reason = obstacle};
+}
 
 Terms indices_fit(const Claim& claim) {
   Terms facts;
@@ -26,38 +84,45 @@ Terms indices_fit(const Claim& claim) {
   return facts;
 }
 
+// A proof from assumptions that exclude every run would say nothing.
+bool is_about_something(ClaimChecker& checker, const Claim& claim, Attempt& attempt) {
+  Outcome outcome = checker.can_hold({claim.does_anything});
+  attempt.timed_out |= outcome == Outcome::unknown;
+  if (outcome == Outcome::impossible) attempt.obstacle = "no run that meets the assumptions stores anything";
+  return outcome == Outcome::possible;
+}
+
 class Prover {
  public:
   Prover(const Setup& setup, const Plan& plan, smt::Solver& solver, double seconds)
-      : setup_(setup), plan_(plan), programs_{&plan.program(0), &plan.program(1)}, solver_(solver), seconds_(seconds) {}
+      : setup_(setup), plan_(plan), solver_(solver), seconds_(seconds) {}
 
-  Results run(const std::vector<int64_t>& sizes) {
-    bool is_cooperative = std::ranges::any_of(programs_, [](const semantics::Program* program) {
-      return program->has(semantics::Step::Kind::barrier) || program->has(semantics::Step::Kind::warp_sync);
+  // The strongest claim comes first.
+  Results run(const std::vector<int64_t>& tested_sizes) {
+    using semantics::Step;
+    bool is_cooperative = either_program([](const semantics::Program& program) {
+      return program.has(Step::Kind::barrier) || program.has(Step::Kind::warp_sync);
     });
-    if (!is_cooperative) try_any_thread(0, false);
-    auto reads_grid = [&](size_t kernel) { return programs_.at(kernel)->reads(semantics::slots::grid_size); };
-    if (has_open_loops_ && reads_grid(0) != reads_grid(1)) try_any_thread(1, true);
-    if (has_open_loops_ || best_.verdict == ResultsVerdict::unknown) try_launches(sizes);
-    if (has_open_loops_) try_any_thread(few_rounds, false);
-    if (data_ends_loops_) try_any_thread(many_rounds, false);
-    if (best_.verdict != ResultsVerdict::unknown) return best_;
-    return {.reason =
-                has_timed_out_ ? sformat("the solver did not finish in {:g} s (--proof-time)", seconds_) : failure_};
+    if (!is_cooperative) attempt([&] { return for_any_thread(by_induction); });
+    bool has_open_loops = !attempts_.empty() && attempts_[0].met_open_loop;
+    auto reads_grid = [&](size_t kernel) { return plan_.program(kernel).reads(semantics::slots::grid_size); };
+    if (has_open_loops && reads_grid(0) != reads_grid(1)) attempt([&] { return for_any_thread(1, Grid::covers_data); });
+    if (has_open_loops || attempts_.empty() || !attempts_[0].proof) attempt([&] { return for_launches(tested_sizes); });
+    if (has_open_loops) attempt([&] { return for_any_thread(few_rounds); });
+    if (std::ranges::any_of(attempts_, &Attempt::data_ends_a_loop))
+      attempt([&] { return for_any_thread(many_rounds); });
+    return verdict_of(attempts_, seconds_);
   }
 
  private:
-  double seconds_left() const { return seconds_ - watch_.seconds(); }
-  bool is_settled() const {
-    return best_.verdict != ResultsVerdict::unknown && best_.verdict != ResultsVerdict::bounded;
-  }
+  // A grid-stride loop equals a plain `if` only where the grid has a thread for every element.
+  enum class Grid { any, covers_data };
 
-  // Returns whether it holds.
-  bool note(const ClaimChecker::CheckResult& result) {
-    if (result.refutation) best_ = *result.refutation;
-    has_timed_out_ |= result.timed_out;
-    if (!result.failure.empty()) failure_ = result.failure + ", though no run shows it";
-    return result.holds;
+  double seconds_left() const { return seconds_ - watch_.seconds(); }
+  bool either_program(const auto& test) const { return test(plan_.program(0)) || test(plan_.program(1)); }
+
+  void attempt(const auto& make) {
+    if (seconds_left() > 0 && std::ranges::none_of(attempts_, &Attempt::is_final)) attempts_.push_back(make());
   }
 
   std::vector<Assumption> standing_assumptions(const Claim& claim) const {
@@ -65,7 +130,7 @@ class Prover {
         {"no-alias", "the buffers do not overlap, are not null, and hold all that is accessed"},
         {"alignment", "they are aligned as cudaMalloc's are"}};
     if (!claim.alignments.empty()) list.push_back({"alignment", "the sizes and offsets leave vector accesses aligned"});
-    if (programs_[0]->has_fused_sums || programs_[1]->has_fused_sums)
+    if (either_program(std::mem_fn(&semantics::Program::has_fused_sums)))
       list.push_back({"contraction", "multiplies and adds are fused as in this machine code", false});
     if (claim.has_traps) list.push_back({"launch", "no assertion fails, and no integer is divided by zero", false});
     for (const Argument& argument : plan_.arguments) {
@@ -82,19 +147,11 @@ class Prover {
   bool is_initialised(const Argument& argument) const {
     for (size_t kernel : {0, 1})
       for (const auto& binding : plan_.kernels[kernel].bindings)
-        for (const auto& object : programs_.at(kernel)->objects)
+        for (const auto& object : plan_.program(kernel).objects)
           if (&plan_.arguments[binding.argument] == &argument && object.symbol == binding.variable &&
               !object.initial.empty())
             return true;
     return false;
-  }
-
-  // A proof from assumptions that exclude every run would say nothing.
-  bool is_about_something(ClaimChecker& checker, const Claim& claim) {
-    Outcome outcome = checker.can_hold({claim.does_anything});
-    has_timed_out_ |= outcome == Outcome::unknown;
-    if (outcome == Outcome::impossible) failure_ = "no run that meets the assumptions stores anything";
-    return outcome == Outcome::possible;
   }
 
   std::string launch_text(const symbolic::ThreadIndices& thread) const {
@@ -115,149 +172,144 @@ class Prover {
     return facts;
   }
 
-  void try_any_thread(int rounds, bool covers) {
-    if (is_settled() || seconds_left() <= 0) return;
+  Attempt for_any_thread(int rounds, Grid grid = Grid::any) const {
+    Attempt made;
     try {
       SymbolicInputs symbols(plan_, setup_.assumed->conditions(), std::nullopt, seconds_left() / 2);
       Claim claim = claim_for_any_thread(symbols, rounds);
-      has_open_loops_ |= claim.has_induction;
-      check_any_thread(symbols, claim, rounds, covers);
+      made.met_open_loop = claim.has_induction;
+      // Less of the time, where later attempts may need some.
+      double share = claim.has_induction ? 0.6 : rounds == by_induction || rounds == many_rounds ? 0.9 : 0.3;
+      ClaimChecker checker(setup_, solver_, symbols, claim, std::nullopt, seconds_left() * share);
+      Proof proof{.assumptions = standing_assumptions(claim)};
+      proof.assumptions.push_back({"launch", launch_text(*claim.thread)});
+      if (grid == Grid::covers_data) {
+        checker.assume(covering_grid(symbols, *claim.thread));
+        proof.assumptions.push_back({"launch", "the grid has a thread for every element, and fewer than 2^29 in all"});
+      }
+      if (!check_any_thread(checker, claim, rounds, made, proof)) return made;
+      proof.cuts_loops = checker.can_hold({claim.runs_on}) != Outcome::impossible;
+      if (proof.cuts_loops) {
+        if (grid == Grid::covers_data) return made;
+        made.data_ends_a_loop =
+            std::ranges::any_of(term::parts_of({claim.runs_on}), [](Term part) { return part.is(term::Op::read); });
+        proof.limits.push_back(sformat("wherever no loop of the compiled code goes round more than {} times", rounds));
+      }
+      made.proof = std::move(proof);
     } catch (const GiveUp& reason) {
-      has_open_loops_ |= !programs_[0]->loops.empty() || !programs_[1]->loops.empty();
-      failure_ = reason.what();
+      made.met_open_loop |= either_program([](const semantics::Program& program) { return !program.loops.empty(); });
+      made.obstacle = reason.what();
     }
+    return made;
   }
 
-  void check_any_thread(SymbolicInputs& symbols, const Claim& claim, int rounds, bool covers) {
-    ClaimChecker checker(setup_, solver_, symbols, claim, std::nullopt,
-                         seconds_left() * (!has_open_loops_ || rounds == many_rounds ? 0.9
-                                           : rounds == 0                             ? 0.6
-                                                                                     : 0.3));
-    std::vector<Assumption> assumptions = standing_assumptions(claim);
-    assumptions.push_back({"launch", launch_text(*claim.thread)});
-    if (covers) {
-      checker.assume(covering_grid(symbols, *claim.thread));
-      assumptions.push_back({"launch", "the grid has a thread for every element, and fewer than 2^29 in all"});
-    }
-    uint64_t limit = plan_.degree == 1 ? 1 << 26 : plan_.degree == 2 ? 1 << 15 : 1 << 10;
-    Terms modest = checker.sizes_up_to(limit);
-    if (rounds > 1) modest.push_back(less(claim.thread->grid[0] * claim.thread->block_size[0], (1 << 24) + 1));
-    Assumption is_modest{
-        "launch", sformat("sizes are at most {}{}, so that no index overflows",
-                          short_count(static_cast<int64_t>(limit)), rounds > 1 ? " and threads at most 16M" : "")};
+  // Returns whether the claim holds. Where it takes an assumption against overflow, that is added to the proof.
+  bool check_any_thread(ClaimChecker& checker, const Claim& claim, int rounds, Attempt& made, Proof& proof) const {
+    int64_t limit = plan_.degree == 1 ? 1 << 26 : plan_.degree == 2 ? 1 << 15 : 1 << 10;
+    Terms small_sizes = checker.sizes_up_to(limit);
+    if (rounds > 1) small_sizes.push_back(less(claim.thread->grid[0] * claim.thread->block_size[0], (1 << 24) + 1));
+    // A counterexample to an induction step need not be a state that any run reaches.
     bool replays = !claim.has_induction;
 
-    ClaimChecker::CheckResult conflicts =
+    auto conflicts =
         plan_.degree == 1 ? checker.check(claim.conflicts, false) : ClaimChecker::CheckResult{claim.conflicts.empty()};
-    bool needs_modesty = !conflicts.holds;
-    if (needs_modesty && !conflicts.timed_out) conflicts = checker.check(claim.conflicts, replays, modest);
-    if (note(conflicts)) checker.trust_blocks_to_be_apart();
-    if (is_settled() || (!conflicts.holds && !replays)) return;
+    bool needs_small_sizes = !conflicts.holds;
+    if (needs_small_sizes && !conflicts.timed_out) conflicts = checker.check(claim.conflicts, replays, small_sizes);
+    if (made.record(conflicts)) checker.trust_blocks_to_be_apart();
+    if (made.refutation || (!conflicts.holds && !replays)) return false;
 
-    ClaimChecker::CheckResult differences = checker.check(claim.differences, replays);
+    auto differences = checker.check(claim.differences, replays);
     bool needs_no_overflow = !differences.holds && !differences.timed_out && !claim.no_overflow.empty();
     if (needs_no_overflow) differences = checker.check(claim.differences, false, claim.no_overflow);
-    Strings bounds;
-    if (!note(differences) && !is_settled() && !differences.timed_out && replays && !modest.empty()) {
-      needs_modesty = true;
-      differences = checker.check(claim.differences, true, modest);
+    if (!made.record(differences) && !made.refutation && !differences.timed_out && replays && !small_sizes.empty()) {
+      needs_small_sizes = true;
+      differences = checker.check(claim.differences, true, small_sizes);
       // Signed overflow is undefined, and the compiler may have made something different of it in each kernel.
       if (differences.holds && !checker.check(claim.differences, false, indices_fit(claim)).holds)
-        bounds.push_back(sformat("for sizes up to {}", short_count(static_cast<int64_t>(limit))));
+        proof.limits.push_back("for sizes up to " + short_count(limit));
     }
     if (needs_no_overflow) checker.assume(claim.no_overflow);
-    if (!note(differences) || !note(conflicts) || !is_about_something(checker, claim)) return;
+    if (!made.record(differences) || !made.record(conflicts) || !is_about_something(checker, claim, made)) return false;
 
-    if (needs_modesty) {
-      checker.assume(modest);
-      assumptions.push_back(is_modest);
+    if (needs_small_sizes) {
+      checker.assume(small_sizes);
+      proof.assumptions.push_back(
+          {"launch", sformat("sizes are at most {}{}, so that no index overflows", short_count(limit),
+                             rounds > 1 ? " and threads at most 16M" : "")});
     }
     if (claim.strides || needs_no_overflow)
-      assumptions.push_back({"launch", "no counter that steps by the size of the grid overflows"});
-    if (checker.can_hold({claim.runs_on}) != Outcome::impossible) {
-      if (covers) return;
-      data_ends_loops_ = rounds == few_rounds && std::ranges::any_of(term::parts_of({claim.runs_on}),
-                                                                     [](Term part) { return part.is(term::Op::read); });
-      bounds.push_back(sformat("wherever no loop of the compiled code goes round more than {} times", rounds));
-    }
-    if (!bounds.empty() && best_.verdict == ResultsVerdict::bounded && !cuts_loops_) return;
-    best_ = {.verdict = bounds.empty() ? ResultsVerdict::proved : ResultsVerdict::bounded,
-             .reason = bounds.empty() ? "equal for every input, size and thread"
-                                      : "equal for every input " + join(bounds, " and "),
-             .assumptions = std::move(assumptions)};
+      proof.assumptions.push_back({"launch", "no counter that steps by the size of the grid overflows"});
+    return true;
   }
 
-  // Returns the assumptions if it holds.
-  std::optional<std::vector<Assumption>> try_launch(int64_t n, bool replays) {
+  // Returns whether it holds.
+  bool check_launch(int64_t n, Attempt& made, Proof& proof) const {
+    // At a size that was not tested, a difference may only mean that a tile does not fit.
+    bool replays = plan_.degree == 1 || !plan_.sizes.empty() || !plan_.ragged_sizes.empty();
     try {
       SymbolicInputs symbols(plan_, setup_.assumed->conditions(), n, seconds_left());
       Claim claim = claim_for_launch(symbols, n);
       ClaimChecker checker(setup_, solver_, symbols, claim, n, seconds_left());
-      if (!note(checker.check(claim.conflicts, replays)) || !note(checker.check(claim.differences, replays)) ||
-          !is_about_something(checker, claim))
-        return std::nullopt;
-      cuts_loops_ |= !claim.runs_on.is_constant(0);
-      return standing_assumptions(claim);
+      if (!made.record(checker.check(claim.conflicts, replays)) ||
+          !made.record(checker.check(claim.differences, replays)) || !is_about_something(checker, claim, made))
+        return false;
+      proof.cuts_loops |= !claim.runs_on.is_constant(0);
+      proof.assumptions = standing_assumptions(claim);
+      return true;
     } catch (const GiveUp& reason) {
-      failure_ = reason.what();
-      was_too_large_ = dynamic_cast<const symbolic::TooLarge*>(&reason) != nullptr;
-      return std::nullopt;
+      made.obstacle = reason.what();
+      made.was_too_large = dynamic_cast<const symbolic::TooLarge*>(&reason) != nullptr;
+      return false;
     }
   }
-
-  int64_t blocks_at(int64_t n) const { return volume(evaluate_shape(plan_.kernels[0].grid, variables_at(plan_, n))); }
 
   // The user's sizes, or else the smallest round one that has several blocks and then one that leaves a block ragged.
   std::vector<int64_t> sizes_to_prove(const std::vector<int64_t>& tested) const {
     if (!plan_.sizes.empty()) return plan_.sizes;
     if (plan_.degree > 1) return plan_.ragged_sizes.empty() ? std::vector<int64_t>{32} : std::vector<int64_t>{32, 33};
-    auto several =
-        std::ranges::find_if(tested, [&](int64_t n) { return n % 256 == 0 && n <= 4096 && blocks_at(n) > 1; });
+    auto several = std::ranges::find_if(tested, [&](int64_t n) {
+      return n % 256 == 0 && n <= 4096 && volume(evaluate_shape(plan_.kernels[0].grid, variables_at(plan_, n))) > 1;
+    });
     std::vector<int64_t> sizes = {several == tested.end() ? 256 : *several};
     if (std::ranges::count(tested, 1003) > 0) sizes.push_back(1003);
     return sizes;
   }
 
-  void try_launches(const std::vector<int64_t>& tested) {
-    if (is_settled() || seconds_left() <= 0) return;
-    std::vector<Assumption> assumptions;
+  Attempt for_launches(const std::vector<int64_t>& tested) const {
+    Attempt made;
+    Proof proof;
     Strings proved;
     for (int64_t n : sizes_to_prove(tested)) {
-      // At a size that was not tested, a difference may only mean that a tile does not fit.
-      auto found = try_launch(n, plan_.degree == 1 || !plan_.sizes.empty() || !plan_.ragged_sizes.empty());
-      if (!found && (proved.empty() || !plan_.sizes.empty() || is_settled() || !was_too_large_)) return;
-      if (!found) break;
-      assumptions = std::move(*found);
-      proved.push_back(short_count(n));
+      if (check_launch(n, made, proof)) {
+        proved.push_back(short_count(n));
+        continue;
+      }
+      // Only a further size of our own choosing may be left out, and only for its size.
+      if (proved.empty() || !plan_.sizes.empty() || !made.was_too_large) return made;
+      break;
     }
-    assumptions.push_back({"launch", sformat("the launch is the one listed, at n = {}", listed(proved))});
-    best_ = {.verdict = ResultsVerdict::bounded,
-             .reason = sformat("equal for every input of the launch at n = {}{}", listed(proved),
-                               cuts_loops_ ? sformat(", wherever data makes no loop go round more than {} times",
-                                                     symbolic::rounds_in_a_launch)
-                                           : ""),
-             .assumptions = std::move(assumptions)};
+    proof.assumptions.push_back({"launch", "the launch is the one listed, at n = " + listed(proved)});
+    proof.limits = {"of the launch at n = " + listed(proved)};
+    if (proof.cuts_loops)
+      proof.limits.push_back(
+          sformat("wherever data makes no loop go round more than {} times", symbolic::rounds_in_a_launch));
+    made.proof = std::move(proof);
+    return made;
   }
 
   const Setup& setup_;
   const Plan& plan_;
-  std::array<const semantics::Program*, 2> programs_;
   smt::Solver& solver_;
   double seconds_;
   Stopwatch watch_;
-  Results best_;
-  std::string failure_;
-  bool was_too_large_ = false;
-  bool has_timed_out_ = false;
-  bool has_open_loops_ = false;
-  bool data_ends_loops_ = false;
-  bool cuts_loops_ = false;
+  std::vector<Attempt> attempts_;
 };
 
 }  // namespace
 
 Results prove_results(const Setup& setup, const Plan& plan, smt::Solver& solver, const std::vector<int64_t>& sizes,
                       double seconds) {
+  PTXLAB_ASSERT(plan.kernels.size() == 2 && setup.interpreter && setup.assumed);
   return Prover(setup, plan, solver, seconds).run(sizes);
 }
 

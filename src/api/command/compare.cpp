@@ -113,6 +113,7 @@ report::Report compare_named(Context& context, const CompareSettings& settings,
   for (Pair& pair : pairs) {
     for (load::Kernel& kernel : pair.kernels) {
       if (names.contains(kernel.name.symbol)) kernel.name.name = names.at(kernel.name.symbol);
+      kernel.module->read_stored_ptx();
       kernels.push_back(kernel);
       if (differ_in_registers(pair)) analysed.push_back(kernel);
     }

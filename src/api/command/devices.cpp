@@ -22,8 +22,13 @@ report::Report doctor(Context& context) {
   if (report.devices.empty())
     report.notes.push_back(devices.why_no_gpu() +
                            ". Kernels run on the CPU instead, and their speed is only estimated.");
-  if (std::string shared = real_path(folder_of(context.options().program) + "/../share/ptxlab"); is_folder(shared))
+  // The second place is that in a wheel with its own libraries.
+  for (const char* prefix : {"/..", "/../../../.."}) {
+    std::string shared = real_path(folder_of(context.options().program) + prefix + "/share/ptxlab");
+    if (!is_folder(shared)) continue;
     report.notes.push_back(sformat("the manual and the examples are in {}.", shared));
+    break;
+  }
   return report;
 }
 

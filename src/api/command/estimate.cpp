@@ -97,7 +97,9 @@ void add_counts(const Pair& pair, const std::string& profile_path) {
   const auto& kernels = pair.kernels;
   bench::Speed& speed = *pair.comparison->speed;
   bool estimates = pair.gpus.empty();
-  if (!pair.source->has_ptx() || !plan.obstacle.empty()) return;
+  // Counts mislead unless each line of PTX can be held against what ptxas made of it.
+  bool is_built = kernels[0].module->stored_ptx || kernels[1].module->stored_ptx;
+  if (!pair.source->has_ptx() || is_built || !plan.obstacle.empty()) return;
   auto profile = estimates ? cost::find_profile(profile_path, kernels[0].arch().number) : std::nullopt;
   if (profile) estimate(kernels, plan, *profile, speed);
   if (estimates && !profile)

@@ -19,7 +19,7 @@ load::Kernel only_kernel(const RunSettings& settings, Workspace& workspace, Devi
   auto kernels = select(workspace.load().at(0), settings.build.kernels);
   // A built file holds a kernel once for each architecture.
   auto runs_here = [&](const load::Kernel& kernel) {
-    return devices.gpu() ? kernel.arch().runs_on(devices.gpu()->capability) : kernel.ptx() != nullptr;
+    return devices.gpu() ? kernel.arch().runs_on(devices.gpu()->capability) : kernel.ptx() || kernel.module->stored_ptx;
   };
   auto chosen = std::ranges::find_if(kernels.rbegin(), kernels.rend(), runs_here);
   Strings names;
@@ -115,6 +115,7 @@ report::Report run_kernel(Context& context, const RunSettings& settings) {
   Devices& devices = context.devices_to_run_on(settings.limits, settings.build);
   Workspace workspace(context, "run", {settings.file}, {}, settings.build);
   load::Kernel kernel = only_kernel(settings, workspace, devices);
+  kernel.module->read_stored_ptx();
   workspace.decode({kernel});
   workspace.keep_files({kernel});
   workspace.add_kernel(kernel);

@@ -121,10 +121,12 @@ void Cubin::read_arch() {
   relocatable_ = header.e_type == ET_REL;
   if (header.e_ident[EI_ABIVERSION] < 8) {
     arch_ = {static_cast<int>(header.e_flags & 0xff), (header.e_flags & 0x800) != 0 ? 'a' : '\0'};
+    ptx_number_ = static_cast<int>(header.e_flags >> 16 & 0xff);
     return;
   }
   arch_.number = static_cast<int>((header.e_flags >> 8) & 0xff);
   const Bytes& note = section_data(".note.nv.cuinfo");
+  if (note.size() >= 28) ptx_number_ = note.read<uint16_t>(26);
   marks_spills_ = note.size() >= 32 && note.read<uint32_t>(28) >= 130;
   if (!marks_spills_ && (header.e_flags & 8) != 0) arch_.suffix = 'a';
   constexpr AttributeId specific_target{9};

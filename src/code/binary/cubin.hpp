@@ -71,6 +71,8 @@ class Cubin {
 
   const Elf& elf() const { return elf_; }
   Arch arch() const { return arch_; }
+  // The compute_NN that it was assembled from.
+  Arch ptx_arch() const { return {ptx_number_, arch_.suffix, true}; }
   bool is_relocatable() const { return relocatable_; }
   // Whether ptxas marked the spills, as it does from CUDA 13 on.
   bool marks_spills() const { return marks_spills_; }
@@ -91,6 +93,7 @@ class Cubin {
 
   Elf elf_;
   Arch arch_;
+  int ptx_number_ = 0;
   bool relocatable_ = false;
   bool marks_spills_ = false;
   std::vector<Symbol> symbols_;

@@ -95,7 +95,11 @@ uint64_t read_fatbin(const Bytes& bytes, uint64_t offset, std::vector<Image>& im
   int newest_cubin = 0;
   for (const Image& image : found)
     if (image.kind == Image::Kind::cubin) newest_cubin = std::max(newest_cubin, image.arch.number);
+  auto ptx = std::make_shared<std::vector<Image>>();
+  std::ranges::copy_if(found, std::back_inserter(*ptx),
+                       [](const Image& image) { return image.kind == Image::Kind::ptx; });
   for (Image& image : found) {
+    if (image.kind == Image::Kind::cubin && !ptx->empty()) image.ptx_beside = ptx;
     image.has_cubin_beside = newest_cubin >= image.arch.number;
     images.push_back(std::move(image));
   }

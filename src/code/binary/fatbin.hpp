@@ -23,6 +23,8 @@ struct Image {
   bool has_cubin_beside = false;  // in its fatbin, for this architecture or a newer one
   bool is_linker_input = false;   // kept in a file that may also hold its linked copy
 
+  std::shared_ptr<const std::vector<Image>> ptx_beside;  // of a cubin: the PTX in its fatbin, if there is any
+
   Bytes unpack() const;
 };
 

@@ -92,6 +92,10 @@ class Loader {
       module->job.reset();
     } else {
       module = unit.open();
+      // PTX for any other architecture may have taken other branches of an #if.
+      if (const auto& beside = unit.image.ptx_beside;
+          beside && std::ranges::count(*beside, module->cubin.ptx_arch(), &binary::Image::arch) == 1)
+        module->stored_ptx = *std::ranges::find(*beside, module->cubin.ptx_arch(), &binary::Image::arch);
     }
     module->is_linker_input = unit.image.is_linker_input;
     if (catalogue_.units.size() == 1 || std::ranges::any_of(kernels_of(module), [&](const Kernel& kernel) {

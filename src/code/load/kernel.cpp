@@ -16,6 +16,19 @@ SourceLine Module::source_of(uint32_t section, uint64_t offset) {
   return source_lines_->find(section, offset);
 }
 
+void Module::read_stored_ptx() {
+  if (ptx || !stored_ptx) return;
+  Bytes unpacked = stored_ptx->unpack();
+  std::string text(unpacked.view().substr(0, unpacked.view().find('\0')));
+  try {
+    ptx = ptx::parse(text, unpacked.place());
+    ptx_text = std::move(text);
+  } catch (const Error&) {
+    // PTX that is too new for us leaves a cubin that a GPU can still run.
+    stored_ptx.reset();
+  }
+}
+
 std::shared_ptr<const ModuleCode> Module::code() {
   std::call_once(has_code_, [this] {
     code_ = std::make_shared<ModuleCode>(ModuleCode{std::string(cubin.elf().image().view()), ptx_text});

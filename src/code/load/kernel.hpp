@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "code/binary/cubin.hpp"
+#include "code/binary/fatbin.hpp"
 #include "code/binary/line_table.hpp"
 #include "code/binary/names.hpp"
 #include "code/load/debug_info.hpp"
@@ -28,6 +29,8 @@ struct Module {
   std::optional<toolchain::CompileJob> job;
   std::string ptx_text;
   std::optional<ptx::Module> ptx;
+  // From a fatbin: the PTX that the cubin was assembled from, still packed. See read_stored_ptx().
+  std::optional<binary::Image> stored_ptx;
   std::string assembler_log;
   Strings files_read;
   Strings notes;  // on how those were read
@@ -39,6 +42,8 @@ struct Module {
   // Reads the line table when first called.
   SourceLine source_of(uint32_t section, uint64_t offset);
 
+  // Sets `ptx` from `stored_ptx`. A library's PTX is slow to parse, so this waits until its kernels are to be run.
+  void read_stored_ptx();
   // The same object at each call, so that a device loads it once. Threads may call this at once.
   std::shared_ptr<const ModuleCode> code();
 

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "base/version.hpp"
 
 namespace ptxlab::toolchain {
 namespace {
@@ -19,6 +20,8 @@ std::string override_variable(const std::string& tool) {
 Strings own_tool_folders(const std::string& program) {
   std::string bin = folder_of(program);
   Strings folders = {bin, bin + "/../lib/ptxlab/toolkit/bin", bin + "/../nvidia/cu13/bin"};
+  // auditwheel moves the program from the environment's bin to a folder among its packages.
+  if (file_name(bin) == "ptxlab.scripts") folders.push_back(bin + "/../../../../bin");
   glob_t wheels{};
   // The folder's own name may look like a pattern.
   std::string pattern;
@@ -27,8 +30,7 @@ Strings own_tool_folders(const std::string& program) {
     folders.insert(folders.end(), wheels.gl_pathv, wheels.gl_pathv + wheels.gl_pathc);
   ::globfree(&wheels);
   folders.push_back(bin + "/../../.toolkit/nvidia/cu13/bin");
-  if (std::string_view checkout = PTXLAB_LOCAL_TOOLKIT; !checkout.empty())
-    folders.push_back(sformat("{}/bin", checkout));
+  if (std::string_view checkout = local_toolkit(); !checkout.empty()) folders.push_back(sformat("{}/bin", checkout));
   return folders;
 }
 

@@ -127,7 +127,7 @@ void Machine::store_one(Warp& warp, int lane, const Step& step, const Cell& cell
 void Machine::store(Warp& warp, uint32_t lanes, const Step& step) {
   if (checks_) require_known(warp, lanes, step, step.operands[0], "an address");
   if (access_together(warp, lanes, step)) return;
-  auto [address, value, unused] = step.operands;
+  auto [address, value, unused] = step.operands.first_three();
   for (int lane : LanesOf(lanes))
     store_one(
         warp, lane, step,
@@ -158,8 +158,8 @@ void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
 
 // Until the copy lands its target holds nothing that may be used.
 void Machine::start_copy(Warp& warp, uint32_t lanes, const Step& step) {
-  auto [target, source, wanted] = step.operands;
-  for (Slot slot : step.operands)
+  auto [target, source, wanted] = step.operands.first_three();
+  for (Slot slot : {target, source, wanted})
     if (checks_) require_known(warp, lanes, step, slot, "an address");
   warp.has_leftovers = true;
   for (int lane : LanesOf(lanes)) {

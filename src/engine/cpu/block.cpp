@@ -134,7 +134,7 @@ bool Machine::pass_barriers() {
       static_cast<uint64_t>(std::ranges::count_if(warps_, [](const Warp& warp) { return warp.live != 0; }));
   for (Warp& warp : warps_) {
     auto operand = [&](const Path& path, size_t index) {
-      return warp.values[program_.steps[path.step].operands.at(index)][*LanesOf(path.lanes)];
+      return warp.values[program_.steps[path.step].operands[index]][*LanesOf(path.lanes)];
     };
     if (warp.live == 0 || !std::ranges::all_of(warp.paths, [&](const Path& path) {
           return path.state == Path::State::at_barrier && operand(path, 0) == operand(warp.paths[0], 0);

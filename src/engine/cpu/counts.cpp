@@ -35,7 +35,7 @@ class Counter : public Observer {
     own.lanes += std::popcount(lanes);
     if (step.alignment == 0) return;
     Addresses addresses;
-    Slot slot = step.operands.at(step.kind == Step::Kind::async_copy ? 1 : 0);
+    Slot slot = step.operands[step.kind == Step::Kind::async_copy ? 1 : 0];
     for (int lane : LanesOf(lanes)) addresses.push_back(warp.values[slot][lane] + static_cast<uint64_t>(step.offset));
     own.space = addresses[0] >> 32 != 0 ? Space::global : static_cast<Space>(addresses[0] >> 30);
     Addresses words = units_of(addresses, step.alignment, 4);

@@ -1,5 +1,18 @@
-// Each granule remembers its last store and two of its readers. An access races with one of those if no barrier or
-// warp sync lies between them, whatever order they happened to run in here.
+// How races are found.
+//
+// The interpreter runs threads in one order, yet a race must show whatever order a GPU would take. So it looks at which
+// accesses are ordered, and not at which came first. semantics::Ordering keeps a clock that moves at each barrier and
+// each warp sync, and says whether an earlier access happens before a thread's present one. Nothing orders two blocks.
+//
+// Memory is divided into granules as wide as the narrowest store. Each remembers its last store and two of its readers.
+// A read races with an unordered store, and a store with an unordered store or read. One store is enough to keep: each
+// was ordered after the one before, or a race has been reported. Two readers are kept so that a thread that reads and
+// then stores still meets another thread's read. With more than two, a race can be missed.
+//
+// A report is never a guess: it names two accesses that this input really makes, to one place, with nothing to order
+// them. Some such pairs are harmless or meant. Stores of the value that is already there are let through, and so are
+// two atomics. Fences, locks and volatile accesses may order threads in ways that are not followed here; they make the
+// results inexact, and are not called races. A run with no report says nothing about other inputs.
 #include "base/error.hpp"
 #include "engine/cpu/machine.hpp"
 
@@ -10,6 +23,7 @@ using semantics::Order;
 bool Machine::watch(Warp& warp, int lane, const Step& step, const Cell& cell, bool writes, bool changes) {
   if (cell.region->space != semantics::Space::local) warp.last_access.at(lane) = static_cast<uint32_t>(index_of(step));
   if (!cell.region->history) return false;
+  PTXLAB_ASSERT(ordering_.now() != 0 && cell.bytes > 0);
   uint32_t thread = warp.first_thread + lane;
   AccessRecord visit{ordering_.now(), block_number_, static_cast<uint32_t>(index_of(step)),
                      static_cast<uint16_t>(thread)};
@@ -55,7 +69,7 @@ void Machine::conflict(const Warp& warp, int lane, const Step& step, const Cell&
   fail(Fault::Kind::race, warp, lane, step,
        sformat("{} {}, which {} {} at {}, with no barrier between them", writes ? "writes" : "reads",
                place_in(*cell.region, static_cast<int64_t>(cell.offset)), thread_text(site),
-               other.kind == Step::Kind::load ? "reads" : "writes", program_.place_of(other)),
+               other.effects().writes_memory ? "writes" : "reads", program_.place_of(other)),
        {.sites = {site}});
 }
 

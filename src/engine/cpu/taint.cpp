@@ -32,14 +32,16 @@ Taint combined(const term::Primitive& primitive, const std::array<uint64_t, 3>& 
 
 // Arithmetic below 64 bits always gives the usual NaN.
 bool leaves_nan_open(const term::Primitive& primitive) {
-  return primitive.gives_float() && (primitive.format == Format::f64 || primitive.op >= Op::float_sqrt);
+  Op op = primitive.op;
+  bool is_arithmetic = op == Op::float_add || op == Op::float_multiply || op == Op::float_fma || op == Op::float_divide;
+  return primitive.gives_float() && primitive.takes_floats() && (primitive.format == Format::f64 || !is_arithmetic);
 }
 
 }  // namespace
 
 void Machine::taint_result(Warp& warp, uint32_t lanes, const Step& step, const Lanes& result) {
   const term::Primitive& primitive = step.primitive;
-  auto [a, b, c] = step.operands;
+  auto [a, b, c] = step.operands.first_three();
   uint32_t tainted = lanes & (warp.tainted[a] | warp.tainted[b] | warp.tainted[c]);
   uint32_t inexact = primitive.op == Op::approximate ? lanes : 0;
   for (int lane : LanesOf(leaves_nan_open(primitive) ? lanes : 0))

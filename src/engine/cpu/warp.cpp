@@ -65,12 +65,12 @@ bool Machine::run_warp(Warp& warp) {
 
 void Machine::compute(Warp& warp, uint32_t lanes, uint32_t index) {
   const Step& step = program_.steps[index];
-  auto [a, b, c] = step.operands;
+  auto [a, b, c] = step.operands.first_three();
   Lanes* values = warp.values.data();
   Lanes& result = values[step.result];
   bool needs_taints =
       checks_ && ((warp.tainted[a] | warp.tainted[b] | warp.tainted[c] | warp.tainted[step.result]) != 0 ||
-                  step.primitive.op >= term::Op::approximate);
+                  step.primitive.op == term::Op::approximate || step.primitive.gives_float());
   bool is_direct = lanes == warp.live && !needs_taints;
   launched_.evaluators[index].lanes(step.primitive, is_direct ? result : scratch_, values[a], values[b], values[c]);
   if (is_direct) return;
@@ -268,7 +268,7 @@ bool Machine::resolve_warp_syncs(Warp& warp) {
 }
 
 void Machine::exchange(Warp& warp, uint32_t lanes, const Step& step) {
-  auto [value, source, unused] = step.operands;
+  auto [value, source, unused] = step.operands.first_three();
   std::array<Taint, lane_count> taints;
   for (int lane : LanesOf(lanes)) {
     auto other_lane = static_cast<int>(warp.values[source][lane] % lane_count);

@@ -22,6 +22,7 @@ namespace {
 using Spelt = std::array<std::string, 3>;
 
 using term::Op;
+using Family = term::OpTraits::Family;
 using term::Term;
 
 std::string shape_of(Format format) { return sformat("{} {}", exponent_bits(format), fraction_bits(format) + 1); }
@@ -60,7 +61,10 @@ std::string to_integer(Term term, const std::string& a, const char* mode) {
 
 std::string spell_float(Term term, const Spelt& in) {
   const auto& [a, b, c] = in;
-  const char* mode = std::array{"RNE", "RTZ", "RTN", "RTP"}.at(static_cast<size_t>(term->rounding));
+  const char* mode = term->rounding == Rounding::nearest ? "RNE"
+                     : term->rounding == Rounding::zero  ? "RTZ"
+                     : term->rounding == Rounding::down  ? "RTN"
+                                                         : "RTP";
   std::string shape = shape_of(term->result_format());
   switch (term->op) {
     case Op::float_from_unsigned: return sformat("((_ to_fp_unsigned {}) {} {})", shape, mode, a);
@@ -144,9 +148,9 @@ std::string spell_bits(Term term, const Spelt& in) {
                                                   {Op::maximum_signed, "bvsgt"}};
   const auto& [a, b, c] = in;
   Op op = term->op;
-  if (op >= Op::minimum && op <= Op::maximum_signed) return sformat("(ite ({0} {1} {2}) {1} {2})", names.at(op), a, b);
+  if (term->is_in(Family::extreme)) return sformat("(ite ({0} {1} {2}) {1} {2})", names.at(op), a, b);
   if (names.contains(op)) return sformat("({} {} {})", names.at(op), a, b);
-  if (op >= Op::multiply && op <= Op::multiply_high_signed) return product(term, a, b);
+  if (term->is_in(Family::product)) return product(term, a, b);
   if (op == Op::extract) return field(a, term->value, term.bits());
   if (op == Op::zero_extend || op == Op::sign_extend)
     return sformat("((_ {}_extend {}) {})", op == Op::zero_extend ? "zero" : "sign", term.bits() - term->operand_bits,
@@ -157,19 +161,17 @@ std::string spell_bits(Term term, const Spelt& in) {
 // The operands are floats where the primitive takes those, Bools for one-bit logic, and otherwise bit-vectors.
 std::string spell(Term term, const Spelt& operands) {
   Op op = term->op;
-  if (op > Op::approximate)
+  if (term->involves_floats())
     return term->value == term::drops_tiny_results ? unless_tiny(term, operands) : spell_float(term, operands);
   if (term.bits() > 1) return op == Op::constant ? literal(term.bits(), term->value) : spell_bits(term, operands);
   if (op == Op::constant) return term->value != 0 ? "true" : "false";
-  if (op >= Op::bit_and && op <= Op::bit_xor)
+  if (term->is_in(Family::logic))
     return sformat("({} {} {})", op == Op::bit_and ? "and" : op == Op::bit_or ? "or" : "xor", operands[0], operands[1]);
-  return op >= Op::equal && op <= Op::less_signed ? spell_bits(term, operands)
-                                                  : sformat("(= {} #b1)", spell_bits(term, operands));
+  return term->is_in(Family::comparison) ? spell_bits(term, operands)
+                                         : sformat("(= {} #b1)", spell_bits(term, operands));
 }
 
-bool is_nonlinear(Term term) {
-  return term->op >= Op::multiply && term->op <= Op::remainder_signed && !term[1].is_constant();
-}
+bool is_nonlinear(Term term) { return term->is_in(Family::product) && !term[1].is_constant(); }
 
 class Writer {
  public:
@@ -209,7 +211,7 @@ class Writer {
   }
   bool is_opaque(Term term) const {
     return term.is(Op::read) || term.is(Op::approximate) ||
-           (!is_exact_ && (term->op > Op::approximate || is_nonlinear(term)));
+           (!is_exact_ && (term->involves_floats() || is_nonlinear(term)));
   }
   bool is_computed_float(Term term) const { return term->gives_float() && is_exact_; }
 
@@ -251,7 +253,7 @@ class Writer {
   }
 
   std::string spelt(Term term) const {
-    bool is_logic = term.bits() == 1 && term->op >= Op::bit_and && term->op <= Op::bit_xor;
+    bool is_logic = term.bits() == 1 && term->is_in(Family::logic);
     Spelt operands;
     for (int i = 0; i < operand_count(term->op); ++i)
       operands.at(i) = term->takes_floats() ? name(term[i], term->format) : is_logic ? name(term[i]) : bits(term[i]);
@@ -294,9 +296,9 @@ class Writer {
 
   void note_kind(Term term) {
     if (term.is(Op::variable) || term.is(Op::read)) script_.inputs.push_back(term);
-    script_.has_floats |= is_exact_ && term->op > Op::approximate;
-    script_.can_be_abstracted |= term->op > Op::approximate || is_nonlinear(term);
-    script_.has_arithmetic |= term->op >= Op::multiply && term->op <= Op::remainder_signed && !is_opaque(term) &&
+    script_.has_floats |= is_exact_ && term->involves_floats();
+    script_.can_be_abstracted |= term->involves_floats() || is_nonlinear(term);
+    script_.has_arithmetic |= term->is_in(Family::product) && !is_opaque(term) &&
                               !(term[1].is_constant() && std::has_single_bit(term[1]->value) && term.is(Op::multiply));
   }
 

@@ -35,7 +35,10 @@ Term converted(const Value& value, Scalar type) {
 Scalar common_type(Scalar a, Scalar b) {
   if (is_float(a) || is_float(b)) return a == Scalar::f64 || b == Scalar::f64 ? Scalar::f64 : Scalar::f32;
   auto promoted = [](Scalar type) { return size_of(type) < 4 ? Scalar::i32 : type; };
-  return std::max(promoted(a), promoted(b));
+  Scalar first = promoted(a);
+  Scalar second = promoted(b);
+  if (size_of(first) != size_of(second)) return size_of(first) > size_of(second) ? first : second;
+  return is_signed(first) ? second : first;
 }
 
 Term comparison(std::string_view sign, Term a, Term b, Scalar type) {
@@ -77,62 +80,28 @@ Value combined(std::string_view sign, const Value& left, const Value& right) {
   return {make(operations.at(sign), a, b), type};
 }
 
-class Parser {
+// Gives an expression C's meaning, as a term over the arguments that it names.
+class Translator {
  public:
-  Parser(Condition& condition, const InputSpace& space) : condition_(condition), space_(space), rest_(condition.text) {}
+  Translator(Condition& condition, const InputSpace& space) : condition_(condition), space_(space) {}
 
-  void parse() {
-    constexpr size_t longest = 2000;
-    if (rest_.size() > longest) throw Error("it is longer than {} characters", longest);
-    condition_.truth = truth_of(expression(0));
-    if (!trim(rest_).empty()) fail("an operator");
+  Value value_of(const Expression& expression) {
+    switch (expression.kind) {
+      case Expression::Kind::number: return number(lower(expression.text));
+      case Expression::Kind::name:
+      case Expression::Kind::element: return reference(expression);
+      case Expression::Kind::call: return call(expression);
+      case Expression::Kind::unary:
+      case Expression::Kind::binary: break;
+    }
+    Value left = value_of(expression.operands[0]);
+    if (expression.kind == Expression::Kind::binary)
+      return combined(expression.text, left, value_of(expression.operands[1]));
+    if (expression.text == "!") return from_truth(~truth_of(left));
+    return combined(expression.text == "~" ? "^" : "*", left, {condition_.graph->constant(32, UINT32_MAX)});
   }
 
  private:
-  [[noreturn]] void fail(std::string_view wanted) const {
-    throw Error("expected {} at column {}", wanted, condition_.text.size() - rest_.size() + 1);
-  }
-
-  bool accept(std::string_view text) {
-    while (!rest_.empty() && is_space(rest_[0])) rest_.remove_prefix(1);
-    if (!rest_.starts_with(text)) return false;
-    rest_.remove_prefix(text.size());
-    return true;
-  }
-
-  void expect(std::string_view text) {
-    if (!accept(text)) fail(sformat("'{}'", text));
-  }
-
-  std::string word() {
-    accept("");
-    size_t length = 0;
-    auto is_exponents_sign = [&] {
-      return length > 0 && is_digit(rest_[0]) && !rest_.starts_with("0x") && rest_[length - 1] == 'e' &&
-             contains("+-", rest_.substr(length, 1));
-    };
-    while (length < rest_.size() && (is_word_character(rest_[length]) || rest_[length] == '.' || is_exponents_sign()))
-      ++length;
-    std::string text(rest_.substr(0, length));
-    rest_.remove_prefix(length);
-    return text;
-  }
-
-  Value expression(int lowest) {
-    static const std::vector<std::pair<std::string_view, int>> levels = {
-        {"||", 1}, {"&&", 2}, {"==", 6}, {"!=", 6}, {"<=", 7}, {">=", 7}, {"<<", 8}, {">>", 8}, {"|", 3},
-        {"^", 4},  {"&", 5},  {"<", 7},  {">", 7},  {"+", 9},  {"-", 9},  {"*", 10}, {"/", 10}, {"%", 10}};
-    Value left = unary();
-    for (int previous = 0;;) {
-      accept("");
-      auto next = std::ranges::find_if(levels, [&](const auto& level) { return rest_.starts_with(level.first); });
-      if (next == levels.end() || next->second <= lowest) return left;
-      if (next->second == 7 && previous == 7) throw Error("write a < b < c as a < b && b < c");
-      accept(next->first);
-      left = combined(next->first, left, expression(previous = next->second));
-    }
-  }
-
   Value number(std::string text) {
     bool is_hex = text.starts_with("0x");
     bool is_single = !is_hex && text.ends_with('f');
@@ -153,9 +122,10 @@ class Parser {
     return {condition_.graph->constant(8 * size_of(type), encode(type, *real)), type};
   }
 
-  Value call(const std::string& name) {
-    Value operand = expression(0);
-    expect(")");
+  Value call(const Expression& expression) {
+    const std::string& name = expression.text;
+    if (expression.operands.size() != 1) throw Error("{} takes one value", name);
+    Value operand = value_of(expression.operands[0]);
     auto magnitude = [&](const Value& of) -> Value {
       if (is_float(of.type)) return {term::FloatOps{format_of(of.type)}.absolute(of.bits), of.type};
       Scalar type = common_type(of.type, of.type);
@@ -170,7 +140,8 @@ class Parser {
                     {condition_.graph->constant(32, infinity(Format::f32)), Scalar::f32});
   }
 
-  Value reference(const std::string& name) {
+  Value reference(const Expression& expression) {
+    const std::string& name = expression.text;
     auto argument = std::ranges::find(space_.arguments, name, &Argument::name);
     if (argument == space_.arguments.end()) {
       Strings names;
@@ -178,16 +149,17 @@ class Parser {
       throw Error("there is no argument '{}'; there are {}", name, listed(names, 20));
     }
     Condition::Reference made{.argument = static_cast<size_t>(argument - space_.arguments.begin())};
-    std::string path;
-    if (argument->kind != Argument::Kind::scalar && (argument->count != "1" || rest_.starts_with('['))) {
-      expect("[");
-      std::string index = word();
-      made.is_each = index == "i";
-      if (!made.is_each && !(parse_integer(index) >= 0 && parse_integer(index) < 1 << 16))
-        fail("i, or a number below 65536, as the index");
-      made.offset = static_cast<uint64_t>(parse_integer(index).value_or(0)) * argument->element.size;
-      expect("]");
-      path = word();
+    const std::string& path = expression.member;
+    bool is_scalar = argument->kind == Argument::Kind::scalar;
+    if (expression.kind == Expression::Kind::element) {
+      if (is_scalar) throw Error("{} is a number, and has no elements", name);
+      auto index = parse_integer(expression.index);
+      made.is_each = expression.index == "i";
+      if (!made.is_each && !(index >= 0 && index < 1 << 16))
+        throw Error("the index of {} should be i, or a number below 65536", name);
+      made.offset = static_cast<uint64_t>(index.value_or(0)) * argument->element.size;
+    } else if (!is_scalar && argument->count != "1") {
+      throw Error("{0} is a buffer; write {0}[i] for each of its elements", name);
     }
     const auto& fields = argument->element.fields;
     auto field = fields.size() == 1 && path.empty() ? fields.begin() : std::ranges::find(fields, path, &Field::path);
@@ -202,24 +174,8 @@ class Parser {
     return {made.variable, made.type};
   }
 
-  Value unary() {
-    if (accept("!")) return from_truth(~truth_of(unary()));
-    if (accept("~")) return combined("^", unary(), {condition_.graph->constant(32, UINT32_MAX)});
-    if (accept("-")) return combined("*", unary(), {condition_.graph->constant(32, UINT32_MAX)});
-    if (accept("(")) {
-      Value inner = expression(0);
-      expect(")");
-      return inner;
-    }
-    std::string text = word();
-    if (text.empty()) fail("a name or a number");
-    if (is_digit(text[0]) || text[0] == '.') return number(lower(text));
-    return accept("(") ? call(text) : reference(text);
-  }
-
   Condition& condition_;
   const InputSpace& space_;
-  std::string_view rest_;
 };
 
 }  // namespace
@@ -227,7 +183,7 @@ class Parser {
 Condition parse_condition(const std::string& text, const InputSpace& space) {
   Condition condition{text, std::make_shared<term::Graph>(term::Graph::Form::literal)};
   try {
-    Parser(condition, space).parse();
+    condition.truth = truth_of(Translator(condition, space).value_of(parse_expression(text)));
   } catch (const Error& error) {
     throw Error("--assume {}: {}", text, error.what());
   }

@@ -1,7 +1,18 @@
-// A loop runs one round that stands for any. At its head each register holds either its first value plus a multiple of
-// a fixed step, or an unknown that it shares with the registers, of both kernels, that we guess to be equal to it. What
-// the loop stores to is unknown too, but the same in both kernels. The guesses start as bold as can be and are weakened
-// until a round preserves them; that they hold on entry and after a round is then for the solver to confirm.
+// How loops of unknown length are proved.
+//
+// Take `for (int k = 0; k < n; ++k) sum += in[k]` against the same loop over a pointer. Each kernel runs just one
+// round, from a state that stands for any round. At the loop's head each register holds one of two things. A counter,
+// such as k or the pointer, is its first value plus an unknown number of fixed steps; the number is the same in both
+// kernels. Any other register, such as sum, is an unknown that it shares with the registers, of either kernel, that we
+// guess to equal it. What the loop stores to is unknown too, but the same in both.
+//
+// The guesses start as bold as can be: nothing changes, and all that does is equal. After both kernels have run, a
+// guess that the round broke is weakened, and they run again. Guesses only ever get weaker, so this ends.
+//
+// No guess is trusted. A counter is right by construction, since the round added exactly its step, and the step holds
+// nothing that the loop changes. For the rest, require_same_rounds() asks the solver for an ordinary induction: both
+// kernels enter the loop together, with equal memory and equal values in each class; and a round from any such state
+// ends in another, with both going round again or neither. A wrong guess therefore costs a proof, and never makes one.
 #include "engine/symbolic/induction.hpp"
 
 #include "base/error.hpp"
@@ -19,7 +30,7 @@ bool moves(const std::vector<semantics::Move>& list, Slot semantics::Move::* end
 
 bool is_live(const semantics::Program& program, size_t from, Slot slot) {
   return program.finds(from, [&](const Step& step) -> std::optional<bool> {
-    if (std::ranges::count(step.operands, slot) > 0) return true;
+    if (step.operands.contains(slot)) return true;
     if (step.kind == Kind::call && moves(program.calls[step.target].arguments, &semantics::Move::from, slot))
       return true;
     if (step.kind == Kind::leave)
@@ -163,10 +174,15 @@ bool Induction::refine() {
 }
 
 void Induction::require_same_rounds(std::array<Trace*, 2> traces, Obligations& obligations) const {
+  PTXLAB_ASSERT(rounds_[0].size() == rounds_[1].size());
   const char* failure = "their loops do not keep in step";
   for (size_t summary = 0; summary < rounds_[0].size(); ++summary) {
     const Round& a = rounds_[0][summary];
     const Round& b = rounds_[1][summary];
+    for (const Round* round : {&a, &b})
+      for (const Carried& carried : round->carried)
+        PTXLAB_ASSERT(!carried.guess->step || round->is_repeated.is_constant(0) ||
+                      carried.next - carried.value == carried.guess->step);
     obligations.push_back({a.is_entered ^ b.is_entered, failure});
     obligations.push_back({a.is_repeated ^ b.is_repeated, failure});
     require_same_outputs(traces, {&a.at_entry, &b.at_entry}, a.is_entered, false, obligations);

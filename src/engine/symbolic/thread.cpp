@@ -127,7 +127,7 @@ void Thread::move_values(Path& path, const std::vector<semantics::Move>& moves) 
 // A division by zero is as much the end of a correct program as a failed assertion.
 Term Thread::compute(Path& path, const Step& step) {
   term::Operands in;
-  for (size_t index = 0; index < in.size(); ++index) in.at(index) = value_of(path, step.operands.at(index));
+  for (size_t index = 0; index < in.size(); ++index) in.at(index) = value_of(path, step.operands[index]);
   bool guards_division = step.primitive.op == Op::select && in[1].is(Op::approximate) &&
                          in[1]->format == Format::none && one_of(step.origin->opcode, {"div", "rem"});
   if (!guards_division) return trace_.symbols.graph().make(step.primitive, in);
@@ -136,7 +136,7 @@ Term Thread::compute(Path& path, const Step& step) {
 }
 
 bool Thread::take_step(Path& path, const Step& step) {
-  auto operand = [&](size_t index) { return value_of(path, step.operands.at(index)); };
+  auto operand = [&](size_t index) { return value_of(path, step.operands[index]); };
   auto address = [&] { return operand(0) + static_cast<uint64_t>(step.offset); };
   switch (step.kind) {
     case Kind::compute: path.slots[step.result] = compute(path, step); break;
@@ -191,7 +191,7 @@ const Step* Thread::run() {
       if (!program_.loops.empty()) track_loops(path);
 
       const Step& step = program_.steps[path.step];
-      if (step.kind >= Kind::barrier && step.kind <= Kind::ballot) {
+      if (step.effects().involves != semantics::Effects::Scope::thread) {
         if (!paths_.empty() || has_left_early_) give_up(step, "is reached only for some inputs");
         paths_.push_back(std::move(path));
         trace_.symbols.count_steps(steps);

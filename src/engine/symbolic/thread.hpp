@@ -60,7 +60,7 @@ class Thread {
   const Step* run();
   // For that step.
   const semantics::Position& position() const { return paths_.back(); }
-  Term operand(size_t index) { return value_of(paths_.back(), program_.steps[position().step].operands.at(index)); }
+  Term operand(size_t index) { return value_of(paths_.back(), program_.steps[position().step].operands[index]); }
   void resume(Term result = {});
 
   Trace& trace() { return trace_; }

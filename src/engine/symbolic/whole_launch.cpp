@@ -155,7 +155,8 @@ class Block {
     // Lanes that have met finish their instruction before any others join them.
     for (bool takes_syncs : {false, true}) {
       uint32_t waiting = lanes_that(first, [&](uint32_t thread) {
-        return stops_[thread]->kind > (takes_syncs ? Kind::arrive : Kind::warp_sync);
+        return stops_[thread]->effects().involves == semantics::Effects::Scope::warp &&
+               (takes_syncs || stops_[thread]->kind != Kind::warp_sync);
       });
       for (uint32_t lanes = 0; waiting != 0; waiting &= ~lanes) {
         uint32_t leader = first + *LanesOf(waiting);

@@ -114,7 +114,7 @@ void reduce(Emitter& emitter, Form& form) {
       {"and", {Op::bit_and, UINT32_MAX}},
       {"min", {is_signed ? Op::minimum_signed : Op::minimum, is_signed ? INT32_MAX : UINT32_MAX}},
       {"max", {is_signed ? Op::maximum_signed : Op::maximum, is_signed ? 1U << 31 : 0}}};
-  auto operation = operations.at(form.take_any({"add", "or", "xor", "and", "min", "max"}));
+  auto operation = required(operations, form.take_any({"add", "or", "xor", "and", "min", "max"}));
   Term identity = emitter.number(32, operation.second);
   Term total = identity;
   each_member(emitter, form, [&](int, Term takes_part, Term value) {

@@ -72,7 +72,7 @@ Term float_class(Emitter& emitter, Form& form) {
       {"notanumber", floats.is_nan(magnitude)},
       {"normal", is_finite & ~is_subnormal},
       {"subnormal", is_subnormal}};
-  return classes.at(form.take_starting(""));
+  return required(classes, form.take_starting(""));
 }
 
 }  // namespace
@@ -86,7 +86,8 @@ bool lower_comparison(Emitter& emitter, Form& form) {
   if (opcode == "setp") {
     Terms truths = outcomes(emitter, form, form.type());
     if (form[0].text != "|") emitter.write(form[0], truths[0]);
-    for (size_t part = 0; part < form[0].parts.size(); ++part) emitter.write(form[0].parts[part], truths.at(part));
+    for (size_t part = 0; part < form[0].parts.size(); ++part)
+      emitter.write(form[0].parts[part], required(truths, part));
   } else if (opcode == "set") {
     emitter.write(form[0], set_value(emitter, form));
   } else if (opcode == "testp") {

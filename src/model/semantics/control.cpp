@@ -5,13 +5,14 @@ namespace ptxlab::semantics {
 namespace {
 
 using Kind = Step::Kind;
-using Operands = std::vector<ptx::Operand>;
+using PtxOperands = std::vector<ptx::Operand>;
 
 Term address_of_argument(Emitter& emitter, const ptx::Operand& argument) {
   return emitter.address({.kind = ptx::Operand::Kind::address, .parts = {argument}});
 }
 
-void call_directly(Emitter& emitter, const ptx::Function& callee, const Operands& results, const Operands& arguments) {
+void call_directly(Emitter& emitter, const ptx::Function& callee, const PtxOperands& results,
+                   const PtxOperands& arguments) {
   require(callee.has_body && !callee.is_kernel && results.size() == callee.results.size() &&
           arguments.size() == callee.parameters.size());
   Symbols& symbols = emitter.symbols();
@@ -37,9 +38,10 @@ void call_directly(Emitter& emitter, const ptx::Function& callee, const Operands
 }
 
 // The functions that the driver supplies.
-void call_system(Emitter& emitter, const std::string& name, const Operands& results, const Operands& arguments) {
+void call_system(Emitter& emitter, const std::string& name, const PtxOperands& results, const PtxOperands& arguments) {
   auto pointer = [&](size_t index) {
-    return emitter.effect({.kind = Kind::load, .bytes = 8}, {address_of_argument(emitter, arguments.at(index))}, 64);
+    return emitter.effect({.kind = Kind::load, .bytes = 8}, {address_of_argument(emitter, required(arguments, index))},
+                          64);
   };
   if (name == "__assertfail") {
     emitter.effect({.kind = Kind::trap}, {pointer(0)});
@@ -51,7 +53,7 @@ void call_system(Emitter& emitter, const std::string& name, const Operands& resu
     emitter.effect({.kind = Kind::store, .bytes = 4}, {address_of_argument(emitter, results[0]), count});
 }
 
-bool takes(const std::vector<ptx::Variable>& formals, const Operands& actuals, const ptx::Function& caller) {
+bool takes(const std::vector<ptx::Variable>& formals, const PtxOperands& actuals, const ptx::Function& caller) {
   return std::ranges::equal(formals, actuals, [&](const ptx::Variable& formal, const ptx::Operand& actual) {
     const ptx::Variable* given = caller.find(actual.text);
     return !given || (given->space == formal.space && given->size() == formal.size());
@@ -59,8 +61,8 @@ bool takes(const std::vector<ptx::Variable>& formals, const Operands& actuals, c
 }
 
 // Tries each function that would fit. A label ends an instruction's computations, so the pointer is kept aside.
-void call_through_pointer(Emitter& emitter, const Form& form, Term pointer, const Operands& results,
-                          const Operands& arguments) {
+void call_through_pointer(Emitter& emitter, const Form& form, Term pointer, const PtxOperands& results,
+                          const PtxOperands& arguments) {
   Slot target = emitter.hidden("callee", 64);
   emitter.write(target, pointer);
   emitter.end();
@@ -82,12 +84,12 @@ void call_through_pointer(Emitter& emitter, const Form& form, Term pointer, cons
 
 void call(Emitter& emitter, Form& form) {
   auto items_of = [](const ptx::Operand& list) {
-    return list.kind == ptx::Operand::Kind::list ? list.parts : Operands{list};
+    return list.kind == ptx::Operand::Kind::list ? list.parts : PtxOperands{list};
   };
   size_t position = form[0].kind == ptx::Operand::Kind::list ? 1 : 0;
-  Operands results = position == 1 ? form[0].parts : Operands{};
+  PtxOperands results = position == 1 ? form[0].parts : PtxOperands{};
   bool has_arguments = position + 1 < form.operand_count() && form[position + 1].kind != ptx::Operand::Kind::name;
-  Operands arguments = has_arguments ? items_of(form[position + 1]) : Operands{};
+  PtxOperands arguments = has_arguments ? items_of(form[position + 1]) : PtxOperands{};
   const ptx::Function* callee = emitter.program().module->find_function(form[position].text);
   if (!callee)
     call_through_pointer(emitter, form, emitter.read(form[position], 64), results, arguments);

@@ -138,14 +138,15 @@ Slot Emitter::slot_of(Term value) {
   if (value.is(term::Op::variable)) return variables_.at(value);
   if (auto known = computed_.find(value); known != computed_.end()) return known->second;
   Step step{.primitive = *value, .origin = origin_};
-  for (int i = 0; i < operand_count(value->op); ++i) step.operands.at(i) = slot_of(value[i]);
+  for (int i = 0; i < operand_count(value->op); ++i) step.operands.set(i, slot_of(value[i]));
   step.result = computed_[value] = temporary();
   steps_.push_back(step);
   return step.result;
 }
 
 Term Emitter::effect(Step step, const Terms& operands, int result_bits) {
-  for (size_t i = 0; i < operands.size(); ++i) step.operands.at(i) = slot_of(operands[i]);
+  for (size_t i = 0; i < operands.size(); ++i) step.operands.set(i, slot_of(operands[i]));
+  PTXLAB_ASSERT(step.effects().accesses_memory() == (step.bytes > 0));
   step.origin = origin_;
   if (result_bits > 0) step.result = temporary();
   steps_.push_back(step);

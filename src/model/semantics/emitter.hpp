@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <stdexcept>
+#include <utility>
 
 #include "code/ptx/module.hpp"
 #include "model/semantics/contraction.hpp"
@@ -12,12 +13,22 @@
 namespace ptxlab::semantics {
 
 // Thrown for an instruction whose meaning is not written here.
-struct Unsupported : std::invalid_argument {
-  Unsupported() : std::invalid_argument("unsupported") {}
+struct Unsupported : std::runtime_error {
+  Unsupported() : std::runtime_error("unsupported") {}
 };
 
 inline void require(bool holds) {
   if (!holds) throw Unsupported();
+}
+
+// An element of a list or a map that the instruction may lack.
+template <class Container, class Key>
+const auto& required(const Container& container, const Key& key) {
+  if constexpr (requires { typename Container::key_type; })
+    require(container.contains(key));
+  else
+    require(std::cmp_less(key, container.size()));
+  return container.at(key);
 }
 
 struct Type {
@@ -41,8 +52,8 @@ class Form {
   const ptx::Instruction& instruction() const { return instruction_; }
   const std::string& opcode() const { return instruction_.opcode; }
   size_t operand_count() const { return instruction_.operands.size(); }
-  const ptx::Operand& operator[](size_t operand) const { return instruction_.operands.at(operand); }
-  const Type& type(size_t index = 0) const { return types_.at(index); }
+  const ptx::Operand& operator[](size_t operand) const { return required(instruction_.operands, operand); }
+  const Type& type(size_t index = 0) const { return required(types_, index); }
   bool has_types() const { return !types_.empty(); }
 
   bool take(std::string_view modifier) { return !take_any({modifier}).empty(); }

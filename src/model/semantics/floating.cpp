@@ -1,7 +1,7 @@
 // Float arithmetic whose result the manual states exactly.
-#include <atomic>
 #include <cmath>
 
+#include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "model/semantics/emitter.hpp"
 #include "model/term/evaluate.hpp"
@@ -53,9 +53,11 @@ namespace {
 using term::Op;
 
 // What ptxas chose for one instruction says nothing of any other, in this kernel or the next.
-Term compilers_choice(Term likely, Term other) {
-  static std::atomic<uint64_t> count = 0;
-  return approximate(unspecified_as(Unspecified::contraction, ++count), Format::none, likely, other);
+Term compilers_choice(Emitter& emitter, const Form& form, Term likely, Term other) {
+  auto address = [](const void* of) { return reinterpret_cast<uintptr_t>(of); };
+  uint64_t variant =
+      Hasher().add(address(&emitter.symbols().function_of(0))).add(address(&form.instruction())).digest().low;
+  return approximate(unspecified_as(Unspecified::contraction, variant >> 8), Format::none, likely, other);
 }
 
 Slot factor_slot(Emitter& emitter, const ptx::Instruction& multiplication, size_t factor, int bits) {
@@ -83,7 +85,7 @@ Term addition(Emitter& emitter, const Form& form, const FloatMode& mode) {
       all_agree = all_agree & mode.same(likely, plain);
       emitter.program().has_fused_sums = true;
     }
-    return fusion.is_certain ? likely : select(all_agree, plain, compilers_choice(likely, plain));
+    return fusion.is_certain ? likely : select(all_agree, plain, compilers_choice(emitter, form, likely, plain));
   });
 }
 
@@ -94,7 +96,8 @@ Term multiplication(Emitter& emitter, const Form& form, const FloatMode& mode) {
                     emitter.read(form[factor], form.type().bits));
   Term result =
       by_element(emitter, form, 2, [&](const Terms& in) { return mode.scaled(Op::float_multiply, in[0], in[1]); });
-  return emitter.contractions().is_rescaled(form.instruction()) ? compilers_choice(result, result) : result;
+  return emitter.contractions().is_rescaled(form.instruction()) ? compilers_choice(emitter, form, result, result)
+                                                                : result;
 }
 
 Term with_sign_of(Term magnitude, Term sign) {

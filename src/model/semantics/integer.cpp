@@ -149,7 +149,7 @@ Term permutation(Form& form, Term a, Term b, Term control) {
                                                              {"ecr", 0x3210221011100000}, {"rc16", 0x3232101032321010}};
   Term source = concatenate(b, a);
   if (std::string_view mode = form.take_any({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"}); !mode.empty())
-    control = source.like(modes.at(mode)) >> (resize(control & 3, 64) << 4);
+    control = source.like(required(modes, mode)) >> (resize(control & 3, 64) << 4);
   Term result;
   for (int index = 0; index < 4; ++index) {
     Term byte = extract(source >> (resize(extract(control, 4 * index, 3), 64) << 3), 0, 8);

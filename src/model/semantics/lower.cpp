@@ -50,7 +50,7 @@ class Layout {
     std::vector<bool> starts(steps_.size() + 1);
     for (size_t index = 0; index < steps_.size(); ++index) {
       if (steps_[index].kind == Step::Kind::branch) starts[steps_[index].target] = true;
-      if (steps_[index].ends_block()) starts[index + 1] = true;
+      if (steps_[index].effects().ends_basic_block) starts[index + 1] = true;
     }
     Blocks block_at;
     for (size_t index = 0; index < steps_.size(); ++index) {
@@ -61,7 +61,7 @@ class Layout {
     for (Block& block : blocks_) {
       const Step& last = steps_[block.end - 1];
       bool is_conditional = last.kind == Step::Kind::branch && last.operands[0] != slots::none;
-      if (is_conditional || !last.ends_block()) block.next[1] = block_at.at(block.end);
+      if (is_conditional || !last.effects().ends_basic_block) block.next[1] = block_at.at(block.end);
       if (last.kind != Step::Kind::branch) continue;
       block.next.at(is_conditional ? 0 : 1) = block_at[last.target];
       --block.end;
@@ -154,6 +154,10 @@ void lower_instruction(Emitter& emitter, const ptx::Instruction& instruction) {
   emitter.begin(instruction);
   Emitter::Label after = emitter.new_label();
   size_t first = emitter.step_count();
+  auto give_up = [&] {
+    emitter.discard_from(first);
+    emitter.effect({.kind = Step::Kind::unsupported});
+  };
   try {
     if (!instruction.guard.empty() && instruction.opcode != "bra") {
       Term guard = emitter.read({.text = instruction.guard}, 1);
@@ -167,10 +171,10 @@ void lower_instruction(Emitter& emitter, const ptx::Instruction& instruction) {
         [&](auto family) { return family(emitter, form); }));
     require(form.is_spent());
     emitter.end();
-  } catch (const std::logic_error&) {
-    // Also a missing operand, or one of the wrong width.
-    emitter.discard_from(first);
-    emitter.effect({.kind = Step::Kind::unsupported});
+  } catch (const Unsupported&) {
+    give_up();
+  } catch (const term::WidthMismatch&) {
+    give_up();
   }
   emitter.place(after);
 }

@@ -145,19 +145,19 @@ void multiply(Emitter& emitter, Form& form) {
     Factors factors;
     for (size_t k = 0; k < depth; ++k) {
       size_t chunk = k / (4 * packed);
-      factors.a.push_back(element(form[1].parts.at(index / 2 + halves * chunk), lanes.group(), k));
-      factors.b.push_back(element(form[2].parts.at(chunk), lanes.member() * 2 + index % 2, k));
+      factors.a.push_back(element(required(form[1].parts, index / 2 + halves * chunk), lanes.group(), k));
+      factors.b.push_back(element(required(form[2].parts, chunk), lanes.member() * 2 + index % 2, k));
     }
     int addend_bits = form.type(3).bits;
     Term addend = addend_bits == 16
-                      ? extract(emitter.read(form[3].parts.at(index / 2), 32), index % 2 == 0 ? 0 : 16, 16)
-                      : emitter.read(form[3].parts.at(index), addend_bits);
+                      ? extract(emitter.read(required(form[3].parts, index / 2), 32), index % 2 == 0 ? 0 : 16, 16)
+                      : emitter.read(required(form[3].parts, index), addend_bits);
     results.push_back(product(form, factors, addend, saturates));
   }
   for (size_t index = 0; index < form[0].parts.size(); ++index)
-    emitter.write(form[0].parts[index], form.type(0).bits == 16
-                                            ? concatenate(results.at(2 * index + 1), results.at(2 * index))
-                                            : results.at(index));
+    emitter.write(form[0].parts[index],
+                  form.type(0).bits == 16 ? concatenate(required(results, 2 * index + 1), required(results, 2 * index))
+                                          : required(results, index));
 }
 
 }  // namespace

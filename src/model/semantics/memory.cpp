@@ -110,7 +110,7 @@ void atomic(Emitter& emitter, Form& form) {
   // The steps between the load and the store must not depend on the order of the lanes.
   emitter.slot_of(access.base);
   Step update = access.step;
-  update.operands[1] = emitter.slot_of(operand);
+  update.operands.set(1, emitter.slot_of(operand));
   Term old = emitter.effect(update, {access.base}, type.bits);
   size_t first = emitter.step_count() - 1;
   std::map<std::string_view, Term> commuting = {

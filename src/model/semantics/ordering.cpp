@@ -1,4 +1,5 @@
 #include "model/semantics/ordering.hpp"
+#include "base/error.hpp"
 
 #include <algorithm>
 
@@ -12,6 +13,7 @@ bool Position::operator<(const Position& other) const {
 }
 
 void Ordering::start_block(size_t threads) {
+  PTXLAB_ASSERT(threads > 0 && threads <= 32 * warp_times_.size());
   block_start_ = barrier_time_ = ++now_;
   lane_times_.resize((threads + 31) / 32 * 32);
 }

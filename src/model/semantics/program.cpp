@@ -7,7 +7,7 @@ namespace ptxlab::semantics {
 bool Program::has(Step::Kind kind) const { return std::ranges::find(steps, kind, &Step::kind) != steps.end(); }
 
 bool Program::reads(Slot slot) const {
-  return std::ranges::any_of(steps, [&](const Step& step) { return std::ranges::count(step.operands, slot) > 0; });
+  return std::ranges::any_of(steps, [&](const Step& step) { return step.operands.contains(slot); });
 }
 
 bool Program::finds(size_t from, const std::function<std::optional<bool>(const Step&)>& test) const {
@@ -22,7 +22,7 @@ bool Program::finds(size_t from, const std::function<std::optional<bool>(const S
     if (verdict == true) return true;
     if (verdict) continue;
     if (step.kind == Step::Kind::branch) open.push_back(step.target);
-    if (!step.ends_block() || step.operands[0] != slots::none) open.push_back(index + 1);
+    if (!step.effects().ends_basic_block || step.operands[0] != slots::none) open.push_back(index + 1);
   }
   return false;
 }

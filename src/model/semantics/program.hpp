@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <map>
@@ -33,6 +34,43 @@ enum class Space : uint8_t { global = 0, shared = 1, local = 2, constant = 3, ge
 // Only plain accesses can race.
 enum class Order : uint8_t { plain, relaxed, atomic };
 
+// The slots that a step reads, in any number. Past the last they read as `none`.
+class Operands {
+ public:
+  Operands() = default;
+  Operands(std::initializer_list<Slot> all) {
+    for (size_t index = 0; Slot slot : all) set(index++, slot);
+  }
+
+  size_t size() const { return first_.size() + more_.size(); }
+  Slot operator[](size_t index) const {
+    return index < first_.size() ? first_[index] : index < size() ? more_[index - first_.size()] : slots::none;
+  }
+  // All that a primitive takes. They lie in the step itself, since the interpreter reads them at every step.
+  const std::array<Slot, 3>& first_three() const { return first_; }
+  bool contains(Slot slot) const { return std::ranges::count(first_, slot) + std::ranges::count(more_, slot) > 0; }
+  void set(size_t index, Slot slot) {
+    if (index >= size()) more_.resize(index + 1 - first_.size());
+    (index < first_.size() ? first_[index] : more_[index - first_.size()]) = slot;
+  }
+
+ private:
+  std::array<Slot, 3> first_{};
+  std::vector<Slot> more_;
+};
+
+// What a kind of step does beyond setting its result.
+struct Effects {
+  enum class Scope : uint8_t { thread, warp, block };
+
+  bool reads_memory = false;
+  bool writes_memory = false;
+  bool ends_basic_block = false;
+  Scope involves = Scope::thread;  // the threads that must be at the step for it to have a meaning
+
+  bool accesses_memory() const { return reads_memory || writes_memory; }
+};
+
 struct Step {
   enum class Kind : uint8_t {
     compute,       // result = primitive(operands)
@@ -65,14 +103,38 @@ struct Step {
   // A warp_sync that orders memory and has no other part, or a barrier that a warp must reach as one.
   bool is_strict = false;
   Slot result = slots::none;
-  std::array<Slot, 3> operands{};
+  Operands operands;
   uint32_t target = 0;
   int64_t offset = 0;
   // Of an atomic: the operation, if the order of its updates cannot change what is left in memory.
   term::Primitive primitive;
   const ptx::Instruction* origin = nullptr;
 
-  bool ends_block() const { return kind == Kind::branch || kind == Kind::leave || kind == Kind::exit; }
+  constexpr Effects effects() const {
+    switch (kind) {
+      case Kind::load: return {.reads_memory = true};
+      case Kind::store: return {.writes_memory = true};
+      case Kind::atomic:
+      case Kind::async_copy: return {.reads_memory = true, .writes_memory = true};
+      case Kind::branch:
+      case Kind::leave:
+      case Kind::exit: return {.ends_basic_block = true};
+      case Kind::barrier:
+      case Kind::arrive: return {.involves = Effects::Scope::block};
+      case Kind::warp_sync:
+      case Kind::exchange:
+      case Kind::ballot: return {.involves = Effects::Scope::warp};
+      case Kind::compute:
+      case Kind::call:
+      case Kind::active_lanes:
+      case Kind::async_commit:
+      case Kind::async_wait:
+      case Kind::print:
+      case Kind::trap:
+      case Kind::unsupported: break;
+    }
+    return {};
+  }
 };
 
 // A variable in memory. The kernel's parameters are object 0.

@@ -11,6 +11,12 @@ namespace {
 
 using OperandKind = ptx::Operand::Kind;
 
+template <class T>
+T valid(const std::optional<T>& parsed) {
+  require(parsed.has_value());
+  return *parsed;
+}
+
 uint64_t alignment_of(const ptx::Variable& variable) {
   // After `.ptr`, the alignment is that of what the parameter points to.
   for (const auto& qualifier : variable.qualifiers) {
@@ -44,9 +50,9 @@ uint64_t literal_bits(const ptx::Operand& operand, int bits) {
     return literal_bits(operand.parts[0], bits) ^ sign_bit(wanted);
   require(operand.kind == OperandKind::real);
   std::string text = ptxlab::lower(operand.text);
-  if (!text.starts_with("0f") && !text.starts_with("0d")) return from_double(wanted, std::stod(text));
+  if (!text.starts_with("0f") && !text.starts_with("0d")) return from_double(wanted, valid(parse_real(text)));
   Format given = text[1] == 'f' ? Format::f32 : Format::f64;
-  uint64_t encoding = std::stoull(text.substr(2), nullptr, 16);
+  uint64_t encoding = valid(parse_integer("0x" + text.substr(2)));
   return given == wanted ? encoding : from_double(wanted, to_double(given, encoding));
 }
 
@@ -179,7 +185,7 @@ uint64_t Symbols::initial_value(size_t object, const ptx::Operand& value, int bi
     uint64_t whole = initial_value(object, value.parts[0], 64);
     if (value.text == "generic") return whole;
     // 0xFF00(x) is a byte of x.
-    uint64_t mask = std::stoull(value.text, nullptr, 0);
+    uint64_t mask = valid(parse_integer(ptxlab::lower(value.text)));
     return (whole & mask) >> (std::countr_zero(mask) & 63);
   }
   if (value.kind != OperandKind::name) return literal_bits(value, bits);

@@ -40,8 +40,7 @@ void check_widths(const Primitive& primitive, const Operands& operands) {
     is_right = primitive.bits >= primitive.operand_bits;
   for (int i = primitive.op == Op::select ? 2 : 1; i < operand_count(primitive.op); ++i)
     is_right &= primitive.op == Op::concatenate || operands.at(i).bits() == operands.at(i - 1).bits();
-  if (!is_right || primitive.bits == 0 || primitive.bits > 64)
-    throw std::invalid_argument("the operands of a term have unsuitable widths");
+  if (!is_right || primitive.bits == 0 || primitive.bits > 64) throw WidthMismatch();
 }
 
 }  // namespace

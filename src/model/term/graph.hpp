@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <stdexcept>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -62,6 +63,10 @@ struct Node : Primitive {
   uint32_t generation = 0;  // the latest among its variables and arrays
 };
 
+struct WidthMismatch : std::invalid_argument {
+  WidthMismatch() : std::invalid_argument("the operands of a term have unsuitable widths") {}
+};
+
 // Makes and owns terms. Constants are always folded.
 class Graph {
  public:
@@ -89,7 +94,8 @@ class Graph {
 
   uint32_t generation_of(Term variable_or_read) const { return symbols_[variable_or_read->value].generation; }
 
-  // The widths are worked out from the operands, except where the operation leaves the result's open.
+  // The widths are worked out from the operands, except where the operation leaves the result's open. Throws
+  // WidthMismatch.
   Term make(Primitive primitive, Operands operands);
   // Without rewriting.
   Term intern(const Primitive& primitive, const Operands& operands);

@@ -48,7 +48,7 @@ enum class Op : uint8_t {
   approximate,  // what the manual leaves open: see Approximation
   float_from_unsigned,
   float_from_signed,
-  // From here on the operands are floats. Which NaN comes out is not defined.
+  // Which NaN these give is not defined.
   float_add,
   float_multiply,
   float_fma,
@@ -68,8 +68,80 @@ enum class Op : uint8_t {
   float_same,  // the same bits, or both NaN
 };
 
+struct OpTraits {
+  enum class Family : uint8_t { other, product, logic, extreme, comparison };  // of those on integers
+
+  int operands = 0;
+  Family family = Family::other;
+  bool takes_floats = false;
+  bool gives_float = false;
+};
+
+constexpr OpTraits traits_of(Op op) {
+  using enum OpTraits::Family;
+  switch (op) {
+    case Op::constant:
+    case Op::variable: return {0};
+    case Op::read:
+    case Op::zero_extend:
+    case Op::sign_extend:
+    case Op::extract:
+    case Op::count_ones:
+    case Op::leading_zeros:
+    case Op::reverse_bits: return {1};
+    case Op::add:
+    case Op::subtract:
+    case Op::shift_left:
+    case Op::shift_right:
+    case Op::shift_right_signed:
+    case Op::concatenate:
+    case Op::approximate: return {2};
+    case Op::multiply:
+    case Op::multiply_high:
+    case Op::multiply_high_signed:
+    case Op::divide:
+    case Op::divide_signed:
+    case Op::remainder:
+    case Op::remainder_signed: return {2, product};
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor: return {2, logic};
+    case Op::minimum:
+    case Op::minimum_signed:
+    case Op::maximum:
+    case Op::maximum_signed: return {2, extreme};
+    case Op::equal:
+    case Op::less:
+    case Op::less_signed: return {2, comparison};
+    case Op::select: return {3};
+    case Op::float_from_unsigned:
+    case Op::float_from_signed: return {.operands = 1, .gives_float = true};
+    case Op::float_sqrt:
+    case Op::float_negate:
+    case Op::float_absolute:
+    case Op::float_flush:
+    case Op::float_round:
+    case Op::float_convert: return {.operands = 1, .takes_floats = true, .gives_float = true};
+    case Op::float_add:
+    case Op::float_multiply:
+    case Op::float_divide:
+    case Op::float_minimum:
+    case Op::float_maximum: return {.operands = 2, .takes_floats = true, .gives_float = true};
+    case Op::float_fma: return {.operands = 3, .takes_floats = true, .gives_float = true};
+    case Op::float_to_unsigned:
+    case Op::float_to_signed: return {.operands = 1, .takes_floats = true};
+    case Op::float_less:
+    case Op::float_equal:
+    case Op::float_same: return {.operands = 2, .takes_floats = true};
+  }
+  return {};
+}
+
+constexpr int operand_count(Op op) { return traits_of(op).operands; }
+
 // The `value` of an `approximate`. Evaluating one gives a good guess, which no verdict may rest on; all that the prover
-// knows is that one function gives one result for the same operands. From `unspecified` on, the guess is operand 0.
+// knows is that one function gives one result for the same operands. `unspecified` is the first of a range of
+// numbers, for each of which the guess is operand 0.
 enum Approximation : uint8_t {
   exp2,
   log2,
@@ -80,7 +152,7 @@ enum Approximation : uint8_t {
   square_root,
   reciprocal_root,
   quotient,
-  unspecified,
+  unspecified = 9,
 };
 // What is added to an Approximation to tell apart instructions that compute the same function in different ways.
 constexpr uint64_t approximation_variant = 256;
@@ -99,18 +171,11 @@ struct Primitive {
   uint64_t value = 0;
 
   bool operator==(const Primitive&) const = default;
-  bool takes_floats() const { return op >= Op::float_add; }
-  bool gives_float() const { return op >= Op::float_from_unsigned && op <= Op::float_convert; }
+  bool takes_floats() const { return traits_of(op).takes_floats; }
+  bool gives_float() const { return traits_of(op).gives_float; }
+  bool involves_floats() const { return takes_floats() || gives_float(); }
+  bool is_in(OpTraits::Family family) const { return traits_of(op).family == family; }
   Format result_format() const { return op == Op::float_convert ? target : format; }
 };
-
-constexpr int operand_count(Op op) {
-  if (op == Op::constant || op == Op::variable) return 0;
-  if (op == Op::select || op == Op::float_fma) return 3;
-  if (op == Op::concatenate || op == Op::approximate || (op >= Op::add && op <= Op::less_signed)) return 2;
-  bool is_binary = op == Op::float_add || op == Op::float_multiply || op == Op::float_divide ||
-                   op == Op::float_minimum || op == Op::float_maximum || op >= Op::float_less;
-  return is_binary ? 2 : 1;
-}
 
 }  // namespace ptxlab::term

@@ -1,3 +1,20 @@
+// How a launch is guessed from the kernels alone.
+//
+// Given `scale(const float* in, float* out, int n)`, the steps below find that n is a size, that `in` is read and `out`
+// written, that blocks of 256 threads fit, and that it takes ceil(n/256) of them and n elements in each buffer.
+//
+//   usage.cpp      follows each parameter through the PTX: is it read through, compared with the index, divided by?
+//   binding.cpp    decides which parameters of the two kernels are the same argument
+//   arguments.cpp  chooses from those uses which scalars are sizes, and what the other scalars and the buffers hold
+//   geometry.cpp   tries the usual block shapes, and sees how many blocks have work to do
+//   extents.cpp    measures how far each buffer is touched at five sizes, and fits a formula through them
+//
+// The last two run single threads without data (tracer.cpp), which costs microseconds.
+//
+// None of this is sound, and none needs to be. The result is a plan of expressions that a user could have typed, each
+// printed with the option that overrides it, and marked as a guess. A proof states the launch that it is about. An
+// overrun of a guessed size is `unknown`, not `unsafe`. And since one guess can hide a difference, the plan carries
+// variations that each overturn one.
 #include "workload/infer/planner.hpp"
 
 #include "base/error.hpp"
@@ -51,6 +68,8 @@ Inference work_out(const std::vector<KernelInterface>& interfaces, const LaunchO
   for (const auto& interface : interfaces) inference.programs.emplace_back(interface.kernel->program.get());
   bind_arguments(inference);
   if (!inference.plan.obstacle.empty()) return inference;
+  PTXLAB_ASSERT(inference.notes.size() == inference.plan.arguments.size() &&
+                inference.plan.kernels.size() == interfaces.size());
   guess_arguments(inference);
   guess_launch(inference);
   count_in_vectors(inference);

@@ -13,7 +13,7 @@ bool take_in(const semantics::Program& program, const Step& step, std::vector<bo
   switch (step.kind) {
     case Step::Kind::compute:
       if (!needed[step.result]) return false;
-      for (semantics::Slot operand : step.operands) need(operand);
+      for (semantics::Slot operand : step.operands.first_three()) need(operand);
       // A slot that serves within one instruction is needed only from where it is set.
       if (program.slot_bits[step.result] == 0) needed[step.result] = false;
       return true;
@@ -32,7 +32,7 @@ bool take_in(const semantics::Program& program, const Step& step, std::vector<bo
     default: break;
   }
   if (program.slot_bits[step.result] == 0) needed[step.result] = false;
-  if (step.bytes > 0 || step.kind == Step::Kind::branch) need(step.operands[0]);
+  if (step.effects().accesses_memory() || step.kind == Step::Kind::branch) need(step.operands[0]);
   return true;
 }
 
@@ -116,8 +116,10 @@ bool Tracer::access(const Step& step, const Visitor& visit) {
   }
   // The first element of a vector stands for them all.
   if (step.alignment < step.bytes) return true;
-  return touch(address, {.bytes = step.alignment, .is_read = !is_store, .is_written = step.kind != Step::Kind::load},
-               visit);
+  return touch(
+      address,
+      {.bytes = step.alignment, .is_read = step.effects().reads_memory, .is_written = step.effects().writes_memory},
+      visit);
 }
 
 void Tracer::move(const std::vector<semantics::Move>& moves) {
@@ -143,7 +145,7 @@ int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
       bool is_taken = a.is_known ? a.bits != 0 || step.operands[0] == slots::none
                                  : (unknown_visits_[index]++ % 2 == 0) == take_unknown_branches;
       if (is_taken) next = step.target;
-    } else if (step.bytes > 0) {
+    } else if (step.effects().accesses_memory()) {
       if (!access(step, visit)) break;
     } else if (step.kind == Step::Kind::call && !program.routines[program.calls[step.target].routine].is_recursive) {
       move(program.calls[step.target].arguments);

@@ -1,7 +1,0 @@
-#pragma once
-
-namespace ptxlab {
-
-const char* version();
-
-}  // namespace ptxlab

@@ -1,0 +1,61 @@
+"""The worker, guarded memory and timing: against the stand-in driver, and against the real one where there is a GPU."""
+
+import pytest
+from harness import BINARY, ROOT
+
+KERNELS = ROOT / "tests/driver/kernels.cu"
+TESTS = ("--only", "results", "--proof-time", 0)
+
+
+@pytest.fixture(params=["stand-in", pytest.param("real", marks=pytest.mark.gpu)], autouse=True)
+def driver(request, ptxlab):
+    if request.param == "stand-in":
+        ptxlab.environment["LD_LIBRARY_PATH"] = str(BINARY.parent / "stand-in")
+
+
+def compare(ptxlab, pairs, *options, source=KERNELS):
+    chosen = [word for pair in pairs.split() for word in ("--pair", pair)]
+    return ptxlab.json("compare", source, "--device", 0, "--size", 256, *chosen, *options)["comparisons"]
+
+
+@pytest.mark.parametrize("place", [(), ("--on", "local")], ids=["here", "behind a relay"])
+def test_a_difference_is_found_and_timed(ptxlab, place):
+    (comparison,) = compare(ptxlab, "quarter:shift_twice", *place)
+    results, speed = comparison["results"], comparison["speed"]
+    assert (results["verdict"], results["device"], speed["source"]) == ("differ", "gpu", "measured")
+    assert [(cell["name"], cell["value"]) for cell in results["witness"]["inputs"]] == [("in[0]", "-1")]
+    assert 0.8 < speed["points"][0]["ratio"] < 1.2
+
+
+@pytest.mark.parametrize("device", [0, "cpu"])
+def test_both_sides_see_the_same_addresses(ptxlab, device):
+    (comparison,) = compare(ptxlab, "tell_address:tell_address_too", *TESTS, "--device", device)
+    assert comparison["results"]["verdict"] == "tested"
+
+
+def test_a_fault_names_its_buffer_and_costs_only_its_pair(ptxlab):
+    # With no PTX, only the unmapped pages and the canaries can see these.
+    ptxlab.nvcc("-cubin", "-arch=sm_90", KERNELS, "-o", "k.cubin")
+    pairs = "halve:read_far halve:write_before halve:quarter"
+    buffers = ("--arg", "0=i32[n]", "--arg", "1=i32[n]")
+    far, before, sound = (each["results"] for each in compare(ptxlab, pairs, *TESTS, *buffers, source="k.cubin"))
+    assert (far["verdict"], before["verdict"], sound["verdict"]) == ("unsafe", "unsafe", "differ")
+    assert "read_far reads or writes outside arg0" in far["reason"]
+    assert "write_before writes before the start of arg1" in before["reason"]
+
+
+def test_a_hang_costs_only_its_pair(ptxlab):
+    hung, sound = (each["results"] for each in compare(ptxlab, "halve:spin halve:quarter", *TESTS, "--timeout", 0.5))
+    assert (hung["verdict"], sound["verdict"]) == ("unknown", "differ") and "spin did not finish" in hung["reason"]
+
+
+@pytest.mark.parametrize("method", ["graph", "cold", "loop"])
+def test_each_launch_is_timed_on_the_same_data(ptxlab, method):
+    # Were the data not restored, each candidate would find its own zeros, and be several times faster.
+    pairs = "keep_data:spend_data keep_fuel:spend_fuel"
+    options = ("--only", "speed", "--timing", method, "--arg", "data=nonzero", "--threshold", 20)
+    buffer, variable = (each["speed"] for each in compare(ptxlab, pairs, *options))
+    assert (buffer["verdict"], variable["verdict"]) == ("no-difference", "no-difference")
+    assert variable["points"][0]["launches_per_sample"] == 1
+    assert (method == "cold") != any("fuel had to be restored" in text for text in variable.get("warnings", []))
+    assert method != "loop" or buffer["points"][0]["launches_per_sample"] > 1
