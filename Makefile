@@ -1,9 +1,11 @@
 # Short cuts around CMake. Each installs what it needs first.
 BUILD := build
-LAUNCHER := $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
-CONFIGURE := cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(LAUNCHER)
+SECONDS := 2
+# Looked for late, since the set-up may only just have installed it.
+LAUNCHER = -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
+CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(LAUNCHER)
 
-.PHONY: all demo test lint format clean
+.PHONY: all demo test lint fuzz format clean
 
 all:
 	@scripts/setup.sh
@@ -25,10 +27,14 @@ lint:
 	@$(CONFIGURE) -DPTXLAB_TESTS=ON >/dev/null
 	scripts/lint.sh $(BUILD)
 
+fuzz:
+	@scripts/setup.sh test fuzz
+	scripts/fuzz.sh $(SECONDS)
+
 format:
 	@scripts/setup.sh lint
 	git ls-files -co --exclude-standard '*.cpp' '*.hpp' | xargs clang-format-22 -i
 	.venv/bin/ruff format --quiet
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) build-fuzz

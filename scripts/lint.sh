@@ -13,9 +13,4 @@ tracked '*.sh' '*.bash' .ci/run | xargs shellcheck
 .venv/bin/ruff check --quiet
 .venv/bin/mypy
 python3 scripts/check_layers.py
-
-# dtl has a member that cannot compile and that nothing calls, and libstdc++ 12 uses its own deprecated functions.
-lenient=(-fdelayed-template-parsing -Wno-delayed-template-parsing-in-cxx20 -Wno-deprecated-declarations
-  -Wno-unknown-warning-option -fno-caret-diagnostics)
-if [ $# = 0 ]; then tracked '*.cpp'; else printf '%s\n' "$@"; fi |
-  xargs -P "$(nproc)" -n 1 clang-tidy-22 -p "$build" --quiet "${lenient[@]/#/--extra-arg=}"
+python3 scripts/tidy.py "$build" "$@"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing to build ptxlab; with `test` or `lint`, also what those need. Safe to run again.
+# Installs what is missing to build ptxlab; with `test`, `lint` or `fuzz`, also what those need. Safe to run again.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -73,7 +73,7 @@ add_wheels() {
   rm -rf "$staging"
 }
 
-apt_install g++ make cmake ninja-build libcli11-dev libtomlplusplus-dev libfmt-dev nlohmann-json3-dev libdtl-dev \
+apt_install g++ make cmake ninja-build ccache libcereal-dev libcli11-dev libtomlplusplus-dev libfmt-dev nlohmann-json3-dev libdtl-dev \
   libboost-math-dev libutf8proc-dev libdw-dev libelf-dev zlib1g-dev libzstd-dev liblz4-dev libxxhash-dev libmpfr-dev
 
 command -v cvc5 >/dev/null || apt_install cvc5
@@ -98,7 +98,7 @@ for purpose in "$@"; do
       apt_install clang-format-22 clang-tidy-22 shellcheck
       [ -x .venv/bin/mypy ] || pip_install ruff mypy
       ;;
-    fuzz) apt_install clang-22 libclang-rt-22-dev libgtest-dev ;;
+    fuzz) apt_install clang-22 libclang-rt-22-dev ;;
     *)
       echo "usage: $0 [test] [lint] [fuzz]" >&2
       exit 2

@@ -2,7 +2,7 @@
 
 #include "model/device.hpp"
 
-// For support/json.hpp; both the worker's messages and saved results hold these.
+// For base/json.hpp; both the worker's messages and saved results hold these.
 namespace ptxlab {
 
 void fields(auto& v, SourceLine& x) {

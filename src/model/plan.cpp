@@ -14,7 +14,6 @@ Shape evaluate_shape(const Strings& expressions, const Variables& variables) {
 }
 
 Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs) {
-  using Kind = Argument::Kind;
   Variables variables = variables_at(plan, inputs.n);
   const KernelPlan& shape = plan.kernels[kernel];
   Launch launch{shape.kernel,
@@ -31,7 +30,7 @@ Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs) {
   for (const Binding& binding : shape.bindings) {
     const Argument& argument = plan.arguments[binding.argument];
     const std::string& content = inputs.contents[binding.argument];
-    if (argument.kind == Kind::scalar) {
+    if (argument.kind == Argument::Kind::scalar) {
       // The kernels may declare one argument with different types, such as int and size_t.
       Scalar type = argument.element.fields[0].type;
       uint64_t bits = read_scalar(content, 0, type);
@@ -39,10 +38,10 @@ Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs) {
                    binding.type == type && binding.divisor == 1
                        ? bits
                        : encode(binding.type, decode(type, bits) / binding.divisor));
-    } else if (argument.kind == Kind::array) {
+    } else if (argument.kind == Argument::Kind::array) {
       uint64_t size = std::min<uint64_t>(inputs.bytes[binding.argument], launch.parameters.size() - binding.offset);
       launch.parameters.replace(binding.offset, size, repeat_to(content, size));
-    } else if (argument.kind == Kind::buffer) {
+    } else if (argument.kind == Argument::Kind::buffer) {
       launch.pointers.push_back({binding.offset, {binding.argument}});
     }
   }

@@ -19,6 +19,12 @@ DATA = ROOT / "tests/data"
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
 
 
+# Most of nvcc's time on a small kernel goes to the headers that cuda_runtime.h pulls in. Defining their include guards
+# leaves them out. A kernel that needs one then fails to compile, and any other gives the same code.
+FEW_HEADERS = "-D__CUDA_RUNTIME_H__ -include device_launch_parameters.h"
+USUAL_HEADERS = "-D_GLIBCXX_BITS_SPECFUN_H -D__SURFACE_INDIRECT_FUNCTIONS_H__ -D__TEXTURE_INDIRECT_FUNCTIONS_H__"
+
+
 @functools.cache
 def doctor():
     return json.loads(subprocess.check_output([BINARY, "doctor", "--json", "-"]))
@@ -116,7 +122,7 @@ class Ptxlab:
         self.binary = BINARY
         self.started = []
         self.folder = folder
-        self.environment = {**os.environ, "PTXLAB_CACHE_DIR": str(cache)}
+        self.environment = {**os.environ, "PTXLAB_CACHE_DIR": str(cache), "NVCC_APPEND_FLAGS": USUAL_HEADERS}
 
     def write(self, name, content):
         path = self.folder / name
@@ -140,15 +146,19 @@ class Ptxlab:
         return self.started[-1]
 
     def run(self, *arguments, status=0, **environment):
-        done = subprocess.run(
-            [self.binary, *map(str, arguments)],
-            cwd=self.folder,
-            env={**self.environment, **environment},
-            capture_output=True,
-            text=True,
-            timeout=300,
-            check=False,
-        )
+        # With few headers first, and with the usual ones if nvcc objects.
+        for headers in (FEW_HEADERS, USUAL_HEADERS):
+            done = subprocess.run(
+                [self.binary, *map(str, arguments)],
+                cwd=self.folder,
+                env={**self.environment, "NVCC_APPEND_FLAGS": headers, **environment},
+                capture_output=True,
+                text=True,
+                timeout=300,
+                check=False,
+            )
+            if done.returncode != 2 or "error" not in done.stderr:
+                break
         assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr
         return done
 
@@ -165,4 +175,4 @@ class Ptxlab:
         return self.json("compare", self.write("k.cu", source), *arguments)["comparisons"][0]
 
     def nvcc(self, *arguments):
-        subprocess.run([tool("nvcc"), *map(str, arguments)], cwd=self.folder, check=True)
+        subprocess.run([tool("nvcc"), *map(str, arguments)], cwd=self.folder, env=self.environment, check=True)

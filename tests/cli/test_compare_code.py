@@ -2,7 +2,7 @@ import os
 import time
 
 import pytest
-from harness import CASES, cases, kernel, pair, tool, words
+from harness import CASES, FEW_HEADERS, USUAL_HEADERS, cases, kernel, pair, tool, words
 
 CODE = ("--only", "code", "--arch", "sm_90")
 
@@ -125,3 +125,10 @@ def test_nothing_in_a_file_name_is_run(ptxlab, name):
     rows = ptxlab.json("compare", f"./{name}", *CODE)["comparisons"][0]["code"]["diff"]
     assert [row["line"] for row in rows if row["change"] == "removed"] == [5]
     assert not list(ptxlab.folder.glob("ran*"))
+
+
+def test_the_headers_that_these_tests_leave_out_change_no_code(ptxlab):
+    for name, flags in (("all", ""), ("usual", USUAL_HEADERS), ("few", FEW_HEADERS)):
+        ptxlab.environment["NVCC_APPEND_FLAGS"] = flags
+        ptxlab.nvcc("-cubin", "-arch=sm_90", CASES / "pairs/bank_padding.cu", "-o", name)
+    assert len({(ptxlab.folder / name).read_bytes() for name in ("all", "usual", "few")}) == 1

@@ -25,7 +25,7 @@ def test_expressions_are_compared_and_their_costs_estimated(ptxlab):
 
 def test_variables_headers_and_a_probe_that_folds(ptxlab):
     header = ptxlab.write("mine.cuh", "__device__ float twice(float v) { return v + v; }")
-    options = ["--type", "float", "--var", "count_of:short", "--include", header, *ON_THE_CPU]
+    options = ["--type", "float", "--var", "count_of:short", "--include", header, "--proof-time", 0, *ON_THE_CPU]
     report = ptxlab.json("expr", "twice(x) + count_of", "count_of + 2 * x", "1.5f", *options)
     assert [parameter["type"] for parameter in report["kernels"][0]["parameters"][:2]] == [
         "const short*",

@@ -3,6 +3,7 @@ from harness import CASES, INDEX, ROOT, cases, has_solver, kernel, pair, words
 
 pytestmark = pytest.mark.gpu
 FLOATS = "const float* in, float* out, int n"
+NEED_A_SOLVER = {"bank_padding", "float4_loads", "grid_constant", "magic_divide", "one_bad_value", "reload_alias"}
 RESULTS = ("--only", "results")
 
 
@@ -18,12 +19,13 @@ def test_shift_example(ptxlab):
 
 
 @pytest.mark.parametrize("case", cases("pairs"), ids=lambda case: case["name"])
-def test_no_false_claim_on_known_pairs(ptxlab, case):
+def test_known_pairs_get_their_verdicts(ptxlab, case):
+    if not has_solver() and case["name"] in NEED_A_SOLVER:
+        case = {**case, "results": "tested"}
     source = CASES / "pairs" / f"{case['name']}.cu"
     results = ptxlab.json("compare", source, *RESULTS, *words(case["options"]))["comparisons"][0]["results"]
-    is_needle = case["name"] == "one_bad_value" and not has_solver()
-    is_unequal = case["truth"] == "unequal" and not is_needle
-    assert results["verdict"] in (["differ", "unsafe"] if is_unequal else ["identical", "proved", "bounded", "tested"])
+    # index_width's kernels differ only at a size that no default reaches.
+    assert results["verdict"] in (words(case["results"], ",") or ["proved" if has_solver() else "tested"])
 
 
 def test_kernels_that_write_nothing_are_not_called_equal(ptxlab):

@@ -26,7 +26,7 @@ def test_a_program_outside_the_tree_uses_the_library(ptxlab, prefix):
     for step in (["-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}"], ["--build", "build"]):
         subprocess.run(["cmake", *step], cwd=project, check=True, capture_output=True)
     ptxlab.binary = project / "build/compare"
-    
+
     done = ptxlab.run(CASES / "pairs/signed_halve.cu", status=1)
     assert "in[0] = -1" in done.stdout and done.stderr == ""
     assert ptxlab.error("missing.cu").startswith("missing.cu: ")
@@ -34,9 +34,24 @@ def test_a_program_outside_the_tree_uses_the_library(ptxlab, prefix):
 
 def test_the_library_leaves_the_process_alone(prefix):
     library = prefix / "lib/libptxlab.so"
-    imports = {line.split()[-1].split("@")[0] for line in subprocess.check_output(["nm", "-Du", library], text=True).splitlines()}
+    imports = {
+        line.split()[-1].split("@")[0]
+        for line in subprocess.check_output(["nm", "-Du", library], text=True).splitlines()
+    }
     assert "posix_spawnp" in imports and b"/proc/self/exe" not in library.read_bytes()
-    assert not imports & {"sigaction", "signal", "prctl", "exit", "_exit", "setenv", "chdir", "stdout", "puts", "_ZSt4cout", "_ZSt4cerr"}
+    assert not imports & {
+        "sigaction",
+        "signal",
+        "prctl",
+        "exit",
+        "_exit",
+        "setenv",
+        "chdir",
+        "stdout",
+        "puts",
+        "_ZSt4cout",
+        "_ZSt4cerr",
+    }
 
 
 def test_cmake_install(ptxlab, prefix):

@@ -66,7 +66,7 @@ def test_a_full_disk(ptxlab, scratch):
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300k", "none", scratch], capture_output=True).returncode:
         pytest.skip("a small disk cannot be mounted here")
     try:
-        assert "no space left on the disk" in ptxlab.error(*CODE)
+        assert "no space left on the disk" in ptxlab.error(*CODE, NVCC_APPEND_FLAGS="")
         assert not list(scratch.iterdir())
         (scratch / "filler").write_bytes(bytes(300 << 10))
         assert '"different"' in ptxlab.run(*CODE, TMPDIR="/tmp", PTXLAB_CACHE_DIR=str(scratch)).stdout

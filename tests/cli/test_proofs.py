@@ -1,9 +1,11 @@
 """The results verdict without a GPU. Each case is a pair of kernels with its verdict on top."""
 
+import functools
+import json
 import re
 
 import pytest
-from harness import CASES, INDEX, cases, pair, words
+from harness import CASES, INDEX, Ptxlab, cases, kernel, pair, words
 
 FLOATS = "const float* in, float* out, int n"
 WORDS = "const unsigned* in, unsigned* out, int n"
@@ -310,29 +312,41 @@ def results_of(ptxlab, source, *options):
 
 @pytest.mark.parametrize("case", cases("pairs"), ids=lambda case: case["name"])
 def test_the_cases_hold(ptxlab, case):
-    results = results_of(ptxlab, (CASES / "pairs" / f"{case['name']}.cu").read_text(), *words(case["options"]))
+    report = ptxlab.json("compare", CASES / "pairs" / f"{case['name']}.cu", *ON_THE_CPU, *words(case["options"]))
+    results = report["comparisons"][0]["results"]
     assert results["verdict"] in (words(case["results"], ",") or ["proved", "bounded", "tested"])
     assert case["assumption"] in ["-", *(assumption["kind"] for assumption in results["assumptions"])]
     assert ("witness" in results) == (results["verdict"] == "differ")
 
 
-@pytest.fixture(scope="module")
-def all_pairs(tmp_path_factory):
-    """In one file, which is compiled once."""
-    path = tmp_path_factory.mktemp("pairs") / "pairs.cu"
-    sources = [re.sub(r"void ([ab])\(", rf"void \g<1>{index}(", case[1]) for index, case in enumerate(PAIRS.values())]
-    path.write_text("".join(sources))
-    return path
-
-
-@pytest.mark.parametrize("name", PAIRS)
-def test_verdict(ptxlab, all_pairs, name):
+def options_of(name):
     verdict, _, *options = PAIRS[name]
-    index = list(PAIRS).index(name)
     # A slow machine must not change a verdict.
-    patience = ["--proof-time", 60 if verdict not in ("tested", "unknown") else 2]
-    report = ptxlab.json("compare", all_pairs, "--pair", f"a{index}:b{index}", *ON_THE_CPU, *patience, *options)
-    assert report["comparisons"][0]["results"]["verdict"] == verdict, report["comparisons"][0]["results"]
+    return ("--proof-time", 60 if verdict not in ("tested", "unknown") else 2, *options)
+
+
+@pytest.fixture(scope="module")
+def verdicts(tmp_path_factory, shared_cache):
+    """All the pairs stand in one file, and those with the same options are compared in one run."""
+    tool = Ptxlab(tmp_path_factory.mktemp("pairs"), shared_cache)
+    numbers = {name: number for number, name in enumerate(PAIRS)}
+    sources = [re.sub(r"void ([ab])\(", rf"void \g<1>{numbers[name]}(", case[1]) for name, case in PAIRS.items()]
+    tool.write("pairs.cu", "".join(sources))
+
+    @functools.cache
+    def compare(options):
+        names = [name for name in PAIRS if options_of(name) == options]
+        pairs = [f"--pair=a{numbers[name]}:b{numbers[name]}" for name in names]
+        done = tool.run("compare", "pairs.cu", "--json", "-", *pairs, *ON_THE_CPU, *options, NVCC_APPEND_FLAGS="")
+        return dict(zip(names, json.loads(done.stdout)["comparisons"], strict=True))
+
+    return lambda name: compare(options_of(name))[name]["results"]
+
+
+@pytest.mark.xdist_group("verdicts")
+@pytest.mark.parametrize("name", PAIRS)
+def test_verdict(verdicts, name):
+    assert verdicts(name)["verdict"] == PAIRS[name][0], verdicts(name)
 
 
 def test_a_witness_meets_the_assumptions(ptxlab):
@@ -384,3 +398,17 @@ def test_the_reproducer_stands_alone_and_replaces_no_source(ptxlab):
     (ptxlab.folder / "k.cu").unlink()
     assert "out[0] is 0 and -1" in (ptxlab.folder / "show.cu").read_text()
     ptxlab.nvcc("-c", "show.cu")
+
+
+def test_a_built_file_is_run_and_proved_from_the_ptx_that_it_stores(ptxlab):
+    ptxlab.write("k.cu", pair(HALVE, BIASED_SHIFT) + kernel("c", "out[i] = in[i] >> 1;"))
+    ptxlab.nvcc("-fatbin", "-arch=sm_90", "k.cu")
+    comparisons = ptxlab.json("compare", "k.fatbin", *ON_THE_CPU)["comparisons"]
+    assert [each["results"]["verdict"] for each in comparisons] == ["proved", "differ"]
+
+
+def test_ptx_for_another_architecture_does_not_stand_for_the_machine_code(ptxlab):
+    ptxlab.write("k.cu", pair("out[i] = 1;", "\n#if __CUDA_ARCH__ == 800\nout[i] = 2;\n#else\nout[i] = 1;\n#endif"))
+    ptxlab.nvcc("-fatbin", "-gencode=arch=compute_80,code=sm_90", "-gencode=arch=compute_90,code=compute_90", "k.cu")
+    results = ptxlab.json("compare", "k.fatbin", *ON_THE_CPU)["comparisons"][0]["results"]
+    assert results["verdict"] == "unknown" and "takes PTX" in results["reason"]

@@ -56,14 +56,14 @@ using Thread = std::function<bool(const uint64_t*, int)>;
 
 Thread each_element(const std::function<void(uint64_t, uint64_t, int)>& body) {
   return [=](const uint64_t* words, int i) {
-    if (i < static_cast<int>(words[2])) body(words[0], words[1], i);
+    if (std::cmp_less(i, words[2])) body(words[0], words[1], i);
     return false;
   };
 }
 
 Thread on_data(int left) {
   return [=](const uint64_t* words, int i) {
-    return i < static_cast<int>(words[1]) && std::exchange(element(words[0], i), left) != 0;
+    return std::cmp_less(i, words[1]) && std::exchange(element(words[0], i), left) != 0;
   };
 }
 
@@ -87,7 +87,7 @@ const Thread* kernel_named(const std::string& name) {
       {"spin", each_element([](Start, Start, int) { ::sleep(1000); })},
       {"quarter_by_table",
        [](const uint64_t* words, int i) {
-         if (i < static_cast<int>(words[1]))
+         if (std::cmp_less(i, words[1]))
            element(element<Start>(words[0], 1), i) = element(element<Start>(words[0], 0), i) / 4;
          return false;
        }},

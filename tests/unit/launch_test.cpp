@@ -18,6 +18,33 @@ TEST(Expression, DividesAsCDoesExceptInsideCeil) {
   EXPECT_EQ(error_of([&] { evaluate("2 * m", variables); }), "in '2 * m': 'm' is not known; the variables are n");
 }
 
+TEST(Expression, ErrorsSayWhere) {
+  EXPECT_EQ(error_of([] { evaluate("(1 + 2", {}); }), "in '(1 + 2': expected ')' at column 7");
+  EXPECT_EQ(error_of([] { evaluate("1 && 2", {}); }), "in '1 && 2': '&&' cannot stand here");
+  EXPECT_EQ(error_of([] { evaluate("floor(1, 2)", {}); }), "in 'floor(1, 2)': floor takes one number");
+}
+
+// Against sums of products, worked out as the text is written.
+TEST(Expression, FollowsCsPrecedence) {
+  for_seeds(300, [](Random& random) {
+    std::string text = "0";
+    int64_t sum = 0;
+    for (uint64_t terms = random.below(5); terms > 0; --terms) {
+      auto product = static_cast<int64_t>(random.below(50));
+      bool subtracts = random.below(2) == 0;
+      text += sformat("{}{}", subtracts ? " - " : "+", product);
+      for (uint64_t factors = random.below(4); factors > 0; --factors) {
+        auto factor = static_cast<int64_t>(1 + random.below(9));
+        char sign = "*/%"[random.below(3)];
+        text += sformat("{}{}", sign, factor);
+        product = sign == '*' ? product * factor : sign == '/' ? product / factor : product % factor;
+      }
+      sum += subtracts ? -product : product;
+    }
+    EXPECT_EQ(evaluate(text + " << 1 + 1", {}), 4 * sum) << text;
+  });
+}
+
 TEST(Scalar, EveryHalfValueSurvivesARoundTrip) {
   for (Scalar type : {Scalar::f16, Scalar::bf16}) {
     for (uint64_t bits = 0; bits < 65536; ++bits) {

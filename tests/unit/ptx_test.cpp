@@ -1,6 +1,7 @@
 #include "analysis/diff/ptx_form.hpp"
 #include "check.hpp"
 #include "code/ptx/module.hpp"
+#include "model/semantics/program.hpp"
 
 namespace ptxlab {
 namespace {
@@ -58,6 +59,25 @@ TEST(PtxForm, EverythingElseDoes) {
   EXPECT_NE(digest_with("call f;", ".func f() { ret; }"), digest_with("call f;", ".func f() { trap; }"));
   // The inner %r1 is another register.
   EXPECT_NE(digest_with(first + "{ .reg .b32 %r1; mov.u32 %r1, 5; }"), digest_with(first + "{ mov.u32 %r1, 5; }"));
+}
+
+TEST(Step, TakesAnyNumberOfOperands) {
+  semantics::Operands operands = {21, 22, 23, 24, 25};
+  operands.set(7, 28);
+  EXPECT_EQ((std::vector{operands[2], operands[4], operands[5], operands[7], operands[99]}),
+            (std::vector<semantics::Slot>{23, 25, semantics::slots::none, 28, semantics::slots::none}));
+  EXPECT_TRUE(operands.contains(25) && !operands.contains(26));
+}
+
+TEST(Lowering, AMalformedInstructionIsUnsupportedAndNoError) {
+  for (const char* text :
+       {"add.s32 %r0, %r1;", "add %r0, %r1, %r1;", "testp.odd.f32 %p, %r1;", "add.f32 %r0, %r1, 1e999;",
+        "redux.sync.s32 %r0, %r1, -1;", "mov.b64 {%r0, %r1, %r1}, 0;", "prmt.b32.sideways %r0, %r1, %r1, 0;",
+        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%r0}, {%r1}, {%r1}, {%r1};"}) {
+    auto module = ptx::parse(
+        sformat(".version 8.0\n.target sm_90\n.entry k() {{ .reg .b32 %r<2>; .reg .pred %p; {} }}", text), "k.ptx");
+    EXPECT_TRUE(semantics::lower(module, module.functions[0]).has(semantics::Step::Kind::unsupported)) << text;
+  }
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ Launch launch_of(const std::string& name, const std::vector<Address>& targets, i
   return launch;
 }
 
-constexpr Address in{0};
-constexpr Address out{1};
+constexpr Address in_buffer{0};
+constexpr Address out_buffer{1};
 constexpr Address middle{2, 64};  // not at the start of its buffer
 constexpr Address table{3};
 using Operations = std::vector<Operation>;
@@ -67,8 +67,11 @@ class TwoSides : public WorkloadSource {
     Workload made{buffers_for(space_, inputs), {{"two", sides_[0](inputs.n)}, {"one", sides_[1](inputs.n)}}};
     made.buffers.push_back(
         {.name = "scratch", .size = 64 + inputs.bytes[0], .pattern = "?", .role = Buffer::Role::scratch});
-    made.buffers.push_back(
-        {.name = "table", .size = 16, .pattern = "?", .pointers = {{0, in}, {8, out}}, .role = Buffer::Role::input});
+    made.buffers.push_back({.name = "table",
+                            .size = 16,
+                            .pattern = "?",
+                            .pointers = {{0, in_buffer}, {8, out_buffer}},
+                            .role = Buffer::Role::input});
     return made;
   }
 
@@ -80,11 +83,13 @@ class TwoSides : public WorkloadSource {
 };
 
 MakeSide in_two_launches(const std::string& first, const std::string& second) {
-  return [=](int64_t n) { return Operations{launch_of(first, {in, middle}, n), launch_of(second, {middle, out}, n)}; };
+  return [=](int64_t n) {
+    return Operations{launch_of(first, {in_buffer, middle}, n), launch_of(second, {middle, out_buffer}, n)};
+  };
 }
 
 MakeSide in_one_launch(const std::string& name) {
-  return [=](int64_t n) { return Operations{launch_of(name, {in, out}, n)}; };
+  return [=](int64_t n) { return Operations{launch_of(name, {in_buffer, out_buffer}, n)}; };
 }
 
 std::unique_ptr<Device> start_device(const std::string& kind) {
@@ -121,9 +126,9 @@ TEST_P(Workloads, ALaunchSeesWhatTheOneBeforeLeft) {
   ASSERT_FALSE(outcome.fault) << outcome.fault->message;
   const auto& buffers = outcome.value.buffers;
   for (uint64_t offset = 0; offset < 400; offset += 4)
-    ASSERT_EQ(static_cast<int32_t>(read_scalar(buffers[out.buffer].content, offset, Scalar::i32)),
-              static_cast<int32_t>(read_scalar(workload.buffers[in.buffer].pattern, offset, Scalar::i32)) / 4);
-  EXPECT_FALSE(buffers[in.buffer].changed);
+    ASSERT_EQ(static_cast<int32_t>(read_scalar(buffers[out_buffer.buffer].content, offset, Scalar::i32)),
+              static_cast<int32_t>(read_scalar(workload.buffers[in_buffer.buffer].pattern, offset, Scalar::i32)) / 4);
+  EXPECT_FALSE(buffers[in_buffer.buffer].changed);
   EXPECT_EQ(buffers[middle.buffer].content.substr(0, 64), std::string(64, '?'));
 }
 
@@ -137,11 +142,14 @@ TEST_P(Workloads, TwoLaunchesAgreeWithOne) {
 TEST_P(Workloads, CopiesFillsAndPointersInBuffers) {
   MakeSide roundabout = [](int64_t n) {
     auto bytes = static_cast<uint64_t>(4 * n);
-    return Operations{launch_of("quarter_by_table", {table}, n), Copy{middle, out, bytes}, Fill{out, bytes, 0xff},
-                      Copy{out, middle, bytes}, Fill{{out.buffer, 1}, 2, 7}};
+    return Operations{launch_of("quarter_by_table", {table}, n), Copy{middle, out_buffer, bytes},
+                      Fill{out_buffer, bytes, 0xff}, Copy{out_buffer, middle, bytes},
+                      Fill{{out_buffer.buffer, 1}, 2, 7}};
   };
   auto direct = [](uint8_t value) {
-    return [=](int64_t n) { return Operations{launch_of("quarter", {in, out}, n), Fill{{out.buffer, 1}, 2, value}}; };
+    return [=](int64_t n) {
+      return Operations{launch_of("quarter", {in_buffer, out_buffer}, n), Fill{{out_buffer.buffer, 1}, 2, value}};
+    };
   };
   EXPECT_EQ(results_on(*device, TwoSides(roundabout, direct(7))).verdict, ResultsVerdict::tested);
   auto witness = results_on(*device, TwoSides(roundabout, direct(8))).witness.value();
@@ -170,7 +178,8 @@ TEST_P(Workloads, BuffersHaveTheSameAddressOnEveryDevice) {
   Workload workload = TwoSides(in_one_launch("tell_address"), in_one_launch("tell_address_too")).at(1);
   for (size_t side : {0, 1}) {
     auto result = device->run(workload, side, {.guard = Guard::before}).value;
-    EXPECT_EQ(read_scalar(result.buffers.at(out.buffer).content, 0, Scalar::u32), semantics::buffer_address(0) >> 40);
+    EXPECT_EQ(read_scalar(result.buffers.at(out_buffer.buffer).content, 0, Scalar::u32),
+              semantics::buffer_address(0) >> 40);
   }
 }
 
@@ -190,8 +199,9 @@ TEST(Timing, TwoLaunchesTakeLongerThanOneInEveryMethod) {
 
 TEST(Reproducer, RunsEveryOperationOfBothSides) {
   MakeSide baseline = [](int64_t n) {
-    return Operations{Fill{out, 4, 1}, launch_of("halve", {in, middle}, n), launch_of("halve", {middle, out}, n),
-                      Copy{middle, out, 4}, launch_of("quarter_by_table", {table}, n)};
+    return Operations{Fill{out_buffer, 4, 1}, launch_of("halve", {in_buffer, middle}, n),
+                      launch_of("halve", {middle, out_buffer}, n), Copy{middle, out_buffer, 4},
+                      launch_of("quarter_by_table", {table}, n)};
   };
   cpu::Interpreter interpreter;
   std::string text = prove::reproducer(results_on(interpreter, TwoSides(baseline, in_one_launch("shift_twice"))));
@@ -214,7 +224,8 @@ TEST(Interpreter, ALaunchOrdersItsAccessesBeforeTheNext) {
       results_on(interpreter, TwoSides(in_two_launches("halve", "reverse"), in_two_launches("reverse", "halve")));
   EXPECT_EQ(results.verdict, ResultsVerdict::tested) << results.reason;
   MakeSide in_place = [](int64_t n) {
-    return Operations{launch_of("halve", {in, out}, n), launch_of("reverse", {out, out}, n)};
+    return Operations{launch_of("halve", {in_buffer, out_buffer}, n),
+                      launch_of("reverse", {out_buffer, out_buffer}, n)};
   };
   auto fault = interpreter.run(TwoSides(in_place, in_place).at(256), 0, {}).fault.value();
   EXPECT_EQ(fault.kind, Fault::Kind::race);
@@ -224,8 +235,8 @@ TEST(Interpreter, ALaunchOrdersItsAccessesBeforeTheNext) {
 TEST(Interpreter, AnInexactValueStaysSoThroughLaunchesAndCopies) {
   cpu::Interpreter interpreter;
   MakeSide copied = [](int64_t n) {
-    return Operations{launch_of("halve", {in, out}, n), launch_of("approximate", {in, middle}, n),
-                      Copy{out, middle, static_cast<uint64_t>(4 * n)}};
+    return Operations{launch_of("halve", {in_buffer, out_buffer}, n), launch_of("approximate", {in_buffer, middle}, n),
+                      Copy{out_buffer, middle, static_cast<uint64_t>(4 * n)}};
   };
   for (const MakeSide& side : {in_two_launches("approximate", "halve"), copied}) {
     auto results = results_on(interpreter, TwoSides(side, in_one_launch("quarter")));
@@ -236,7 +247,7 @@ TEST(Interpreter, AnInexactValueStaysSoThroughLaunchesAndCopies) {
 
 TEST(Invariants, ACopyOutOfBoundsIsRefused) {
   MakeSide side = [](int64_t n) {
-    return Operations{launch_of("halve", {in, out}, n), Copy{out, {in.buffer, 4}, 400}};
+    return Operations{launch_of("halve", {in_buffer, out_buffer}, n), Copy{out_buffer, {in_buffer.buffer, 4}, 400}};
   };
   EXPECT_THROW(check_invariants(TwoSides(side, side).at(100)), std::logic_error);
 }

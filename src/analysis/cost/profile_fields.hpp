@@ -1,4 +1,4 @@
-// The keys of a profile, for support/json.hpp.
+// The keys of a profile, for base/json.hpp.
 #pragma once
 
 #include "analysis/cost/profile.hpp"

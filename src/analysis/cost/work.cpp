@@ -71,10 +71,10 @@ std::pair<std::string, double> Work::busiest() const {
 }
 
 double Work::crowding() const {
-  constexpr double softness = 8;
+  constexpr double pipe_softness = 8;
   double sum = 0;
-  for (const auto& [pipe, cycles] : pipes) sum += std::pow(cycles / busiest().second, softness);
-  return std::pow(sum, 1 / softness);
+  for (const auto& [pipe, cycles] : pipes) sum += std::pow(cycles / busiest().second, pipe_softness);
+  return std::pow(sum, 1 / pipe_softness);
 }
 
 Work work_of(const std::vector<Executed>& executed, const Profile& profile, double load_cycles) {

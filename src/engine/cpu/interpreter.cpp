@@ -43,7 +43,7 @@ std::string run_blocks(const RunningLaunch& running) {
 }
 
 // Refuses what a GPU would.
-const semantics::Program& checked(const semantics::Program& program, const Launch& launch) {
+void check_launch(const semantics::Program& program, const Launch& launch) {
   constexpr int64_t most_shared_bytes = 227 << 10;
   auto refuse = [](const std::string& why) { throw FaultError({Fault::Kind::rejected, why}); };
   if (volume(launch.block) > program.most_threads || launch.block[2] > 64)
@@ -52,7 +52,6 @@ const semantics::Program& checked(const semantics::Program& program, const Launc
   if (launch.shared_bytes > most_shared_bytes) refuse("no GPU has that much shared memory");
   if (launch.parameters.size() != program.objects[0].size)
     throw FaultError({Fault::Kind::unsupported, "its PTX and its machine code disagree on the parameters"});
-  return program;
 }
 
 }  // namespace
@@ -60,8 +59,9 @@ const semantics::Program& checked(const semantics::Program& program, const Launc
 RunningLaunch::RunningLaunch(RunningSide& side, const Launch& started)
     : run(side),
       launch(started),
-      program(checked(*side.programs.at(started.kernel), started)),
+      program(*side.programs.at(started.kernel)),
       first_origin(side.origins.first_of(program)) {
+  check_launch(program, launch);
   side.memory.start_launch(launch, program);
   evaluators.reserve(program.steps.size());
   for (const auto& step : program.steps)

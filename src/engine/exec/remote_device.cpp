@@ -107,7 +107,7 @@ namespace {
 using Transfer = ChildProcess::Transfer;
 
 // A busy relay is heard from every second.
-constexpr double patience = 30;
+constexpr double relay_patience = 30;
 
 std::string last_lines(const std::string& text, size_t count) {
   Strings lines;
@@ -151,7 +151,7 @@ void RemoteDevice::wait_for_relay(const std::function<void(const std::string&)>&
     if (!heard.ends_with(sformat("{}\n", wants_binary))) continue;
     progress("copying ptxlab to " + remote_.name);
     if (sent == files_.size()) lose("it asks for ptxlab again");
-    require(carrier_->write(Bytes::map_file(files_[sent++]).view(), patience));
+    require(carrier_->write(Bytes::map_file(files_[sent++]).view(), relay_patience));
   }
 }
 
@@ -184,17 +184,17 @@ void RemoteDevice::lose(const std::string& how) {
 }
 
 void RemoteDevice::require(Transfer transfer) {
-  if (transfer == Transfer::timed_out) lose(sformat("it was silent for {} s", patience));
+  if (transfer == Transfer::timed_out) lose(sformat("it was silent for {} s", relay_patience));
   if (transfer == Transfer::closed)
     lose(remote_.kind == RemoteHost::Kind::slurm ? "the job ended" : "the connection ended");
 }
 
 Reply RemoteDevice::ask(const Request& request) {
   if (!loss_.empty()) throw DeviceLost(loss_);
-  require(carrier_->write(writer_.encode(request), patience));
+  require(carrier_->write(writer_.encode(request), relay_patience));
   Reply reply;
   try {
-    require(receive(*carrier_, reply, patience, patience));
+    require(receive(*carrier_, reply, relay_patience, relay_patience));
   } catch (const Error& error) {
     lose(error.what());
   }

@@ -44,6 +44,7 @@ class GuardedMemory {
   GuardedMemory(CUdevice device, uint64_t size, uint64_t wanted_address);
   GuardedMemory(const GuardedMemory&) = delete;
   GuardedMemory& operator=(const GuardedMemory&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): a driver that can map memory has the functions to unmap it.
   ~GuardedMemory() { release(); }
 
   static uint64_t page_size(CUdevice device);

@@ -5,8 +5,12 @@
 
 namespace ptxlab::symbolic {
 
+namespace {
+
 using Kind = Step::Kind;
 namespace slots = semantics::slots;
+
+}  // namespace
 
 Thread::Thread(Trace& trace, LoopPolicy& loops, const ThreadIndices& indices)
     : trace_(trace),

@@ -116,7 +116,7 @@ Slot Emitter::register_of(const ptx::Operand& operand) {
 void Emitter::write(const ptx::Operand& operand, Term value, bool is_signed) {
   if (operand.text == "_") return;
   if (operand.kind == OperandKind::vector) {
-    require(!operand.parts.empty());
+    require(!operand.parts.empty() && value.bits() % operand.parts.size() == 0);
     int bits = value.bits() / static_cast<int>(operand.parts.size());
     for (int index = 0; index < std::ssize(operand.parts); ++index)
       write(operand.parts[index], extract(value, index * bits, bits));

@@ -140,8 +140,7 @@ constexpr OpTraits traits_of(Op op) {
 constexpr int operand_count(Op op) { return traits_of(op).operands; }
 
 // The `value` of an `approximate`. Evaluating one gives a good guess, which no verdict may rest on; all that the prover
-// knows is that one function gives one result for the same operands. `unspecified` is the first of a range of
-// numbers, for each of which the guess is operand 0.
+// knows is that one function gives one result for the same operands.
 enum Approximation : uint8_t {
   exp2,
   log2,
@@ -152,8 +151,9 @@ enum Approximation : uint8_t {
   square_root,
   reciprocal_root,
   quotient,
-  unspecified = 9,
 };
+// This and every greater number stands for a result that the manual does not specify at all. Its guess is operand 0.
+constexpr uint64_t unspecified = 16;
 // What is added to an Approximation to tell apart instructions that compute the same function in different ways.
 constexpr uint64_t approximation_variant = 256;
 
