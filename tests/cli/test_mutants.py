@@ -8,7 +8,7 @@ from mutants import check, mutants
 EQUAL = {2, 3, 4, 6, 10, 11, 14, 15}
 
 
-@pytest.mark.parametrize(("number", "mutant"), enumerate(mutants(16)), ids=range(16))
+@pytest.mark.parametrize(("number", "mutant"), list(enumerate(mutants(16))), ids=range(16))
 def test_the_verdict_is_right_and_no_run_contradicts_it(ptxlab, number, mutant):
     verdict, contradiction = check(ptxlab, mutant, 0 if has_gpu() else "cpu")
     assert contradiction is None

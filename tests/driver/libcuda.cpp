@@ -144,6 +144,8 @@ CUresult cuMemGetAllocationGranularity(size_t* size, const CUmemAllocationProp*,
   return give(size, 1 << 16);
 }
 CUresult cuMemAddressReserve(CUdeviceptr* start, size_t size, size_t, CUdeviceptr wanted, unsigned long long) {
+  constexpr CUdeviceptr drivers_own = CUdeviceptr{1} << 40;
+  if (wanted <= drivers_own && drivers_own < wanted + size) wanted = 0;
   void* reserved =
       ::mmap(reinterpret_cast<void*>(wanted), size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return reserved == MAP_FAILED ? CUDA_ERROR_OUT_OF_MEMORY : give(start, reserved);

@@ -216,10 +216,12 @@ struct Program {
 constexpr int near_shift = 20;
 constexpr int far_shift = 40;
 constexpr size_t most_objects = 1022;
-constexpr uint64_t first_object_window = 1 << 20;  // of the far ones
+// Of the far windows. NVIDIA's driver keeps window 1 for itself, and a GPU is asked for the same addresses.
+constexpr uint64_t first_buffer_window = 2;
+constexpr uint64_t first_object_window = 1 << 20;
 
 // It depends on no kernel, so every launch of a workload sees the same.
-constexpr uint64_t buffer_address(size_t buffer) { return uint64_t{buffer + 1} << far_shift; }
+constexpr uint64_t buffer_address(size_t buffer) { return (first_buffer_window + buffer) << far_shift; }
 
 constexpr uint64_t address_of(Space space, size_t object) {
   return space == Space::global ? (first_object_window + object) << far_shift
@@ -229,7 +231,7 @@ constexpr uint64_t address_of(Space space, size_t object) {
 // The nearest object or buffer, where the buffers are numbered after the objects. Huge if there is none.
 constexpr size_t index_at(uint64_t address, size_t object_count) {
   uint64_t window = (address + (uint64_t{1} << (far_shift - 1))) >> far_shift;
-  if (window > 0 && window < first_object_window) return object_count + window - 1;
+  if (window >= first_buffer_window && window < first_object_window) return object_count + window - first_buffer_window;
   size_t object = address >> 32 != 0 ? window - first_object_window
                                      : ((address + (1 << (near_shift - 1))) >> near_shift & 1023) - 1;
   return object < object_count ? object : SIZE_MAX;
