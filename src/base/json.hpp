@@ -49,8 +49,6 @@ struct FieldWriter {
   void unless_empty(const char* key, const T& field) {
     if (!field.empty()) (*this)(key, field);
   }
-  // Raw bytes; only for the binary encodings.
-  void blob(const char* key, const std::string& bytes) { object[key] = Value::binary({bytes.begin(), bytes.end()}); }
 };
 
 struct FieldReader {
@@ -64,10 +62,6 @@ struct FieldReader {
   template <class T>
   void unless_empty(const char* key, T& field) {
     (*this)(key, field);
-  }
-  void blob(const char* key, std::string& bytes) {
-    const auto& binary = object.at(key).get_binary();
-    bytes.assign(reinterpret_cast<const char*>(binary.data()), binary.size());
   }
 };
 
