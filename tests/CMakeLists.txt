@@ -14,6 +14,10 @@ set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CX
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/stand-in)
 add_dependencies(unit_tests ptxlab stand_in_driver)
 
+# The program with libraries beside it, as a wheel has it.
+add_executable(ptxlab_with_libraries $<TARGET_OBJECTS:ptxlab>)
+target_link_libraries(ptxlab_with_libraries PRIVATE ptxlab_core ptxlab_shared_libraries)
+
 add_executable(library_checks ../benchmarks/library_checks.cpp)
 target_compile_options(library_checks PRIVATE -O0)
 target_link_libraries(library_checks PRIVATE ptxlab_core ptxlab_program_libraries)

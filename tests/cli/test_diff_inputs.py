@@ -68,6 +68,8 @@ def test_a_callee_in_another_object(ptxlab):
             f"{side}/f.o",
         )
     assert changes(ptxlab.json("diff", "old", "new", status=1)) == [("caller", "caller", "different")]
+    compared = ptxlab.json("compare", "old", "new", "--only", "code")["comparisons"]
+    assert [each["code"]["verdict"] for each in compared] == ["different", "identical"]
     library = Path(tool("nvcc")).resolve().parents[1] / "lib"
     for side in ("old", "new"):
         ptxlab.nvcc(

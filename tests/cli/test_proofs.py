@@ -354,6 +354,12 @@ def test_a_witness_meets_the_assumptions(ptxlab):
     assert [(cell["name"], cell["value"]) for cell in results["witness"]["inputs"]] == [("in[0]", "-5")]
 
 
+def test_an_assumption_reads_octal_as_c_does(ptxlab):
+    results = results_of(ptxlab, pair(HALVE, "out[i] = in[i] >> 1;"), "--assume", "in[i] == 010 - 11")
+    assert results["witness"]["inputs"][0]["value"] == "-3"
+    assert "octal" in ptxlab.error("compare", "k.cu", "--assume", "in[i] > 09")
+
+
 def test_assumptions_are_listed_and_must_hold_together(ptxlab):
     results = results_of(ptxlab, pair(HALVE, "out[i] = in[i] >> 1;"), "--assume", "in[i] >= 0")
     assert {"kind": "user", "text": "in[i] >= 0"} in results["assumptions"]
@@ -405,6 +411,15 @@ def test_a_built_file_is_run_and_proved_from_the_ptx_that_it_stores(ptxlab):
     ptxlab.nvcc("-fatbin", "-arch=sm_90", "k.cu")
     comparisons = ptxlab.json("compare", "k.fatbin", *ON_THE_CPU)["comparisons"]
     assert [each["results"]["verdict"] for each in comparisons] == ["proved", "differ"]
+    assert "stored-ptx" in [each["kind"] for each in comparisons[0]["results"]["assumptions"]]
+
+
+def test_the_same_stored_ptx_says_nothing_of_different_machine_code(ptxlab):
+    ptxlab.write("k.cu", kernel("k", "out[i] = in[i] * in[i] - in[0];", "const float* in, float* out, int n"))
+    for name, fuses in (("fused", "true"), ("apart", "false")):
+        ptxlab.nvcc("-fatbin", "-arch=sm_90", f"-Xptxas=--fmad={fuses}", "k.cu", "-o", f"{name}.fatbin")
+    results = ptxlab.json("compare", "fused.fatbin", "apart.fatbin", *ON_THE_CPU)["comparisons"][0]["results"]
+    assert results["verdict"] == "unknown" and "only a GPU can tell them apart" in results["reason"]
 
 
 def test_ptx_for_another_architecture_does_not_stand_for_the_machine_code(ptxlab):

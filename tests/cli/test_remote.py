@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 
 import cluster
@@ -99,6 +100,16 @@ def test_the_binary_is_copied_once_and_again_if_damaged(ptxlab, sshd):
     copy.write_bytes(copy.read_bytes()[:-1])
     ptxlab.run(*arguments)
     assert [file.stat().st_size for file in sshd.copies.iterdir()] == [first.st_size]
+
+
+def test_shared_libraries_are_copied_with_the_binary(ptxlab, sshd):
+    ptxlab.binary = ptxlab.binary.with_name("ptxlab_with_libraries")
+    run = ptxlab.json("run", HALVE, "-k", "a", "--arg", "in=i32[]:-3,4", "--device", "cpu", "--on", "ssh:one")["run"]
+    assert run["buffers"][1]["values"][:2] == ["-1", "2"]
+    (folder,) = sshd.copies.glob("*.lib")
+    copied = {file.name.split(".")[0] for file in folder.iterdir()}
+    assert {"libmpfr", "libgmp", "libelf"} <= copied and "libc" not in copied
+    shutil.rmtree(sshd.copies)
 
 
 def test_pairs_are_spread_and_a_dead_host_is_named(ptxlab, sshd, slurm):

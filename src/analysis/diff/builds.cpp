@@ -114,12 +114,7 @@ class Matcher {
 };
 
 void note_linked_change(Match& match) {
-  if (match.before->linked == match.after->linked) return;
-  match.code.verdict = CodeVerdict::different;
-  Strings names;
-  for (const auto& symbol : match.after->externs)
-    if (!symbol.starts_with(".nv.")) names.push_back(binary::KernelName(symbol).name);
-  add_once(match.code.changes, "what it uses from other objects changed (" + listed(names, 4) + ")");
+  if (match.before->linked != match.after->linked) add_linked_change(match.code, match.after->externs);
 }
 
 void compare_closely(const toolchain::Toolchain& tools, const std::vector<Match*>& matches, bool wants_rows) {

@@ -198,6 +198,14 @@ PtxComparison compare_ptx(const load::Kernel& before, const load::Kernel& after)
   return compare_ptx(ptx_form(*before.module->ptx, *before.ptx()), ptx_form(*after.module->ptx, *after.ptx()));
 }
 
+void add_linked_change(CodeComparison& code, const Strings& externs) {
+  code.verdict = CodeVerdict::different;
+  Strings names;
+  for (const auto& symbol : externs)
+    if (!symbol.starts_with(".nv.")) names.push_back(binary::KernelName(symbol).name);
+  add_once(code.changes, "what it uses from other objects changed (" + listed(names, 4) + ")");
+}
+
 std::vector<Line> sass_lines(const IdentifiedKernel& code, bool with_schedule) {
   load::Module& module = *code.kernel.module;
   std::vector<Line> lines;

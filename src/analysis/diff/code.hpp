@@ -34,6 +34,9 @@ struct IdentifiedKernel {
 // `renamed` needs both kernels decoded. So do the rows, which are left out unless asked for.
 CodeComparison compare_code(const IdentifiedKernel& before, const IdentifiedKernel& after, bool wants_rows);
 
+// For kernels whose own code may be the same, while what these symbols stand for is not.
+void add_linked_change(CodeComparison& code, const Strings& externs);
+
 // The kernel and its callees as the diff shows them, with what each bank offset and relocation stands for.
 std::vector<Line> sass_lines(const IdentifiedKernel& code, bool with_schedule = false);
 

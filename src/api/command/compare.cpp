@@ -25,7 +25,7 @@ Strings causes_of_change(Workspace& workspace, const Pair& pair) {
 
 Comparison compare_code(Workspace& workspace, const Pair& pair) {
   const auto& [baseline, candidate] = pair.kernels;
-  return {
+  Comparison comparison{
       baseline.name.name,
       candidate.name.name,
       baseline.arch().name(),
@@ -33,6 +33,9 @@ Comparison compare_code(Workspace& workspace, const Pair& pair) {
       workspace.add_kernel(candidate),
       diff::compare_ptx(baseline, candidate),
       diff::compare_code({baseline, workspace.identity(baseline)}, {candidate, workspace.identity(candidate)}, true)};
+  if (workspace.linked_digest(baseline) != workspace.linked_digest(candidate))
+    diff::add_linked_change(comparison.code, workspace.identity(candidate).externs);
+  return comparison;
 }
 
 void note_other_parameters(report::Report& report, const Comparison& comparison, const Pair& pair) {

@@ -4,9 +4,26 @@
 namespace ptxlab::command {
 namespace {
 
+// Proofs and the interpreter read PTX, and nothing in a built file shows that its cubin follows the PTX beside it.
+void allow_for_stored_ptx(const Pair& pair, prove::Results& results) {
+  if (!pair.kernels[0].module->stored_ptx && !pair.kernels[1].module->stored_ptx) return;
+  bool is_proof = results.verdict == ResultsVerdict::proved || results.verdict == ResultsVerdict::bounded;
+  if (!is_proof && results.verdict != ResultsVerdict::tested) return;
+  const report::Comparison& comparison = *pair.comparison;
+  if (comparison.ptx.verdict != diff::PtxVerdict::same || comparison.code.verdict != CodeVerdict::different) {
+    if (is_proof) results.assumptions.push_back({"stored-ptx", "a cubin was assembled from the PTX stored with it"});
+    return;
+  }
+  bool ran_machine_code = !pair.gpus.empty() && results.runs > 0;
+  results.verdict = ran_machine_code ? ResultsVerdict::tested : ResultsVerdict::unknown;
+  results.reason = "the machine code differs where the stored PTX does not, so only a GPU can tell them apart";
+  results.assumptions.clear();
+}
+
 // With no device, on this machine's interpreter.
 void test(const Context& context, const ComparisonOptions& options, Pair& pair, Device* device) {
   pair.comparison->results = prove::compare_results(*pair.source, device, options, context.tools());
+  allow_for_stored_ptx(pair, *pair.comparison->results);
   if (!pair.gpus.empty()) pair.timing_obstacle = pair.comparison->results->timing_obstacle;
 }
 

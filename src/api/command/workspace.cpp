@@ -97,7 +97,20 @@ std::vector<std::vector<load::Kernel>> Workspace::load(bool needs_all) {
     kernels.push_back(kernels_of(modules[index], inputs_[index].path));
     for (const auto& note : modules[index][0]->notes) add_once(report_.notes, note);
   }
+  modules_ = std::move(modules);
   return kernels;
+}
+
+Digest Workspace::linked_digest(const load::Kernel& kernel) {
+  const Strings& externs = identity(kernel).externs;
+  if (externs.empty() || !kernel.module->cubin.is_relocatable()) return {};
+  auto input = std::ranges::find_if(
+      modules_, [&](const load::Modules& modules) { return std::ranges::count(modules, kernel.module) != 0; });
+  PTXLAB_ASSERT(input != modules_.end());
+  auto [known, is_new] = exports_.try_emplace(input - modules_.begin());
+  for (const auto& module : *input)
+    if (is_new && module->cubin.is_relocatable()) known->second.merge(diff::exports_of(*module));
+  return diff::linked_digest(known->second, kernel.arch(), externs);
 }
 
 void Workspace::decode(const std::vector<load::Kernel>& kernels, const std::vector<load::Kernel>& analysed) {

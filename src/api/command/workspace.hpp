@@ -28,6 +28,8 @@ class Workspace {
   // Decodes them only if some identity depends on it.
   void prepare_identities(const std::vector<load::Kernel>& kernels);
   const diff::Identity& identity(const load::Kernel& kernel);
+  // Of what an unlinked (-rdc) kernel uses from the other objects of its input.
+  Digest linked_digest(const load::Kernel& kernel);
   explain::RegisterUsage register_usage(const load::Kernel& kernel);
 
   // Its place among the report's kernels.
@@ -44,6 +46,8 @@ class Workspace {
   bool has_variants_;
   const BuildOptions& build_;
   std::vector<load::Input> inputs_;
+  std::vector<load::Modules> modules_;       // by input
+  std::map<size_t, diff::Exports> exports_;  // by input, once needed
   report::Report report_;
   std::map<const binary::Function*, size_t> added_;
   std::map<const binary::Function*, diff::Identity> identities_;

@@ -92,15 +92,19 @@ class Loader {
       module->job.reset();
     } else {
       module = unit.open();
-      // PTX for any other architecture may have taken other branches of an #if.
+      // PTX for any other architecture may have taken other branches of an #if. That of unlinked code is not
+      // yet what will run.
       if (const auto& beside = unit.image.ptx_beside;
-          beside && std::ranges::count(*beside, module->cubin.ptx_arch(), &binary::Image::arch) == 1)
+          beside && !module->cubin.is_relocatable() &&
+          std::ranges::count(*beside, module->cubin.ptx_arch(), &binary::Image::arch) == 1)
         module->stored_ptx = *std::ranges::find(*beside, module->cubin.ptx_arch(), &binary::Image::arch);
     }
     module->is_linker_input = unit.image.is_linker_input;
-    if (catalogue_.units.size() == 1 || std::ranges::any_of(kernels_of(module), [&](const Kernel& kernel) {
-          return kernel.name.matches_any(options_.patterns);
-        }))
+    // Unlinked code with no kernel may hold what another object's kernels use.
+    bool may_be_used = options_.patterns.empty() && module->cubin.is_relocatable();
+    if (catalogue_.units.size() == 1 || may_be_used ||
+        std::ranges::any_of(kernels_of(module),
+                            [&](const Kernel& kernel) { return kernel.name.matches_any(options_.patterns); }))
       modules_[index] = module;
   }
 

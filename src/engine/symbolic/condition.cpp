@@ -1,3 +1,4 @@
+#include <charconv>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -109,7 +110,11 @@ class Translator {
     while (!text.empty() && (text.back() == 'u' || text.back() == 'l' || (is_single && text.back() == 'f')))
       text.pop_back();
     if (auto whole = is_single ? std::nullopt : parse_integer(text)) {
-      bool fits_unsigned = (is_unsigned || is_hex) && std::in_range<uint32_t>(*whole);
+      bool is_octal = !is_hex && text.size() > 1 && text[0] == '0';
+      if (const char* end = text.data() + text.size();
+          is_octal && std::from_chars(text.data(), end, *whole, 8).ptr != end)
+        throw Error("'{}' starts with 0, so it is octal, and its digits go up to 7", text);
+      bool fits_unsigned = (is_unsigned || is_hex || is_octal) && std::in_range<uint32_t>(*whole);
       Scalar type = !is_unsigned && std::in_range<int32_t>(*whole) ? Scalar::i32
                     : fits_unsigned                                ? Scalar::u32
                     : is_unsigned                                  ? Scalar::u64
