@@ -5,7 +5,7 @@ SECONDS := 2
 LAUNCHER = -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(LAUNCHER)
 
-.PHONY: all demo test lint fuzz format clean
+.PHONY: all demo configure-tests build-tests test lint fuzz format clean
 
 all:
 	@scripts/setup.sh
@@ -15,16 +15,19 @@ all:
 demo: all
 	$(BUILD)/bin/ptxlab compare examples/shift_vs_divide/shift_vs_divide.cu
 
-test:
+configure-tests:
 	@scripts/setup.sh test
 	@$(CONFIGURE) -DPTXLAB_TESTS=ON >/dev/null
+
+build-tests: configure-tests
 	@cmake --build $(BUILD)
+
+test: build-tests
 	$(BUILD)/bin/unit_tests --gtest_brief=1
 	.venv/bin/pytest
 
-lint:
-	@scripts/setup.sh test lint
-	@$(CONFIGURE) -DPTXLAB_TESTS=ON >/dev/null
+lint: configure-tests
+	@scripts/setup.sh lint
 	scripts/lint.sh $(BUILD)
 
 fuzz:

@@ -5,11 +5,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 seconds=${1:-600}
 build="build-fuzz"
-# Optimising pays only in a long run.
-if [ "$seconds" -ge 60 ]; then level=-O1; else level=-O0; fi
+# Optimising, and line numbers in a report, pay only in a long run.
+if [ "$seconds" -ge 60 ]; then level="-O1 -gline-tables-only"; else level=-O0; fi
 
 cmake -S . -B $build -G Ninja -DPTXLAB_TESTS=ON -DPTXLAB_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_COMPILER=clang++-22 \
-  -DCMAKE_CXX_FLAGS="$level -gline-tables-only -w -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all" >/dev/null
+  -DCMAKE_CXX_FLAGS="$level -w -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all" >/dev/null
 cmake --build $build --target fuzzers
 
 declare -A jobs

@@ -96,7 +96,8 @@ void fail(const CompileJob& job, std::string_view tool, const ProcessResult& res
   std::string where =
       sformat("on {} for {}:{}{}", job.path, job.arch.name(), lines.size() == 1 ? " " : "\n", join(lines, "\n"));
   if (was_killed(result)) throw Error("a step of {} was killed by a signal {}", tool, where);
-  if (contains(text, "No space left on device"))
+  // gcc's preprocessor sometimes gives another cause for a write that found no room.
+  if (contains(text, "No space left on device") || contains(text, "fatal error: when writing output to"))
     throw Error("no space left on the disk for temporary files; free some, or set TMPDIR. {} failed {}", tool, where);
 
   // A lookalike is harmless under a false condition, so it is the error only on a line that the compiler objects to.
