@@ -69,11 +69,6 @@ compile_by_layer(ptxlab_core)
 target_sources(ptxlab_core PRIVATE $<TARGET_OBJECTS:ptxlab_api>)
 target_link_libraries(ptxlab_core PUBLIC ptxlab_headers)
 
-# In units this large, GCC otherwise loses time to collecting its own garbage.
-foreach(target ptxlab_core ptxlab_api)
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1048576>)
-endforeach()
-
 # The interpreter's inner loops, which index only by lane.
 set_source_files_properties(src/model/term/evaluate.cpp src/engine/cpu/warp.cpp src/engine/cpu/access.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-math-errno;-fno-trapping-math;-U_GLIBCXX_ASSERTIONS")

@@ -40,7 +40,7 @@ def units_of(build: Path) -> list[Unit]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
         included = re.findall(r'#include "(.*)"', file.read_text()) if file.suffix == ".cxx" else [file]
-        words = [word for word in shlex.split(entry["command"]) if not word.startswith("--param")]
+        words = shlex.split(entry["command"])
         units.append(Unit(file, [Path(source) for source in included], words[1 : words.index("-o")]))
     return sorted(units, key=lambda unit: -sum(source.stat().st_size for source in unit.sources))
 
