@@ -23,8 +23,7 @@ build-tests: configure-tests
 	@cmake --build $(BUILD)
 
 test: build-tests
-	$(BUILD)/bin/unit_tests --gtest_brief=1
-	.venv/bin/pytest
+	$(BUILD)/bin/unit_tests --gtest_brief=1 & .venv/bin/pytest; status=$$?; wait $$! && exit $$status
 
 lint: configure-tests
 	@scripts/setup.sh lint

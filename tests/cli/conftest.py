@@ -24,6 +24,11 @@ def shared_cache(tmp_path_factory, worker_id):
     return (own if worker_id == "master" else own.parent) / "cache"
 
 
+@pytest.fixture(scope="module")
+def module_ptxlab(tmp_path_factory, shared_cache):
+    return Ptxlab(tmp_path_factory.mktemp("module"), shared_cache)
+
+
 @pytest.fixture
 def ptxlab(tmp_path, shared_cache):
     tool = Ptxlab(tmp_path, shared_cache)

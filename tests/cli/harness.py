@@ -5,6 +5,7 @@ import csv
 import functools
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -176,3 +177,34 @@ class Ptxlab:
 
     def nvcc(self, *arguments):
         subprocess.run([tool("nvcc"), *map(str, arguments)], cwd=self.folder, env=self.environment, check=True)
+
+
+def gathered(sources):
+    """One file in which each source has a namespace, c0, c1 and so on, and keeps its line numbers. Most of the time
+    for a small kernel goes to starting nvcc and nvdisasm, which then start once."""
+    include = re.compile(r"(?m)^#include.*")
+    heads = dict.fromkeys(line for source in sources for line in include.findall(source))
+    bodies = [include.sub("", source).replace('extern "C" ', "") for source in sources]
+    bodies = [f"namespace c{n} {{\n#line 1\n{body}\n}}" for n, body in enumerate(bodies)]
+    return "\n".join([*heads, *bodies, ""])
+
+
+def comparer(tool, pairs, *common):
+    """From a source with kernels a and b, and its options, by name: a function that gives the comparison for a name.
+    The pairs with the same options are compared in one run."""
+    tool.write("pairs.cu", gathered([source for source, _ in pairs.values()]))
+
+    @functools.cache
+    def compare(options):
+        chosen = {name: f"--pair=c{n}::a:c{n}::b" for n, name in enumerate(pairs) if pairs[name][1] == options}
+        report = tool.json("compare", "pairs.cu", *chosen.values(), *common, *options)
+        return dict(zip(chosen, report["comparisons"], strict=True))
+
+    return lambda name: compare(pairs[name][1])[name]
+
+
+def case_pairs(kind):
+    return {
+        case["name"]: ((CASES / kind / f"{case['name']}.cu").read_text(), tuple(words(case["options"])))
+        for case in cases(kind)
+    }

@@ -2,15 +2,20 @@ import os
 import time
 
 import pytest
-from harness import CASES, FEW_HEADERS, USUAL_HEADERS, cases, kernel, pair, tool, words
+from harness import CASES, FEW_HEADERS, USUAL_HEADERS, case_pairs, cases, comparer, kernel, pair, tool
 
 CODE = ("--only", "code", "--arch", "sm_90")
 
 
+@pytest.fixture(scope="module")
+def known(module_ptxlab):
+    return comparer(module_ptxlab, case_pairs("pairs"), *CODE)
+
+
+@pytest.mark.xdist_group("known pairs")
 @pytest.mark.parametrize("case", cases("pairs"), ids=lambda case: case["name"])
-def test_known_pairs(ptxlab, case):
-    source = CASES / "pairs" / f"{case['name']}.cu"
-    comparison = ptxlab.json("compare", source, *CODE, "--pair", "a:b", *words(case["options"]))["comparisons"][0]
+def test_known_pairs(known, case):
+    comparison = known(case["name"])
     assert comparison["ptx"]["verdict"] == case["ptx"]
     assert (comparison["code"]["verdict"] == "identical") == (case["identical"] == "yes")
 

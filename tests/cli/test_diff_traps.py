@@ -59,23 +59,52 @@ TRAPS = {
 }
 
 
-def verdicts(ptxlab, old, new, archs, flags):
-    done = ptxlab.run("diff", old, new, "-k", "k", "--arch", archs, "--all", "--csv", "-", "--", *flags, status=None)
+def known_build(case):
+    old, new = ((CASES / "builds" / case["name"] / side).read_text() for side in ("old.cu", "new.cu"))
+    return old, new, case["archs"], words(case["flags"]), case["kernel_k"] != "same"
+
+
+def further_trap(name):
+    old, new, flags, is_changed = TRAPS[name]
+    return (
+        old,
+        new,
+        ARCHS + (",sm_75,sm_86,sm_89,sm_100" if name.startswith("generic") else ""),
+        flags.split(),
+        is_changed,
+    )
+
+
+BUILDS = {case["name"]: known_build(case) for case in cases("builds")} | {name: further_trap(name) for name in TRAPS}
+
+
+def folder_of(name):
+    old, new, archs, flags, _ = BUILDS[name]
+    needs_headers = any(mark in old + new for mark in ("#include", "<<<", "sqrt"))
+    return "_".join([*archs.split(","), *flags, str(needs_headers)]).replace("=", "")
+
+
+@pytest.fixture(scope="module")
+def prepared(module_ptxlab):
+    """Builds with the same options are first compared as folders, which fills the cache with few runs of nvdisasm."""
+    for name, (old, new, *_) in BUILDS.items():
+        for side, source in ("old", old), ("new", new):
+            module_ptxlab.write(f"{side}/{folder_of(name)}/{name}/{side}.cu", source)
+    for folder, (_, _, archs, flags, _) in {folder_of(name): build for name, build in BUILDS.items()}.items():
+        module_ptxlab.run(
+            "diff", f"old/{folder}", f"new/{folder}", "-k", "k", "--arch", archs, "--full", "--", *flags, status=None
+        )
+    return module_ptxlab
+
+
+@pytest.mark.xdist_group("builds")
+@pytest.mark.parametrize("name", BUILDS)
+def test_builds(prepared, name):
+    _, _, archs, flags, is_changed = BUILDS[name]
+    old, new = (f"{side}/{folder_of(name)}/{name}/{side}.cu" for side in ("old", "new"))
+    done = prepared.run(
+        "diff", old, new, "-k", "k", "--arch", archs, "--all", "--csv", "-", "--", *flags, status=int(is_changed)
+    )
     rows = [line.split(",") for line in done.stdout.splitlines()[1:]]
     assert sorted(row[2] for row in rows) == sorted(archs.split(",")), done.stderr
-    return {row[4] == "identical" for row in rows}, done.returncode
-
-
-@pytest.mark.parametrize("case", cases("builds"), ids=lambda case: case["name"])
-def test_known_builds(ptxlab, case):
-    old, new = (CASES / "builds" / case["name"] / side for side in ("old.cu", "new.cu"))
-    is_same = case["kernel_k"] == "same"
-    assert verdicts(ptxlab, old, new, case["archs"], words(case["flags"])) == ({is_same}, int(not is_same))
-
-
-@pytest.mark.parametrize("name", TRAPS)
-def test_further_traps(ptxlab, name):
-    old, new, flags, is_changed = TRAPS[name]
-    archs = ARCHS + (",sm_75,sm_86,sm_89,sm_100" if name.startswith("generic") else "")
-    found = verdicts(ptxlab, ptxlab.write("old.cu", old), ptxlab.write("new.cu", new), archs, flags.split())
-    assert found == ({not is_changed}, int(is_changed))
+    assert {row[4] != "identical" for row in rows} == {is_changed}

@@ -1,11 +1,7 @@
 """The results verdict without a GPU. Each case is a pair of kernels with its verdict on top."""
 
-import functools
-import json
-import re
-
 import pytest
-from harness import CASES, INDEX, Ptxlab, cases, kernel, pair, words
+from harness import INDEX, Ptxlab, case_pairs, cases, comparer, kernel, pair, words
 
 FLOATS = "const float* in, float* out, int n"
 WORDS = "const unsigned* in, unsigned* out, int n"
@@ -310,10 +306,15 @@ def results_of(ptxlab, source, *options):
     return ptxlab.compare(source, *ON_THE_CPU, *options)["results"]
 
 
+@pytest.fixture(scope="module")
+def known(module_ptxlab):
+    return comparer(module_ptxlab, case_pairs("pairs"), *ON_THE_CPU)
+
+
+@pytest.mark.xdist_group("known pairs")
 @pytest.mark.parametrize("case", cases("pairs"), ids=lambda case: case["name"])
-def test_the_cases_hold(ptxlab, case):
-    report = ptxlab.json("compare", CASES / "pairs" / f"{case['name']}.cu", *ON_THE_CPU, *words(case["options"]))
-    results = report["comparisons"][0]["results"]
+def test_the_cases_hold(known, case):
+    results = known(case["name"])["results"]
     assert results["verdict"] in (words(case["results"], ",") or ["proved", "bounded", "tested"])
     assert case["assumption"] in ["-", *(assumption["kind"] for assumption in results["assumptions"])]
     assert ("witness" in results) == (results["verdict"] == "differ")
@@ -327,26 +328,15 @@ def options_of(name):
 
 @pytest.fixture(scope="module")
 def verdicts(tmp_path_factory, shared_cache):
-    """All the pairs stand in one file, and those with the same options are compared in one run."""
-    tool = Ptxlab(tmp_path_factory.mktemp("pairs"), shared_cache)
-    numbers = {name: number for number, name in enumerate(PAIRS)}
-    sources = [re.sub(r"void ([ab])\(", rf"void \g<1>{numbers[name]}(", case[1]) for name, case in PAIRS.items()]
-    tool.write("pairs.cu", "".join(sources))
-
-    @functools.cache
-    def compare(options):
-        names = [name for name in PAIRS if options_of(name) == options]
-        pairs = [f"--pair=a{numbers[name]}:b{numbers[name]}" for name in names]
-        done = tool.run("compare", "pairs.cu", "--json", "-", *pairs, *ON_THE_CPU, *options, NVCC_APPEND_FLAGS="")
-        return dict(zip(names, json.loads(done.stdout)["comparisons"], strict=True))
-
-    return lambda name: compare(options_of(name))[name]["results"]
+    pairs = {name: (case[1], options_of(name)) for name, case in PAIRS.items()}
+    return comparer(Ptxlab(tmp_path_factory.mktemp("pairs"), shared_cache), pairs, *ON_THE_CPU)
 
 
 @pytest.mark.xdist_group("verdicts")
 @pytest.mark.parametrize("name", PAIRS)
 def test_verdict(verdicts, name):
-    assert verdicts(name)["verdict"] == PAIRS[name][0], verdicts(name)
+    results = verdicts(name)["results"]
+    assert results["verdict"] == PAIRS[name][0], results
 
 
 def test_a_witness_meets_the_assumptions(ptxlab):

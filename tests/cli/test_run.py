@@ -1,16 +1,32 @@
 """`ptxlab run`, and what the interpreter finds."""
 
 import pytest
-from harness import INDEX, has_gpu, kernel, npy, npy_values
+from harness import INDEX, gathered, has_gpu, kernel, npy, npy_values
 
 WORDS = "const int* in, int* out, int n"
 DEVICES = ["cpu", pytest.param("0", marks=pytest.mark.gpu)]
 
 
+LAUNCH = ["--block", 64, "--grid", 1, "--arg", "n=64", "--arg", "in=i32[64]:iota", "--arg", "out=i32[64]:0"]
+
+
+def source_of(body, prelude=""):
+    return f"{prelude}\n__global__ void k({WORDS}) {{\n  int t = threadIdx.x;\n  {body}\n}}\n"
+
+
 def run(ptxlab, body, *options, prelude="", device="cpu", status=0):
-    source = f"{prelude}\n__global__ void k({WORDS}) {{\n  int t = threadIdx.x;\n  {body}\n}}\n"
-    launch = ["--block", 64, "--grid", 1, "--arg", "n=64", "--arg", "in=i32[64]:iota", "--arg", "out=i32[64]:0"]
-    return ptxlab.json("run", ptxlab.write("k.cu", source), "--device", device, *launch, *options, status=status)["run"]
+    source = ptxlab.write("k.cu", source_of(body, prelude))
+    return ptxlab.json("run", source, "--device", device, *LAUNCH, *options, status=status)["run"]
+
+
+def runner(tool, sources):
+    """Runs any one of these, by name. They are compiled and decoded together."""
+    file = tool.write(f"{len(list(tool.folder.iterdir()))}.cu", gathered(sources.values()))
+    tool.run("show", file)
+    kernels = {name: f"c{number}::k" for number, name in enumerate(sources)}
+    return lambda name, *options, status=0: tool.json(
+        "run", file, "-k", kernels[name], *LAUNCH, *options, status=status
+    )["run"]
 
 
 def output(result):
@@ -84,11 +100,16 @@ PROGRAMS = {
 }
 
 
+@pytest.fixture(scope="module")
+def programs(module_ptxlab):
+    return runner(module_ptxlab, {name: source_of(body, prelude) for name, (prelude, body, _) in PROGRAMS.items()})
+
+
+@pytest.mark.xdist_group("programs")
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_whole_launches(ptxlab, name, device):
-    prelude, body, expected = PROGRAMS[name]
-    assert output(run(ptxlab, body, prelude=prelude, device=device)) == [expected(t) for t in range(64)]
+def test_whole_launches(programs, name, device):
+    assert output(programs(name, "--device", device)) == [PROGRAMS[name][2](t) for t in range(64)]
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -122,10 +143,16 @@ HAZARDS = {
 }
 
 
+@pytest.fixture(scope="module")
+def hazards(module_ptxlab):
+    return runner(module_ptxlab, {name: source_of(body) for name, (_, body, _) in HAZARDS.items()})
+
+
+@pytest.mark.xdist_group("hazards")
 @pytest.mark.parametrize("name", HAZARDS)
-def test_hazards_name_threads_and_lines(ptxlab, name):
-    kind, body, lines = HAZARDS[name]
-    result = run(ptxlab, body, "--fail-on", "results", status=1)
+def test_hazards_name_threads_and_lines(hazards, name):
+    kind, _, lines = HAZARDS[name]
+    result = hazards(name, "--device", "cpu", "--fail-on", "results", status=1)
     assert (result["outcome"], result["hazard"]["kind"]) == ("unsafe", kind)
     assert sorted(thread["line"] for thread in result["hazard"]["threads"]) == lines
     assert len({tuple(thread["thread"]) for thread in result["hazard"]["threads"]}) == len(lines)
