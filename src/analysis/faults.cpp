@@ -99,8 +99,10 @@ std::string explain_fault(const Fault& fault, const Workload& workload, size_t s
           who, fault.message);
     case Kind::rejected:
       return sformat("{} cannot be launched with --grid {} --block {} --shared {}: {}", who, shape_text(launch.grid),
-                     shape_text(launch.block), launch.shared_bytes, fault.message);
-    case Kind::out_of_memory: return sformat("{} needs more memory than the GPU has free; use a smaller --size", who);
+                     shape_text(launch.block), launch.shared_bytes,
+                     broken_limit(launch).empty() ? fault.message : broken_limit(launch));
+    case Kind::out_of_memory:
+      return sformat("{} needs more memory than the device has free ({}); use a smaller --size", who, fault.message);
     default: return sformat("{} failed: {}; check --block, --shared and --arg", who, fault.message);
   }
 }

@@ -18,6 +18,7 @@ struct Field {
   bool is_pointer = false;
   std::shared_ptr<const Layout> target;  // of a pointer; null if it is void or unknown
   std::vector<int64_t> choices;          // of an enum
+  bool is_gap = false;                   // bytes that no member covers
 };
 
 // A C++ type, flattened to what lies where.
@@ -28,6 +29,8 @@ struct Layout {
 
   static Layout of(Scalar type);
   bool holds_pointers() const;
+  // With a field for the padding too, so that no byte is left out.
+  Layout with_gaps() const;
   // Types with the same shape can be given the same bytes. Names and qualifiers are no part of it.
   std::string shape() const;
 

@@ -8,6 +8,11 @@
 
 namespace ptxlab {
 
+std::string line_text(const SourceLine& source) {
+  bool is_header = !source.file.empty() && extension_of(source.file) != ".cu";
+  return sformat("line {}{}", source.line, is_header ? " of " + file_name(source.file) : "");
+}
+
 std::string name_for_compiler(const std::string& path) {
   return replace_all(replace_all(replace_all(path, "\"", "%quote%"), "\n", "%newline%"), "\r", "%return%");
 }

@@ -15,6 +15,9 @@ struct SourceLine {
   auto operator<=>(const SourceLine&) const = default;
 };
 
+// "line 12", or in a header "line 12 of tile.cuh".
+std::string line_text(const SourceLine& source);
+
 // nvcc writes a quotation mark or a line break in a file's name into the PTX as it is, which ptxas then cannot read. So
 // the compiler is told a name without them.
 std::string name_for_compiler(const std::string& path);

@@ -49,7 +49,9 @@ struct Fault {
     race,
     uninitialised,
     divergent_barrier,
-    unsupported
+    unsupported,
+    undefined,  // by the PTX manual, in some other way
+    overflow    // of a 32-bit index
   };
 
   Kind kind = Kind::other;
@@ -61,13 +63,14 @@ struct Fault {
   // Whether the interpreter found a kernel doing what no kernel may.
   bool is_hazard() const {
     return !sites.empty() && (kind == Kind::misaligned || kind == Kind::out_of_bounds || kind == Kind::race ||
-                              kind == Kind::uninitialised || kind == Kind::divergent_barrier);
+                              kind == Kind::uninitialised || kind == Kind::divergent_barrier ||
+                              kind == Kind::undefined || kind == Kind::overflow);
   }
   bool may_be_overrun() const { return kind == Kind::bad_address || !buffer.empty(); }
 };
 constexpr const char* enum_names(Fault::Kind /*tag*/) {
   return "bad-address misaligned assertion rejected out-of-memory timed-out overrun other out-of-bounds race "
-         "uninitialised divergent-barrier unsupported";
+         "uninitialised divergent-barrier unsupported undefined overflow";
 }
 
 // Carries a fault out of the interpreter or the driver, to the device that returns it.
@@ -108,10 +111,11 @@ struct RunOptions {
   bool checks = true;           // for races, uninitialised values and inexact results
   bool measures_reach = false;  // buffers have no end, and the result says how far each was used
   std::optional<Shape> only_block;
+  uint64_t noise = 0;  // if not 0, the seed by which approximate results are moved within their errors
 };
 
 // Why a GPU might hold another byte than the interpreter does.
-enum class Inexactness : uint8_t { none, which_nan, inexact };
+enum class Inexactness : uint8_t { none, which_nan, approximate, inexact };
 
 struct BufferResult {
   bool changed = false;
@@ -119,12 +123,14 @@ struct BufferResult {
   std::string inexactness;  // an Inexactness a byte; empty if there is none
   uint64_t reach = 0;
 
-  // Whether the interpreter cannot vouch for the value at this place. Which NaN a float holds does not matter.
+  bool is(Inexactness kind, uint64_t offset, Scalar type) const {
+    return !inexactness.empty() &&
+           std::ranges::count(inexactness.substr(offset, size_of(type)), static_cast<char>(kind)) > 0;
+  }
+  // Whether the interpreter cannot vouch for the value at this place, apart from which NaN a float holds.
   bool is_inexact(uint64_t offset, Scalar type) const {
-    return !inexactness.empty() && std::ranges::any_of(inexactness.substr(offset, size_of(type)), [&](char byte) {
-      auto kind = static_cast<Inexactness>(byte);
-      return kind == Inexactness::inexact || (kind == Inexactness::which_nan && !is_float(type));
-    });
+    return is(Inexactness::inexact, offset, type) || is(Inexactness::approximate, offset, type) ||
+           (is(Inexactness::which_nan, offset, type) && !is_float(type));
   }
 };
 
@@ -134,6 +140,7 @@ struct InexactCause {
   std::string place;             // "line 12"
   bool is_thread_order = false;  // and not one instruction's result
   bool affects_all = false;      // since it decided a branch or an address
+  bool has_error_bound = true;   // all that did so
 
   bool exists() const { return !what.empty(); }
   std::string text() const { return exists() ? what + " at " + place : ""; }

@@ -38,6 +38,35 @@ uint64_t ValueSource::plain(Random& random) const {
   return (random.below(2 * reach + 1) - (is_signed(type) ? reach : 0)) & low_bits(8 * size_of(type));
 }
 
+bool is_moderate(ValueMix mix) {
+  using enum ValueMix;
+  return mix != edges && mix != bits && mix != huge && mix != large_mean;
+}
+
+uint64_t ValueSource::together(Random& random) const {
+  Scalar type = field_->type;
+  int bits = 8 * size_of(type);
+  uint64_t sign = is_signed(type) ? uint64_t{1} << (bits - 1) : 0;
+  uint64_t lowest = is_float(type) ? encode(type, -HUGE_VALL) : sign;
+  auto scaled = [&](long double largest) {
+    return is_float(type) ? encode(type, largest * (2 * random.unit() - 1)) : plain(random);
+  };
+  switch (mix_) {
+    case ValueMix::zeros: return 0;
+    case ValueMix::equal: return encode(type, 3);
+    case ValueMix::sparse: return random.below(8) == 0 ? plain(random) : 0;
+    case ValueMix::negative: return encode(type, -1 - 8 * random.unit());
+    case ValueMix::large: return scaled(200);
+    case ValueMix::large_mean: return encode(type, 1000 + (is_float(type) ? 1 : 3) * random.unit());
+    case ValueMix::tiny: return scaled(1e-3L);
+    case ValueMix::masked: return random.below(2) == 0 ? lowest : plain(random);
+    case ValueMix::all_masked: return lowest;
+    default:
+      return is_float(type) ? scaled(std::ldexp(4, 1 << (exponent_bits(format_of(type)) - 2)))
+                            : (sign - 1 - random.below(4)) & low_bits(bits);
+  }
+}
+
 uint64_t ValueSource::next(Random& random) {
   Scalar type = field_->type;
   int bits = 8 * size_of(type);
@@ -45,6 +74,7 @@ uint64_t ValueSource::next(Random& random) {
   if (!field_->choices.empty())
     return static_cast<uint64_t>(field_->choices[random.below(field_->choices.size())]) & low_bits(bits);
   if (mix_ == ValueMix::bits) return random.next() & low_bits(bits);
+  if (mix_ != ValueMix::plain && mix_ != ValueMix::edges && mix_ != ValueMix::timing) return together(random);
   uint64_t draw = mix_ == ValueMix::edges ? random.below(8) : 7;
   if (draw < 3) return edges_[random.below(edges_.size())];
   if (draw > 3) return plain(random);
@@ -97,6 +127,8 @@ class Filler {
       case FillKind::iota:
         return generate(bytes_, [](const Field& field, uint64_t index) { return encode(field.type, index); });
       case FillKind::permutation: return permutation();
+      case FillKind::offsets: return offsets();
+      case FillKind::sorted: return sorted();
       case FillKind::list: break;
     }
     return generate(values_.size(), [&](const Field& field, uint64_t index) {
@@ -107,7 +139,11 @@ class Filler {
  private:
   template <class Next>
   std::string generate(uint64_t most_elements, Next next) const {
-    const Layout& element = argument_.element;
+    return generate(argument_.element, most_elements, next);
+  }
+
+  template <class Next>
+  std::string generate(const Layout& element, uint64_t most_elements, Next next) const {
     std::string content(std::min(bytes_ / element.size, most_elements) * element.size, '\0');
     uint64_t index = 0;
     element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
@@ -117,11 +153,13 @@ class Filler {
   }
 
   std::string random_values(uint64_t period) {
-    const auto& fields = argument_.element.fields;
+    // Padding too, since a kernel may copy it or take it for a member of its own.
+    Layout whole = argument_.element.with_gaps();
+    const auto& fields = whole.fields;
     std::vector<ValueSource> sources;
     sources.reserve(fields.size());
     for (const Field& field : fields) sources.emplace_back(field, mix_);
-    return generate(period, [&](const Field& field, uint64_t) {
+    return generate(whole, period, [&](const Field& field, uint64_t) {
       uint64_t bits = sources[&field - fields.data()].next(random_);
       return bits == 0 && argument_.fill == FillKind::nonzero ? encode(field.type, 1) : bits;
     });
@@ -133,9 +171,33 @@ class Filler {
     if (!(low <= high))
       throw Error("--arg {}: the range {}..{} is empty", argument_.name, argument_.values[0], argument_.values[1]);
     if (is_float(type)) return encode(type, low + (high - low) * random_.unit());
+    // A guess for a struct may be meant for its floats alone.
+    if (!argument_.is_given) high = std::floor(high);
     checked(argument_, type, high);
     return (checked(argument_, type, low) + random_.below(static_cast<uint64_t>(high - low) + 1)) &
            low_bits(8 * size_of(type));
+  }
+
+  // Most rows are short, a quarter are empty, and a few are longer than a warp.
+  std::string offsets() {
+    uint64_t start = 0;
+    return generate(bytes_, [&](const Field& field, uint64_t index) {
+      uint64_t draw = random_.below(32);
+      uint64_t length = draw < 8 ? 0 : draw == 8 ? 33 + random_.below(40) : 1 + random_.below(6);
+      uint64_t most = std::min(most_per_row * (index + 1), low_bits(8 * size_of(field.type) - 1));
+      return encode(field.type, std::exchange(start, std::min(start + length, most)));
+    });
+  }
+
+  // Over the range of plain values, with repeats.
+  std::string sorted() {
+    auto count = static_cast<long double>(bytes_) / argument_.element.size;
+    return generate(bytes_, [&](const Field& field, uint64_t index) {
+      long double reach = is_float(field.type) ? 4 : size_of(field.type) == 1 ? 127 : 1000;
+      long double share = std::min((index - index % 4 / 3) / count, 1.0L);
+      return encode(field.type,
+                    is_signed(field.type) || is_float(field.type) ? reach * (2 * share - 1) : 2 * reach * share);
+    });
   }
 
   std::string permutation() {
@@ -160,8 +222,10 @@ std::string scalar_content(const Argument& argument, const Variables& variables,
   uint64_t bits = checked(argument, field.type, evaluate(argument.value, variables));
   // A flag or a mode is likely to be a small number, so that is what half of the draws are.
   if (argument.is_free && mix != ValueMix::timing)
-    bits = field.choices.empty() && random.below(2) == 0 ? encode(field.type, random.below(5))
-                                                         : ValueSource(field, mix).next(random);
+    bits =
+        field.choices.empty() && random.below(2) == 0
+            ? encode(field.type, random.below(5))
+            : ValueSource(field, mix == ValueMix::edges || mix == ValueMix::bits ? mix : ValueMix::plain).next(random);
   std::string content(argument.element.size, '\0');
   write_scalar(content, 0, field.type, bits);
   return content;

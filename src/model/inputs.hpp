@@ -13,7 +13,21 @@ enum class ValueMix {
   edges,   // half of them limits, zeros, infinities, NaN, subnormals and powers of two
   bits,    // any bits
   timing,  // like plain, but floats are positive, so that no slow path for odd values is timed
+  // In these, special values come together, as single draws would never have them.
+  zeros,
+  equal,       // all 3
+  sparse,      // mostly 0
+  negative,    // all
+  large,       // floats up to 200, past where an exponential overflows
+  large_mean,  // 1000, and a spread of 1
+  tiny,        // floats up to 0.001
+  masked,      // half of them -inf, or the lowest integer
+  all_masked,
+  huge,  // floats near the square root of the largest, and integers near the largest
 };
+
+// Whether sums of such values stay finite and keep most of their digits.
+bool is_moderate(ValueMix mix);
 
 std::vector<uint64_t> edge_values(Scalar type);
 
@@ -25,6 +39,7 @@ class ValueSource {
 
  private:
   uint64_t plain(Random& random) const;
+  uint64_t together(Random& random) const;
 
   const Field* field_;
   ValueMix mix_;
@@ -38,11 +53,16 @@ enum class FillKind {
   zeros,
   permutation,  // of 0 to count - 1, each modulo the size n
   iota,
+  offsets,  // where the rows of a sparse matrix start: from 0, rising by each row's length, which may be 0
+  sorted,
   range,    // from values[0] to values[1]
   list,     // `values`, repeated
   file,     // `content`
   initial,  // a module variable as it was compiled
 };
+
+// The mean length of the rows in `offsets` is at most this.
+constexpr uint64_t most_per_row = 8;
 
 // One thing that the sides are given. Sizes and values are expressions, the same that a user could type.
 struct Argument {
@@ -62,7 +82,8 @@ struct Argument {
   std::string content;
   bool is_read = false;
   bool is_written = false;
-  bool is_private = false;  // a static variable inside one of the kernels
+  bool is_private = false;     // a static variable inside a function
+  bool keeps_initial = false;  // a variable that holds only what launches leave in it, such as a lock
   // By size: what the kernels touch where `count` says too little, as it may at sizes that fill no whole block.
   std::map<int64_t, uint64_t> least_bytes;
 };
@@ -81,12 +102,19 @@ struct InputSpace {
   std::vector<Argument> arguments;
   std::vector<int64_t> sizes;         // empty for the default sweep
   std::vector<int64_t> ragged_sizes;  // that fill no whole block; only where the kernels check their index
-  int degree = 1;                     // the data grows as n to this power
+  int64_t small_size = 0;  // the smallest round one with several blocks, if that is less than the sweep's first
+  int degree = 1;          // the data grows as n to this power
   std::vector<Choice> choices;
-  std::string obstacle;      // why the sides cannot be run, if so
-  std::string incomparable;  // why their outputs cannot be compared, if so
-  Strings caveats;           // that equal outputs would hide
-  std::string varied_by;     // in a variation, the options that make it
+  std::string obstacle;       // why the sides cannot be run, if so
+  std::string incomparable;   // why their outputs cannot be compared, if so
+  Strings possible_overruns;  // that equal outputs would hide
+  // Why a difference between the sides might be no more than one between the guesses for them, if so.
+  std::string unlike_guesses;
+  bool does_unlike_work = false;  // so that times cannot be compared either
+  bool has_results_by_block = false;
+  bool has_blind_grid = false;   // that no index check bears out
+  bool fails_assertion = false;  // at its first size, whatever the data
+  Strings blind_spots;           // of the guesses, which a difference may come from
 };
 
 // `n` and the scalar arguments.

@@ -48,11 +48,29 @@ Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs) {
   return launch;
 }
 
+Inputs bare_inputs(const Plan& plan, int64_t n) {
+  InputSpace bare{plan.arguments};
+  for (Argument& argument : bare.arguments)
+    if (argument.kind == Argument::Kind::buffer || argument.kind == Argument::Kind::variable)
+      argument.fill = FillKind::zeros;
+  return make_inputs(bare, n, ValueMix::timing, 0);
+}
+
+Launch bare_launch(const Plan& plan, size_t kernel, int64_t n) {
+  return make_launch(plan, kernel, bare_inputs(plan, n));
+}
+
 Workload make_workload(const Plan& plan, const Inputs& inputs) {
   Workload workload{buffers_for(plan, inputs)};
   for (size_t index = 0; index < plan.kernels.size(); ++index) {
     const KernelPlan& shape = plan.kernels[index];
     Side& side = workload.sides.emplace_back(Side{shape.name, {make_launch(plan, index, inputs)}});
+    for (int launch = 1; launch < plan.launches; ++launch) {
+      for (size_t buffer = 0; buffer < workload.buffers.size(); ++buffer)
+        if (const Buffer& output = workload.buffers[buffer]; output.is_poisoned && !output.is_variable)
+          side.operations.emplace_back(Fill{{buffer}, output.size, static_cast<uint8_t>(output.pattern[0])});
+      side.operations.push_back(side.operations[0]);
+    }
     for (const Binding& binding : shape.bindings)
       if (!binding.variable.empty())
         side.variables.push_back({binding.argument, shape.kernel->module, binding.variable});

@@ -23,18 +23,22 @@ struct KernelPlan {
   Shape cluster{1, 1, 1};
   bool block_is_guess = true;
   bool block_fits_poorly = false;  // no usual shape fitted the kernel
+  bool grid_is_guess = true;
 };
 
 // How to launch each kernel, as a side of its own, on the same arguments at any size n.
 struct Plan : InputSpace {
   std::vector<KernelPlan> kernels;
-  std::vector<Plan> variations;  // other guesses to test under
+  int launches = 1;  // of each kernel, one after another, with the outputs poisoned anew between
 
   const semantics::Program& program(size_t kernel) const { return *kernels.at(kernel).kernel->program; }
 };
 
 Shape evaluate_shape(const Strings& expressions, const Variables& variables);
 Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs);
+// For what depends on the scalars alone. It fills no buffer, so it is quick at any size.
+Launch bare_launch(const Plan& plan, size_t kernel, int64_t n);
+Inputs bare_inputs(const Plan& plan, int64_t n);
 Workload make_workload(const Plan& plan, const Inputs& inputs);
 
 }  // namespace ptxlab

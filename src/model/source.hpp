@@ -1,10 +1,26 @@
 #pragma once
 
+#include <functional>
+
 #include "model/inputs.hpp"
 
 namespace ptxlab {
 
 struct Plan;
+class WorkloadSource;
+
+// The same sides under other guesses, to test as well.
+struct Variation {
+  enum class Kind {
+    inputs,  // that the kernels may well be given
+    launch,  // that nobody asked for, so that a failure is only a caveat
+  };
+
+  Kind kind = Kind::inputs;
+  std::string description;  // "with --size 64 --arg 'k=2*n'"
+  // Guessing takes time, so it waits until the variation's turn. Null if that makes no launch.
+  std::function<std::unique_ptr<WorkloadSource>()> make;
+};
 
 // Where workloads come from. Tests and timing know no more of a pair than this: they draw inputs from the space, at a
 // size, and ask for the workload that has them.
@@ -20,8 +36,8 @@ class WorkloadSource {
   virtual Workload workload(const Inputs& inputs) const = 0;
   // All that any of its workloads launches.
   virtual std::vector<KernelRef> kernels() const = 0;
-  // The same under other guesses, to test as well.
-  virtual std::vector<std::unique_ptr<WorkloadSource>> variations() const { return {}; }
+  // The most telling come first.
+  virtual std::vector<Variation> variations() const { return {}; }
   // For the prover, if each side is one launch whose shape is a formula of the size.
   virtual const Plan* plan() const { return nullptr; }
 

@@ -80,6 +80,19 @@ void check_invariants(const Workload& workload) {
   }
 }
 
+std::string broken_limit(const Launch& launch) {
+  constexpr int64_t most_shared_bytes = 227 << 10;
+  constexpr Shape most_blocks = {INT32_MAX, 65535, 65535};
+  for (size_t axis = 0; axis < 3; ++axis)
+    if (launch.grid.at(axis) > most_blocks.at(axis))
+      return sformat("a grid holds at most {} blocks along {}, a limit of the device", most_blocks.at(axis),
+                     "xyz"[axis]);
+  if (volume(launch.block) > 1024 || launch.block[2] > 64)
+    return "a block holds at most 1024 threads, and 64 along z, a limit of the device";
+  return launch.shared_bytes > most_shared_bytes ? "a block has at most 227 KB of shared memory, a limit of the device"
+                                                 : "";
+}
+
 std::vector<size_t> buffers_reached(const Workload& workload, const Side& side) {
   std::vector<size_t> open;
   for (const Operation& operation : side.operations)

@@ -112,6 +112,9 @@ struct Workload {
 // Asserts that everything lies where it can: copies within their buffers, pointers within their holders, and so on.
 void check_invariants(const Workload& workload);
 
+// Which limit of every GPU the launch is past, in words; empty if none.
+std::string broken_limit(const Launch& launch);
+
 // In order, the buffers with memory of their own that a side can reach.
 std::vector<size_t> buffers_reached(const Workload& workload, const Side& side);
 

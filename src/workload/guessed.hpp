@@ -2,13 +2,15 @@
 
 #include "model/plan.hpp"
 #include "model/source.hpp"
+#include "workload/infer/planner.hpp"
 
 namespace ptxlab {
 
 // One launch a side, as infer::make_plan() guessed it.
 class GuessedSource : public WorkloadSource {
  public:
-  explicit GuessedSource(Plan plan) : plan_(std::move(plan)) {}
+  explicit GuessedSource(Plan plan, std::vector<Variation> others = {})
+      : plan_(std::move(plan)), variations_(std::move(others)) {}
 
   const InputSpace& space() const override { return plan_; }
   Workload workload(const Inputs& inputs) const override { return make_workload(plan_, inputs); }
@@ -20,15 +22,15 @@ class GuessedSource : public WorkloadSource {
     return found;
   }
 
-  std::vector<std::unique_ptr<WorkloadSource>> variations() const override {
-    std::vector<std::unique_ptr<WorkloadSource>> sources;
-    sources.reserve(plan_.variations.size());
-    for (const Plan& variation : plan_.variations) sources.push_back(std::make_unique<GuessedSource>(variation));
-    return sources;
-  }
+  std::vector<Variation> variations() const override { return variations_; }
 
  private:
   Plan plan_;
+  std::vector<Variation> variations_;
 };
+
+// With its variations. The kernels of the interfaces must outlive it.
+std::unique_ptr<GuessedSource> guess_source(const std::vector<infer::KernelInterface>& interfaces,
+                                            const LaunchOptions& options);
 
 }  // namespace ptxlab

@@ -135,10 +135,15 @@ def test_an_expression_of_the_thread_is_not_settled_by_its_variables(ptxlab):
     assert (results["verdict"], results["exhaustive"]) == ("tested", False)
 
 
-@pytest.mark.parametrize(("other", "warns"), [("(unsigned long long)x", True), ("(double)x", True), ("(int)x", False)])
-def test_a_comparison_that_converts_says_so(ptxlab, other, warns):
-    notes = ptxlab.json("expr", "x", other, "--type", "long long", "--only", "code")["notes"]
-    assert any("common type" in note for note in notes) == warns
+def test_results_of_unlike_types_are_compared_by_value(ptxlab):
+    for first, second, verdicts in [
+        ("x", "(unsigned long long)x", {"differ"}),
+        ("x", "(double)x", {"differ"}),
+        ("x & 255", "(double)(x & 255)", {"identical", "proved"}),
+    ]:
+        report = ptxlab.json("expr", first, second, "--type", "long long", "--only", "results", "--device", "cpu")
+        assert report["comparisons"][0]["results"]["verdict"] in verdicts
+        assert any("common type" in note for note in report["notes"])
 
 
 def test_no_confident_estimate_where_two_blocks_take_turns(ptxlab):

@@ -89,8 +89,8 @@ PAIRS = {
         "proved",
         pair("out[i] = __fdiv_rn(in[i], 2.0f);", "out[i] = __fmul_rn(in[i], 0.25f + 0.25f * (n > 0));", FLOATS),
     ),
-    "float through double": (
-        "proved",
+    "a NaN that only one computes": (
+        "tested",
         pair("out[i] = fabsf(in[i]);", "out[i] = __int_as_float(__float_as_int(in[i]) & 0x7fffffff);", FLOATS),
     ),
     "negative zero": ("differ", pair("out[i] = fabsf(in[i]);", "out[i] = in[i] < 0 ? -in[i] : in[i];", FLOATS)),

@@ -31,7 +31,8 @@ Expressions read_expressions(const Strings& texts, const std::string& type, cons
 std::string for_each_element(const Expressions& expressions, const std::string& condition);
 
 // Kernel `e0` stores expression 0 of each element, and so on.
-std::string streaming_source(const Expressions& expressions);
+// With `gives_losses`, the result is what conversion to the expressions' common type takes from each value.
+std::string streaming_source(const Expressions& expressions, bool gives_losses = false);
 
 constexpr int expression_steps = 16;  // in a round of a probe
 

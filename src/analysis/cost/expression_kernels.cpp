@@ -60,6 +60,8 @@ constexpr std::string_view result_support = R"(template <class T> __device__ T A
 template <class Common, class Own> struct Holding { using type = Common; };
 #define HOLDING(Common, Own, Wider) template <> struct Holding<Common, Own> { using type = Wider; };
 HOLDING(float, int, double) HOLDING(float, unsigned, double) HOLDING(float, long long, double)
+HOLDING(float, unsigned long long, double) HOLDING(float, long, double) HOLDING(float, unsigned long, double)
+
 
 
 HOLDING(unsigned, int, long long) HOLDING(unsigned, short, long long) HOLDING(unsigned, signed char, long long)
@@ -68,6 +70,14 @@ HOLDING(unsigned, int, long long) HOLDING(unsigned, short, long long) HOLDING(un
 constexpr std::string_view loss_support = R"(#include <type_traits>
 template <class Own> constexpr bool loses = std::is_integral<Own>::value &&
     (std::is_floating_point<Result>::value ? sizeof(Own) == 8 : std::is_signed<Own>::value && std::is_unsigned<Result>::value);
+)";
+
+// Exact, since each part of a 64-bit integer that is split at bit 11 fits a double.
+constexpr std::string_view remainder_support = R"(template <class Own> __device__ double lost(Own value) {
+  if constexpr (!loses<Own>) return 0;
+  else if constexpr (std::is_unsigned<Result>::value) return value < 0 ? -2.0 * (1ull << (8 * sizeof(Result) - 1)) : 0;
+  else return (double(value & ~Own(2047)) - double(Result(value))) + double(int(value & 2047));
+}
 )";
 
 std::string functions(const Expressions& expressions) {
@@ -216,14 +226,16 @@ std::string for_each_element(const Expressions& expressions, const std::string& 
   });
 }
 
-std::string streaming_source(const Expressions& expressions) {
+std::string streaming_source(const Expressions& expressions, bool gives_losses) {
   std::string text = functions(expressions);
+  if (gives_losses) text += sformat("{}{}", loss_support, remainder_support);
   for (size_t index = 0; index < expressions.texts.size(); ++index)
     text += sformat(
-        "extern \"C\" __global__ void e{0}({1}, Result* result, int count) {{\n  int at = blockIdx.x * blockDim.x + "
+        "extern \"C\" __global__ void e{0}({1}, {3}* result, int count) {{\n  int at = blockIdx.x * blockDim.x + "
         "threadIdx.x;\n"
-        "  if (at < count) result[at] = expression{0}({2});\n}}\n",
-        index, each_variable(expressions, "const {0}* {1}"), each_variable(expressions, "{1}[at]"));
+        "  if (at < count) result[at] = {4}(expression{0}({2}));\n}}\n",
+        index, each_variable(expressions, "const {0}* {1}"), each_variable(expressions, "{1}[at]"),
+        gives_losses ? "double" : "Result", gives_losses ? "lost" : "");
   return text;
 }
 

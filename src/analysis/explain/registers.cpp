@@ -163,7 +163,7 @@ RegisterUsage register_usage(const load::Kernel& kernel, const sass::Liveness& l
 
 namespace {
 
-std::string at_line(const SourceLine& source) { return source.line == 0 ? "" : sformat(" at line {}", source.line); }
+std::string at_line(const SourceLine& source) { return source.line == 0 ? "" : " at " + line_text(source); }
 
 }  // namespace
 
@@ -174,13 +174,13 @@ Strings register_causes(const RegisterUsage& before, const RegisterUsage& after)
   // Unnamed values cannot be matched across two kernels, so only the fuller side's lines are given.
   bool grew = after.peak_live > before.peak_live;
   std::map<std::string, int64_t> extra;
-  std::map<int, int64_t> unnamed_by_line;
+  std::map<SourceLine, int64_t> unnamed_by_line;
   for (const auto* register_usage : {&before, &after}) {
     bool is_fuller = (register_usage == &after) == grew;
     for (const auto& value : register_usage->live_at_peak) {
       extra[value.name] += (is_fuller ? 1 : -1) * std::ssize(value.registers);
       if (is_fuller && value.name.empty() && value.made_at.line != 0)
-        unnamed_by_line[value.made_at.line] += std::ssize(value.registers);
+        unnamed_by_line[value.made_at] += std::ssize(value.registers);
     }
   }
   std::multimap<int64_t, std::string, std::greater<>> largest_first;
@@ -188,7 +188,7 @@ Strings register_causes(const RegisterUsage& before, const RegisterUsage& after)
     if (count <= 0) continue;
     auto busiest = std::ranges::max_element(unnamed_by_line, {}, [](const auto& line) { return line.second; });
     std::string unnamed =
-        busiest == unnamed_by_line.end() ? "temporaries" : sformat("temporaries, most from line {}", busiest->first);
+        busiest == unnamed_by_line.end() ? "temporaries" : "temporaries, most from " + line_text(busiest->first);
     largest_first.emplace(count, sformat("{} ({})", name.empty() ? unnamed : name, count));
   }
   Strings holders;

@@ -124,8 +124,7 @@ Terms ClaimChecker::sizes_up_to(uint64_t limit) const {
 }
 
 // The solver's first answer is apt to be in some far block. One in a small launch is quicker to run and to read.
-std::optional<Results> ClaimChecker::refute(const symbolic::Obligation& broken, const Terms& conditions,
-                                            const smt::Answer& answer) {
+Replayed ClaimChecker::refute(const symbolic::Obligation& broken, const Terms& conditions, const smt::Answer& answer) {
   auto run = [&](const smt::Answer& found) {
     Counterexample example{symbols_, claim_, broken, found.values, n_};
     if (blocks_are_apart_)
@@ -179,8 +178,7 @@ ClaimChecker::CheckResult ClaimChecker::check(const symbolic::Obligations& oblig
     }
     if (answer.outcome == Outcome::impossible) continue;
     if (answer.outcome == Outcome::unknown) return {.timed_out = true};
-    return {.failure = obligation.failure,
-            .refutation = replays ? refute(obligation, conditions, answer) : std::nullopt};
+    return {.failure = obligation.failure, .replayed = replays ? refute(obligation, conditions, answer) : Replayed{}};
   }
   return {true};
 }

@@ -5,10 +5,6 @@
 namespace ptxlab::prove {
 namespace {
 
-void add_remark(Results& results, const std::string& remark) {
-  results.reason += (results.reason.empty() ? "" : "; ") + remark;
-}
-
 // A GPU runs a race without a word, so the interpreter has a brief look too.
 Results look_for_hazards(const WorkloadSource& source, const Setup& setup, const toolchain::Toolchain& tools) {
   constexpr int64_t most_blocks = 1 << 16;
@@ -30,10 +26,66 @@ Results look_for_hazards(const WorkloadSource& source, const Setup& setup, const
 void explain_rounding(Results& results, const Plan& plan) {
   bool is_of_floats =
       results.mismatches ? results.mismatches->max_ulp.has_value() : results.depends_on_order && !results.sizes.empty();
-  if (!is_of_floats && !results.needed_tolerance) return;
+  if ((!is_of_floats && !results.needed_tolerance) || results.is_of_variation) return;
   int64_t n = results.mismatches ? results.mismatches->n : results.sizes.front();
-  // A matrix is too large to follow at the size of a test.
-  results.is_reordered = differ_only_in_sums(plan, plan.degree == 1 || n <= 50 ? n : 32);
+  // A matrix is too large to follow at the size of a test. A smaller one may stand for it only if no run at any size
+  // showed more than rounding.
+  if (plan.degree > 1 && n > 50 && results.mismatches && !results.is_slight) return;
+  if (plan.degree > 1 && n > 50) n = 32;
+  results.is_reordered = differ_only_in_sums(plan, n);
+  if (results.is_reordered) results.reordered_at = n;
+}
+
+// The proof, or else the tests' results with why there is none.
+Results with_proof(Results results, const Setup& setup, const WorkloadSource& source, smt::Solver& solver,
+                   const SizeLimits& limits, double seconds) {
+  Results proof = !source.has_ptx()  ? Results{.reason = "the input has no PTX"}
+                  : !source.plan()   ? Results{.reason = "the prover takes one launch a side"}
+                  : seconds == 0     ? Results{.reason = "--proof-time is 0"}
+                  : !solver.exists() ? Results{.reason = "there is no solver: install cvc5 or z3"}
+                                     : prove_results(setup, *source.plan(), solver, results.sizes, limits, seconds);
+  bool is_proof = proof.verdict == ResultsVerdict::proved || proof.verdict == ResultsVerdict::bounded;
+  // The proof would assume that a buffer has room for what looks like an overrun.
+  if (is_proof && !source.space().possible_overruns.empty()) proof = {.reason = "that may be an overrun"};
+  if (proof.verdict == ResultsVerdict::unknown && !proof.caveats.empty()) {
+    results.verdict = ResultsVerdict::unknown;
+    results.reason = proof.caveats[0].message;
+    results.assumptions.clear();
+    return results;
+  }
+  if (proof.verdict == ResultsVerdict::unknown) {
+    if (results.verdict == ResultsVerdict::tested) add_remark(results, "not proved, because " + proof.reason);
+    return results;
+  }
+  std::ranges::copy(results.caveats, std::back_inserter(proof.caveats));
+  proof.runs = results.runs;
+  proof.sizes = results.sizes;
+  proof.timing_obstacle = results.timing_obstacle;
+  return proof;
+}
+
+Results test_and_prove(const Setup& setup, const WorkloadSource& source, smt::Solver& solver,
+                       const ResultsOptions& options) {
+  bool gpu = !setup.device.is_interpreter();
+  const Plan* plan = source.has_ptx() ? source.plan() : nullptr;
+  Results results = test_results(setup, source);
+  if (!gpu) results.timing_obstacle.clear();
+  bool is_tested = results.verdict == ResultsVerdict::tested;
+  if (is_tested)
+    for (const auto& text : options.assumed) results.assumptions.push_back({"user", text, false});
+  bool is_open = is_tested || (results.verdict == ResultsVerdict::unknown && !results.hazard && !results.mismatches &&
+                               (!gpu || results.runs > 0));
+  SizeLimits limits = plan && (is_open || results.is_slight) && results.runs > 0
+                          ? find_size_limits(*plan, *setup.assumed)
+                          : SizeLimits{};
+  if (limits.overflow) return *limits.overflow;
+  if (plan && results.verdict != ResultsVerdict::unsafe) explain_rounding(results, *plan);
+  if (is_open && !results.needed_tolerance && !results.is_reordered)
+    results = with_proof(results, setup, source, solver, limits, options.proof_seconds);
+  if (results.verdict == ResultsVerdict::tested || results.verdict == ResultsVerdict::bounded ||
+      results.verdict == ResultsVerdict::proved)
+    std::ranges::copy(limits.assumptions, std::back_inserter(results.assumptions));
+  return results;
 }
 
 }  // namespace
@@ -58,38 +110,13 @@ Results compare_results(const WorkloadSource& source, Device* device, const Comp
     hazards.card = interpreter.info().label();
     return hazards;
   }
-  Results results = test_results(setup, source);
+  Results results = test_and_prove(setup, source, solver, options.results);
+  bool rests_on_grids = results.verdict == ResultsVerdict::differ ||
+                        (results.verdict == ResultsVerdict::unsafe && space.does_unlike_work);
+  if (rests_on_grids && !space.unlike_guesses.empty()) results = {.reason = space.unlike_guesses, .runs = results.runs};
   results.device = setup.device.kind();
   results.card = setup.device.info().label();
-  if (!gpu) results.timing_obstacle.clear();
-  bool is_tested = results.verdict == ResultsVerdict::tested;
-  if (is_tested)
-    for (const auto& text : options.results.assumed) results.assumptions.push_back({"user", text, false});
-  if (has_ptx && source.plan() && results.verdict != ResultsVerdict::unsafe) explain_rounding(results, *source.plan());
-  bool is_open = is_tested || (results.verdict == ResultsVerdict::unknown && !results.hazard && !results.mismatches &&
-                               (!gpu || results.runs > 0));
-  if (!is_open || results.needed_tolerance || results.is_reordered) return results;
-
-  double seconds = options.results.proof_seconds;
-  Results proof = !has_ptx           ? Results{.reason = "the input has no PTX"}
-                  : !source.plan()   ? Results{.reason = "the prover takes one launch a side"}
-                  : seconds == 0     ? Results{.reason = "--proof-time is 0"}
-                  : !solver.exists() ? Results{.reason = "there is no solver: install cvc5 or z3"}
-                                     : prove_results(setup, *source.plan(), solver, results.sizes, seconds);
-  // The proof would assume that a buffer has room for what looks like an overrun.
-  if (!space.caveats.empty() && (proof.verdict == ResultsVerdict::proved || proof.verdict == ResultsVerdict::bounded))
-    proof = {.reason = "that may be an overrun"};
-  if (proof.verdict == ResultsVerdict::unknown) {
-    if (is_tested) add_remark(results, "not proved, because " + proof.reason);
-    return results;
-  }
-
-  proof.runs = results.runs;
-  proof.sizes = results.sizes;
-  proof.device = results.device;
-  proof.card = results.card;
-  proof.timing_obstacle = results.timing_obstacle;
-  return proof;
+  return results;
 }
 
 }  // namespace ptxlab::prove

@@ -34,20 +34,49 @@ bool are_launched_alike(const Side& a, const Side& b) {
 
 }  // namespace
 
+Difference PairRunner::compare(PairOutputs& outputs, const std::array<size_t, 2>& sides) {
+  constexpr uint64_t most_marked_bytes = 1 << 20;
+  if (setup_.device.is_interpreter()) outputs.marks = &outputs.runs;
+  Difference difference = compare_outputs(workload_, outputs, setup_.tolerance);
+  if (difference.exists() || setup_.wants_only_faults) return difference;
+  std::array<RunResult, 2> marks;
+  bool needs_marks = !outputs.marks && difference.met_open_nan && setup_.interpreter &&
+                     std::ranges::max(workload_.buffers, {}, &Buffer::size).size <= most_marked_bytes;
+  if (!needs_marks && !difference.may_exceed_errors) return difference;
+  for (size_t side : {0, 1}) {
+    for (uint64_t run = 1; run <= (needs_marks ? 1 : noisy_runs_); ++run) {
+      auto outcome = (needs_marks ? *setup_.interpreter : setup_.device)
+                         .run(workload_, sides.at(side), {.checks = needs_marks, .noise = needs_marks ? 0 : run});
+      if (outcome.fault) return difference;
+      (needs_marks ? marks.at(side) : outputs.noisy.at(side).emplace_back()) = std::move(outcome.value);
+    }
+  }
+  if (needs_marks) outputs.marks = &marks;
+  difference = compare_outputs(workload_, outputs, setup_.tolerance);
+  outputs.marks = nullptr;
+  return difference;
+}
+
 std::optional<Difference> PairRunner::run(const Inputs& inputs, size_t first, size_t second) {
   workload_ = source_.workload(inputs);
-  std::vector<RunResult> outputs;
+  PairOutputs outputs;
   faults_.clear();
-  for (size_t side : {first, second}) {
+  for (size_t turn = 0; size_t side : {first, second}) {
     auto outcome = setup_.device.run(workload_, side, options_);
     slowest_run_ = std::max(slowest_run_, outcome.value.seconds);
-    outputs.push_back(std::move(outcome.value));
+    outputs.runs.at(turn++) = std::move(outcome.value);
     if (!outcome.fault) continue;
-    if (outcome.fault->is_hazard() || faults_.empty()) faults_.emplace_back(side, *outcome.fault);
-    if (!outcome.fault->is_hazard()) break;
+    faults_.emplace_back(side, *outcome.fault);
+    // The other side may yet show a hazard, but that is not worth a second wait, or a GPU's second worker.
+    if (!setup_.device.is_interpreter() || outcome.fault->kind == Fault::Kind::timed_out) break;
   }
+  auto weight = [&](const auto& found) {
+    return std::tuple(is_unsafe(found.second, found.first), found.second.kind == Fault::Kind::assertion,
+                      found.second.is_hazard());
+  };
+  if (faults_.size() == 2 && weight(faults_[1]) > weight(faults_[0])) std::swap(faults_[0], faults_[1]);
   if (!faults_.empty()) return std::nullopt;
-  Difference difference = compare_outputs(workload_, outputs[0], outputs[1], setup_.tolerance);
+  Difference difference = compare(outputs, {first, second});
   difference.mismatches.n = inputs.n;
   return difference;
 }
@@ -55,7 +84,8 @@ std::optional<Difference> PairRunner::run(const Inputs& inputs, size_t first, si
 std::optional<Difference> PairRunner::run(Inputs& inputs) {
   auto difference = run(inputs, 0, 1);
   // Sizes were guessed without data. Where data decides an address, the interpreter can see how far it goes.
-  bool has_made_room = !difference && setup_.interpreter && faults_[0].second.may_be_overrun() &&
+  bool has_made_room = !difference && setup_.interpreter &&
+                       std::ranges::any_of(faults_, [](const auto& found) { return found.second.may_be_overrun(); }) &&
                        fit_buffers(*setup_.interpreter, source_, space_, inputs);
   return has_made_room ? run(inputs, 0, 1) : difference;
 }
@@ -66,23 +96,33 @@ bool PairRunner::is_kernels_fault(const Fault& fault, size_t side) const {
     return !launch.block_is_guess || !launch.block_fits_poorly ||
            std::ranges::all_of(launches_of(workload_),
                                [&](const Launch* other) { return other->block == launch.block; });
-  bool is_of_threads = fault.kind == Fault::Kind::race || fault.kind == Fault::Kind::divergent_barrier;
-  return !steers_by_guess(space_, workload_) &&
+  bool is_of_threads = fault.kind == Fault::Kind::race || fault.kind == Fault::Kind::undefined ||
+                       fault.kind == Fault::Kind::divergent_barrier;
+  bool is_between_blocks = fault.sites.size() > 1 && fault.sites[0].block != fault.sites[1].block;
+  return !steers_by_guess(space_, workload_) && !(is_between_blocks && space_.has_blind_grid) &&
          (is_of_threads || (!launch.block_is_guess && fault.kind == Fault::Kind::uninitialised));
+}
+
+bool PairRunner::is_unsafe(const Fault& fault, size_t side) const {
+  // Where the other side rejects the input with an assertion, it was never meant for either.
+  bool is_rejected =
+      std::ranges::any_of(faults_, [](const auto& found) { return found.second.kind == Fault::Kind::assertion; });
+  return !is_rejected && (fault.is_hazard() && fault.buffer.empty() ? is_kernels_fault(fault, side)
+                                                                    : overruns_stated_size(fault, workload_));
 }
 
 Results PairRunner::explain_fault(int64_t n) {
   size_t side = faults_.at(0).first;
-  Fault fault = with_buffer_named(faults_[0].second, setup_.device, workload_, side, options_);
-  Results results{.reason = ptxlab::explain_fault(fault, workload_, side, n)};
-  bool is_unsafe = overruns_stated_size(fault, workload_);
-  if (fault.is_hazard()) {
-    results.hazard = fault;
-    if (fault.buffer.empty()) is_unsafe = is_kernels_fault(fault, side);
-    if (both_are_faulty()) results.reason += sformat(". {} has a fault on this input too", workload_.sides[1].name);
-    if (!is_unsafe && fault.buffer.empty()) results.reason += "; a guess may be to blame, so check the launch";
-  }
-  if (is_unsafe) results.verdict = ResultsVerdict::unsafe;
+  Fault named = with_buffer_named(fault(), setup_.device, workload_, side, options_);
+  Results results{.verdict = is_unsafe(named, side) ? ResultsVerdict::unsafe : ResultsVerdict::unknown,
+                  .reason = ptxlab::explain_fault(named, workload_, side, n),
+                  .both_are_faulty = both_are_faulty()};
+  if (!named.is_hazard()) return results;
+  results.hazard = named;
+  if (both_are_faulty())
+    results.reason += sformat(". {} has a fault on this input too", workload_.sides[1 - side].name);
+  if (results.verdict != ResultsVerdict::unsafe && named.buffer.empty())
+    results.reason += "; a guess may be to blame, so check the launch";
   return results;
 }
 
@@ -104,6 +144,9 @@ void PairRunner::make_small(Inputs& inputs, Difference& difference) {
     // A fault costs a GPU its worker.
     has_failed = !found && !setup_.device.is_interpreter();
     if (!found || !(found->exists() || (found->inexact_count > 0 && !difference.exists()))) return false;
+    if ((difference.is_gross && !found->is_gross) ||
+        (difference.exists() && found->is_of_nan_bits && !difference.is_of_nan_bits))
+      return false;
     difference = *found;
     best = std::move(smaller);
     return true;
@@ -119,7 +162,15 @@ Results PairRunner::explain_difference(Inputs inputs, Difference difference) {
     if (difference.mismatches.max_ulp) results.reason += "; allow for rounding with --rtol or --atol";
     return results;
   }
+  results.is_slight = !difference.is_gross;
   if (is_steady[0] && is_steady[1]) make_small(inputs, difference);
+  if (difference.exists() && difference.may_exceed_errors) {
+    // A few runs with noise could all fall on one side of a comparison.
+    uint64_t usual = std::exchange(noisy_runs_, slowest_run_ < 0.2 ? 24 : 8);
+    difference = run(inputs, 0, 1).value_or(Difference{.output = difference.output});
+    noisy_runs_ = usual;
+    if (!difference.exists()) results.mismatches.reset();
+  }
   if (!difference.exists())
     return {.reason =
                 sformat("they may differ in {}, but that depends on {}, which only a GPU can tell", difference.output,
@@ -137,7 +188,18 @@ Results PairRunner::explain_difference(Inputs inputs, Difference difference) {
     if (!is_steady.at(side))
       notes.push_back(workload.sides[side].name +
                       "'s own results vary from run to run, through the order of atomics or a race");
-  if (!are_launched_alike(workload.sides[0], workload.sides[1]))
+  if (difference.may_exceed_errors)
+    notes.emplace_back(
+        "a GPU's last digits may differ from these, but the gap is far larger than approximate instructions could make "
+        "it");
+  if (difference.is_of_nan_bits)
+    notes.emplace_back(
+        "both are NaNs, but arithmetic did not make both, so their bits count; any tolerance, such as --ulp 1, allows "
+        "it");
+  if (difference.is_in_padding)
+    notes.push_back("no member of " + workload.buffers[difference.place->buffer].element.name + " lies in these bytes");
+  std::ranges::copy(space_.blind_spots, std::back_inserter(notes));
+  if (space_.has_results_by_block && !are_launched_alike(workload.sides[0], workload.sides[1]))
     notes.emplace_back("the two have different launches, so results kept per block need not line up");
   results.reason = join(notes, "; ");
   return results;

@@ -36,6 +36,8 @@ struct Attempt {
   std::optional<Proof> proof;
   std::optional<Results> refutation;
   std::string obstacle;  // why there is neither
+  std::string unrun;     // a counterexample that could not be run
+  bool lacked_resources = false;
   bool timed_out = false;
   // These only steer the search.
   bool met_open_loop = false;  // one whose length depends on unknowns
@@ -46,31 +48,42 @@ struct Attempt {
 
   // Returns whether it holds.
   bool record(const ClaimChecker::CheckResult& result) {
-    if (result.refutation) refutation = result.refutation;
+    const Replayed& replayed = result.replayed;
+    if (replayed.refutation) refutation = replayed.refutation;
+    if (!replayed.obstacle.empty())
+      unrun = sformat("the solver found an input on which {}, but it could not be run: {}", result.failure,
+                      replayed.obstacle);
+    lacked_resources |= replayed.lacked_resources;
     timed_out |= result.timed_out;
     if (!result.failure.empty()) obstacle = result.failure + ", though no run shows it";
     return result.holds;
   }
 };
 
-// A refutation wins. Otherwise a proof with no limits is `proved`, and any other proof is `bounded`.
+// A refutation wins. Otherwise a proof with no limits is `proved`, and any other proof is `bounded`. A counterexample
+// that could not be run is a caveat, which makes the verdict `unknown` if there is no proof or a larger machine could
+// run it.
 Results verdict_of(const std::vector<Attempt>& attempts, double seconds) {
   const Proof* best = nullptr;
   std::string obstacle;
+  std::vector<Caveat> unrun;
   auto weakness = [](const Proof& proof) { return std::pair(proof.limits.size(), proof.cuts_loops); };
   for (const Attempt& attempt : attempts) {
     if (attempt.refutation) return *attempt.refutation;
     if (attempt.proof && (!best || weakness(*attempt.proof) <= weakness(*best))) best = &*attempt.proof;
     if (!attempt.obstacle.empty()) obstacle = attempt.obstacle;
+    if (!attempt.unrun.empty()) unrun = {{attempt.unrun}};
   }
   if (best && best->limits.empty())
     return {.verdict = ResultsVerdict::proved,
             .reason = "equal for every input, size and thread",
             .assumptions = best->assumptions};
+  if (!unrun.empty() && (!best || std::ranges::any_of(attempts, &Attempt::lacked_resources))) return {.caveats = unrun};
   if (best)
     return {.verdict = ResultsVerdict::bounded,
             .reason = "equal for every input " + join(best->limits, " and "),
-            .assumptions = best->assumptions};
+            .assumptions = best->assumptions,
+            .caveats = unrun};
   if (std::ranges::any_of(attempts, &Attempt::timed_out))
     return {.reason = sformat("the solver did not finish in {:g} s (--proof-time)", seconds)};
   return {.reason = obstacle};
@@ -94,8 +107,8 @@ bool is_about_something(ClaimChecker& checker, const Claim& claim, Attempt& atte
 
 class Prover {
  public:
-  Prover(const Setup& setup, const Plan& plan, smt::Solver& solver, double seconds)
-      : setup_(setup), plan_(plan), solver_(solver), seconds_(seconds) {}
+  Prover(const Setup& setup, const Plan& plan, smt::Solver& solver, const SizeLimits& limits, double seconds)
+      : setup_(setup), plan_(plan), solver_(solver), limits_(limits), seconds_(seconds) {}
 
   // The strongest claim comes first.
   Results run(const std::vector<int64_t>& tested_sizes) {
@@ -125,7 +138,7 @@ class Prover {
     if (seconds_left() > 0 && std::ranges::none_of(attempts_, &Attempt::is_final)) attempts_.push_back(make());
   }
 
-  std::vector<Assumption> standing_assumptions(const Claim& claim) const {
+  std::vector<Assumption> standing_assumptions(const SymbolicInputs& symbols, const Claim& claim) const {
     std::vector<Assumption> list = {
         {"no-alias", "the buffers do not overlap, are not null, and hold all that is accessed"},
         {"alignment", "they are aligned as cudaMalloc's are"}};
@@ -136,22 +149,20 @@ class Prover {
     for (const Argument& argument : plan_.arguments) {
       if (argument.kind == Argument::Kind::scalar && argument.is_given && !argument.is_size)
         list.push_back({"user", argument.name + " is " + argument.value, false});
-      if (argument.kind == Argument::Kind::variable &&
-          (argument.is_private || (argument.fill == FillKind::initial && is_initialised(argument))))
-        list.push_back({"launch", argument.name + " holds its initial value"});
     }
+    for (size_t variable : symbols.initialised_variables())
+      list.push_back({"launch", plan_.arguments[variable].name + " holds its initial value"});
     for (const auto& condition : setup_.assumed->conditions()) list.push_back({"user", condition.text, false});
     return list;
   }
 
-  bool is_initialised(const Argument& argument) const {
-    for (size_t kernel : {0, 1})
-      for (const auto& binding : plan_.kernels[kernel].bindings)
-        for (const auto& object : plan_.program(kernel).objects)
-          if (&plan_.arguments[binding.argument] == &argument && object.symbol == binding.variable &&
-              !object.initial.empty())
-            return true;
-    return false;
+  // A proof of one launch is about these values of the scalars alone.
+  std::string fixed_scalars() const {
+    Strings values;
+    for (const Argument& argument : plan_.arguments)
+      if (argument.kind == Argument::Kind::scalar && !argument.is_free && argument.name != argument.value)
+        values.push_back(argument.name + " = " + argument.value);
+    return values.empty() ? "" : ", with " + listed(values, SIZE_MAX);
   }
 
   std::string launch_text(const symbolic::ThreadIndices& thread) const {
@@ -181,7 +192,7 @@ class Prover {
       // Less of the time, where later attempts may need some.
       double share = claim.has_induction ? 0.6 : rounds == by_induction || rounds == many_rounds ? 0.9 : 0.3;
       ClaimChecker checker(setup_, solver_, symbols, claim, std::nullopt, seconds_left() * share);
-      Proof proof{.assumptions = standing_assumptions(claim)};
+      Proof proof{.assumptions = standing_assumptions(symbols, claim)};
       proof.assumptions.push_back({"launch", launch_text(*claim.thread)});
       if (grid == Grid::covers_data) {
         checker.assume(covering_grid(symbols, *claim.thread));
@@ -224,8 +235,9 @@ class Prover {
     if (!made.record(differences) && !made.refutation && !differences.timed_out && replays && !small_sizes.empty()) {
       needs_small_sizes = true;
       differences = checker.check(claim.differences, true, small_sizes);
-      // Signed overflow is undefined, and the compiler may have made something different of it in each kernel.
-      if (differences.holds && !checker.check(claim.differences, false, indices_fit(claim)).holds)
+      // Where both overflow, the compiler may have made something different of that in each.
+      if (differences.holds &&
+          !(limits_.both_overflow && checker.check(claim.differences, false, indices_fit(claim)).holds))
         proof.limits.push_back("for sizes up to " + short_count(limit));
     }
     if (needs_no_overflow) checker.assume(claim.no_overflow);
@@ -254,7 +266,7 @@ class Prover {
           !made.record(checker.check(claim.differences, replays)) || !is_about_something(checker, claim, made))
         return false;
       proof.cuts_loops |= !claim.runs_on.is_constant(0);
-      proof.assumptions = standing_assumptions(claim);
+      proof.assumptions = standing_assumptions(symbols, claim);
       return true;
     } catch (const GiveUp& reason) {
       made.obstacle = reason.what();
@@ -268,7 +280,15 @@ class Prover {
     if (!plan_.sizes.empty()) return plan_.sizes;
     if (plan_.degree > 1) return plan_.ragged_sizes.empty() ? std::vector<int64_t>{32} : std::vector<int64_t>{32, 33};
     auto several = std::ranges::find_if(tested, [&](int64_t n) {
-      return n % 256 == 0 && n <= 4096 && volume(evaluate_shape(plan_.kernels[0].grid, variables_at(plan_, n))) > 1;
+      return n % 256 == 0 && n <= 4096 &&
+             std::ranges::all_of(plan_.kernels,
+                                 [&](const KernelPlan& kernel) {
+                                   return std::ranges::all_of(kernel.grid, symbolic::is_fixed) ||
+                                          volume(evaluate_shape(kernel.grid, variables_at(plan_, n))) > 1;
+                                 }) &&
+             std::ranges::any_of(plan_.kernels, [&](const KernelPlan& kernel) {
+               return volume(evaluate_shape(kernel.grid, variables_at(plan_, n))) > 1;
+             });
     });
     std::vector<int64_t> sizes = {several == tested.end() ? 256 : *several};
     if (std::ranges::count(tested, 1003) > 0) sizes.push_back(1003);
@@ -289,7 +309,7 @@ class Prover {
       break;
     }
     proof.assumptions.push_back({"launch", "the launch is the one listed, at n = " + listed(proved)});
-    proof.limits = {"of the launch at n = " + listed(proved)};
+    proof.limits = {"of the launch at n = " + listed(proved) + fixed_scalars()};
     if (proof.cuts_loops)
       proof.limits.push_back(
           sformat("wherever data makes no loop go round more than {} times", symbolic::rounds_in_a_launch));
@@ -300,6 +320,7 @@ class Prover {
   const Setup& setup_;
   const Plan& plan_;
   smt::Solver& solver_;
+  const SizeLimits& limits_;
   double seconds_;
   Stopwatch watch_;
   std::vector<Attempt> attempts_;
@@ -308,9 +329,9 @@ class Prover {
 }  // namespace
 
 Results prove_results(const Setup& setup, const Plan& plan, smt::Solver& solver, const std::vector<int64_t>& sizes,
-                      double seconds) {
+                      const SizeLimits& limits, double seconds) {
   PTXLAB_ASSERT(plan.kernels.size() == 2 && setup.interpreter && setup.assumed);
-  return Prover(setup, plan, solver, seconds).run(sizes);
+  return Prover(setup, plan, solver, limits, seconds).run(sizes);
 }
 
 bool differ_only_in_sums(const Plan& plan, int64_t n) {

@@ -6,6 +6,13 @@
 
 namespace ptxlab::prove {
 
+// What came of running a solver's counterexample.
+struct Replayed {
+  std::optional<Results> refutation;  // if the kernels then differed, or one of them was unsafe
+  std::string obstacle;               // why it could not be run, if so
+  bool lacked_resources = false;      // such as memory or time
+};
+
 // Puts the obligations of one claim to the solver.
 class ClaimChecker {
  public:
@@ -13,7 +20,7 @@ class ClaimChecker {
     bool holds = false;
     std::string failure;
     bool timed_out = false;
-    std::optional<Results> refutation;  // that was run on both kernels
+    Replayed replayed;
   };
 
   // `n` is the size of a claim for one launch.
@@ -30,8 +37,7 @@ class ClaimChecker {
 
  private:
   smt::Answer ask(term::Terms conditions, double share);
-  std::optional<Results> refute(const symbolic::Obligation& broken, const term::Terms& conditions,
-                                const smt::Answer& answer);
+  Replayed refute(const symbolic::Obligation& broken, const term::Terms& conditions, const smt::Answer& answer);
 
   const Setup& setup_;
   smt::Solver& solver_;
@@ -55,13 +61,21 @@ struct Counterexample {
   std::function<bool(const term::Terms&)> is_impossible;
 };
 
-// Runs both kernels on it. Nothing unless they then differ, or one of them is unsafe.
-std::optional<Results> replay(const Setup& setup, const Counterexample& counterexample);
+// Runs both kernels on it.
+Replayed replay(const Setup& setup, const Counterexample& counterexample);
+
+struct SizeLimits {
+  std::optional<Results> overflow;  // `unsafe`, where only one kernel's index overflows
+  std::vector<Assumption> assumptions;
+  bool both_overflow = false;
+};
+
+SizeLimits find_size_limits(const Plan& plan, const Assumed& assumed);
 
 // `proved`, `bounded`, or with a counterexample that has been run, `differ` or `unsafe`. Otherwise `unknown`, with the
 // reason. The sizes are those at which the kernels are known to run.
 Results prove_results(const Setup& setup, const Plan& plan, smt::Solver& solver, const std::vector<int64_t>& sizes,
-                      double seconds);
+                      const SizeLimits& limits, double seconds);
 
 // Whether the kernels would agree at this size if float sums were exact.
 bool differ_only_in_sums(const Plan& plan, int64_t n);

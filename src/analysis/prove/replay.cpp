@@ -1,3 +1,6 @@
+
+#include <cmath>
+
 #include "analysis/faults.hpp"
 #include "analysis/prove/proving.hpp"
 #include "analysis/prove/testing.hpp"
@@ -17,18 +20,18 @@ class Replay {
  public:
   Replay(const Setup& setup, const Counterexample& example)
       : setup_(setup), example_(example), plan_(example.symbols.plan()) {
-    plan_.variations.clear();
     choose_scalars();
     choose_launch();
     for (auto [input, value] : example.values) {
       auto argument = std::ranges::find(plan_.arguments, input->graph->name_of(input), &Argument::name);
-      if (!input.is(term::Op::read) || argument == plan_.arguments.end()) continue;
+
+      if (!input.is(term::Op::read) || argument == plan_.arguments.end() || argument->keeps_initial) continue;
       patches_[argument - plan_.arguments.begin()].push_back(
           {value_of(input[0]), std::string(reinterpret_cast<const char*>(&value), input.bits() / 8)});
     }
   }
 
-  std::optional<Results> run() {
+  Replayed run() {
     auto variables = variables_at(plan_, n_);
     const auto& kernel = plan_.kernels[0];
     int64_t blocks = volume(evaluate_shape(kernel.grid, variables));
@@ -37,10 +40,41 @@ class Replay {
     auto results = is_small ? run_whole() : run_sparsely();
     if (results && !launch_change_.empty())
       results->reason = "with " + launch_change_ + (results->reason.empty() ? "" : "; " + results->reason);
-    return results;
+    if (results) results->is_of_variation = true;
+    outcome_.refutation = std::move(results);
+    if (!outcome_.obstacle.empty()) outcome_.obstacle = sformat("at n = {}, {}", short_count(n_), outcome_.obstacle);
+    return outcome_;
   }
 
  private:
+  std::nullopt_t cannot_run(std::string why) {
+    outcome_.obstacle = std::move(why);
+    return std::nullopt;
+  }
+
+  std::nullopt_t note(const Fault& fault) {
+    outcome_.lacked_resources =
+        fault.kind == Fault::Kind::out_of_memory || (fault.kind == Fault::Kind::timed_out && fault.sites.empty());
+    return outcome_.lacked_resources || fault.kind == Fault::Kind::unsupported || fault.kind == Fault::Kind::rejected
+               ? cannot_run(fault.message)
+               : std::nullopt;
+  }
+
+  // The solver knows nothing of the order in sorted data or in offsets.
+  bool keeps_structure(const Inputs& inputs) const {
+    return std::ranges::all_of(patches_, [&](const auto& patched) {
+      const Argument& argument = plan_.arguments[patched.first];
+      const std::string& content = inputs.contents[patched.first];
+      bool rises = true;
+      long double last = argument.fill == FillKind::offsets ? 0 : -HUGE_VALL;
+      argument.element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
+        long double value = decode(field.type, read_scalar(content, offset, field.type));
+        rises &= value >= std::exchange(last, value);
+      });
+      return rises || (argument.fill != FillKind::offsets && argument.fill != FillKind::sorted);
+    });
+  }
+
   uint64_t value_of(Term term) const {
     return term::values_of({term}, [&](Term input, uint64_t) {
       auto found = example_.values.find(input);
@@ -125,6 +159,7 @@ class Replay {
         if (offset < content.size() && bytes.size() <= content.size() - offset)
           content.replace(offset, bytes.size(), bytes);
     }
+    if (!keeps_structure(inputs)) return std::nullopt;
     GuessedSource source(plan_);
     // The interpreter goes first, since it sees races, and a fault costs it nothing.
     for (Device* device : {setup_.interpreter, &setup_.device}) {
@@ -137,6 +172,7 @@ class Replay {
                         : difference->exists() ? runner.explain_difference(inputs, *difference)
                                                : Results{};
       if (!difference) describe_patches(results);
+      if (!difference) note(runner.fault());
       bool counts = results.verdict == ResultsVerdict::differ ||
                     (results.verdict == ResultsVerdict::unsafe && !runner.both_are_faulty());
       return counts ? std::optional(results) : std::nullopt;
@@ -192,10 +228,13 @@ class Replay {
   // The buffers are zeros but for a few cells, and only one cell of the output is looked at.
   std::optional<Results> run_sparsely() {
     const symbolic::Obligation& broken = example_.broken;
-    if (!broken.array || !example_.claim.thread || (setup_.assumed && !setup_.assumed->conditions().empty()))
-      return std::nullopt;
+    if (!broken.array) return std::nullopt;
+    if (!example_.claim.thread || (setup_.assumed && !setup_.assumed->conditions().empty()))
+      return cannot_run("the launch is too large to fill with values that meet the assumptions");
     for (Argument& argument : plan_.arguments) {
-      if (argument.is_given && argument.kind != Argument::Kind::scalar) return std::nullopt;
+      if (argument.is_given && argument.kind != Argument::Kind::scalar)
+        return cannot_run("the launch is too large to fill as --arg says");
+      if (argument.fill == FillKind::offsets || argument.fill == FillKind::sorted) return std::nullopt;
       if (argument.kind == Argument::Kind::buffer && argument.fill != FillKind::poison) argument.fill = FillKind::zeros;
     }
     Window window{*broken.array->argument, value_of(broken.offset), static_cast<uint64_t>(size_of(broken.type))};
@@ -211,13 +250,14 @@ class Replay {
     const Buffer& output = workload.buffers[window.buffer];
     if (window.offset >= output.size || output.is_variable) return std::nullopt;
     bool fits_gpu = !setup_.device.is_interpreter() && total_bytes(plan_, n_) < setup_.device.info().memory_bytes / 2;
-    if (!fits_gpu && !is_block_enough(window.offset)) return std::nullopt;
+    if (!fits_gpu && !is_block_enough(window.offset))
+      return cannot_run("the launch is too large for the interpreter, and one block does not settle it");
     std::array<RunResult, 2> outputs;
     for (size_t kernel : {0, 1}) {
       auto outcome = (fits_gpu ? setup_.device : *setup_.interpreter)
                          .run(workload, kernel, {.window = window, .only_block = block_});
-      if (outcome.fault || outcome.value.inexact.affects_all ||
-          outcome.value.buffers[window.buffer].is_inexact(0, broken.type))
+      if (outcome.fault) return note(*outcome.fault);
+      if (outcome.value.inexact.affects_all || outcome.value.buffers[window.buffer].is_inexact(0, broken.type))
         return std::nullopt;
       outputs.at(kernel) = std::move(outcome.value);
     }
@@ -243,18 +283,19 @@ class Replay {
   bool has_named_size_ = false;
   Shape block_{};
   std::string launch_change_;
+  Replayed outcome_;
   std::map<size_t, uint64_t> scalars_;
   std::map<size_t, std::vector<Patch>> patches_;
 };
 
 }  // namespace
 
-std::optional<Results> replay(const Setup& setup, const Counterexample& counterexample) {
+Replayed replay(const Setup& setup, const Counterexample& counterexample) {
   try {
     return Replay(setup, counterexample).run();
   } catch (const Error&) {
     // The solver's values make no launch, as when a size of 0 is divided by.
-    return std::nullopt;
+    return {};
   }
 }
 

@@ -42,6 +42,12 @@ struct Assumption {
   bool is_about_launch = true;  // and not about the values of one thread; this is not saved
 };
 
+// A failure at a launch that nobody asked for. It never changes a verdict.
+struct Caveat {
+  std::string message;
+  std::optional<Witness> witness;
+};
+
 // All that it takes to run a witness again.
 struct Example {
   Workload workload;
@@ -54,15 +60,21 @@ struct Results {
   std::optional<Witness> witness;
   std::optional<Mismatches> mismatches;
   std::vector<Assumption> assumptions;
+  std::vector<Caveat> caveats;
   int64_t runs = 0;
   std::vector<int64_t> sizes;
   std::optional<DeviceKind> device;  // where the sides ran
   std::string card;
   std::optional<Fault> hazard;
   bool is_reordered = false;   // they would agree if float sums were exact
+  int64_t reordered_at = 0;    // the size at which that was shown
   bool is_exhaustive = false;  // the mismatches are of every input
   // The rest is not saved.
   bool needed_tolerance = false;
+  bool is_slight = false;  // the difference is of the size of rounding, so that a worse one is worth looking for
+  bool is_of_variation = false;
+  bool both_are_faulty = false;
+  bool met_open_nan = false;      // whose bits only a GPU can tell
   bool depends_on_order = false;  // of the threads, which the interpreter cannot know
   std::optional<Example> example;
   std::string timing_obstacle;  // why a time would mean nothing either, if so

@@ -8,6 +8,7 @@ namespace ptxlab::prove {
 namespace {
 
 constexpr size_t most_listed = 16;
+constexpr int most_attempts = 400;
 
 // One input value that is not zero.
 struct Cell {
@@ -30,7 +31,7 @@ Cells cells_of(const InputSpace& space, const Inputs& inputs) {
   for (size_t index = 0; index < space.arguments.size(); ++index) {
     if (!may_shrink(space.arguments[index])) continue;
     std::string content = repeat_to(inputs.contents[index], inputs.bytes[index]);
-    space.arguments[index].element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
+    space.arguments[index].element.with_gaps().each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
       if (uint64_t bits = read_scalar(content, offset, field.type); bits != 0)
         cells.push_back({index, offset, field.type, bits, !field.choices.empty()});
     });
@@ -71,13 +72,15 @@ class Shrinker {
 
  private:
   bool attempt(Cells cells, int64_t n) {
-    constexpr int most_attempts = 400;
     if (++attempts_ > most_attempts) return false;
     Inputs inputs = n == best_.n ? best_ : make_inputs(space_, n, ValueMix::plain, 0);
 
     for (size_t index = 0; index < space_.arguments.size(); ++index)
       if (may_shrink(space_.arguments[index])) inputs.contents[index].assign(inputs.bytes[index], '\0');
-    for (const Cell& cell : cells) write_scalar(inputs.contents[cell.argument], cell.offset, cell.type, cell.bits);
+    for (const Cell& cell : cells) {
+      if (cell.offset >= inputs.contents[cell.argument].size()) return false;
+      write_scalar(inputs.contents[cell.argument], cell.offset, cell.type, cell.bits);
+    }
     if (!still_fails_(inputs)) return false;
     best_ = std::move(inputs);
     cells_ = std::move(cells);
@@ -87,7 +90,7 @@ class Shrinker {
   // Delta debugging: drop ever smaller runs of values, from the back.
   void zero_what_is_not_needed() {
     for (size_t run = cells_.size(); run > 0; run = run == 1 ? 0 : (std::min(run, cells_.size()) + 1) / 2) {
-      for (size_t end = cells_.size(); end > 0; end -= std::min(end, run)) {
+      for (size_t end = cells_.size(); end > 0 && attempts_ < most_attempts; end -= std::min(end, run)) {
         Cells rest = cells_;
         rest.erase(rest.begin() + static_cast<ptrdiff_t>(end - std::min(end, run)),
                    rest.begin() + static_cast<ptrdiff_t>(end));
@@ -132,7 +135,11 @@ Inputs shrink(const InputSpace& space, Inputs inputs, const std::function<bool(c
 
 void describe_inputs(const InputSpace& space, const Inputs& inputs, Witness& witness) {
   witness.n = inputs.n;
-
+  // What has been made small is left only where it matters. Among the rest, an infinity or a NaN is the likeliest to.
+  auto weight = [&](const Cell& cell) {
+    return std::pair(may_shrink(space.arguments[cell.argument]), !std::isfinite(decode(cell.type, cell.bits)));
+  };
+  Cells shown;
   for (size_t index = 0; index < space.arguments.size(); ++index) {
     const Argument& argument = space.arguments[index];
     if (argument.kind == Argument::Kind::scalar) {
@@ -140,14 +147,21 @@ void describe_inputs(const InputSpace& space, const Inputs& inputs, Witness& wit
       witness.scalars.push_back(named_value(argument.name, type, read_scalar(inputs.contents[index], 0, type)));
     } else if (argument.fill != FillKind::poison) {
       std::string content = repeat_to(inputs.contents[index], inputs.bytes[index]);
-      argument.element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
-        uint64_t bits = read_scalar(content, offset, field.type);
-        if (bits != 0 && witness.inputs.size() < most_listed)
-          witness.inputs.push_back(named_value(argument.name + argument.element.path_at(offset), field.type, bits));
-        else if (bits != 0)
-          ++witness.more_inputs;
+      argument.element.with_gaps().each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
+        Cell cell{index, offset, field.type, read_scalar(content, offset, field.type)};
+        if (cell.bits == 0) return;
+        auto place = shown.end();
+        while (place != shown.begin() && weight(*(place - 1)) < weight(cell)) --place;
+        shown.insert(place, cell);
+        if (shown.size() <= most_listed) return;
+        shown.pop_back();
+        ++witness.more_inputs;
       });
     }
+  }
+  for (const Cell& cell : shown) {
+    const Argument& argument = space.arguments[cell.argument];
+    witness.inputs.push_back(named_value(argument.name + argument.element.path_at(cell.offset), cell.type, cell.bits));
   }
 }
 

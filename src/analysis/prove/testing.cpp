@@ -16,18 +16,23 @@ constexpr double longest_default_run = 0.25;
 struct Trial {
   int64_t n = 0;
   ValueMix pattern = ValueMix::plain;
+  double patience = 1;  // how many times the usual time may have passed for it still to run
 };
 
 // Round sizes and plain values come first, since a difference there makes the clearest example.
 std::vector<Trial> trials_for(const InputSpace& space, uint64_t most_bytes) {
   std::vector<Trial> trials;
   auto sizes = sweep_sizes(space, most_default_bytes);
-  auto add = [&](int64_t n, int repeats, std::initializer_list<ValueMix> patterns) {
-    for (ValueMix pattern : patterns) trials.insert(trials.end(), repeats, {n, pattern});
+  auto add = [&](int64_t n, int repeats, std::initializer_list<ValueMix> patterns, double patience = 1) {
+    for (ValueMix pattern : patterns) trials.insert(trials.end(), repeats, {n, pattern, patience});
   };
-  add(sizes[0], total_bytes(space, sizes[0]) > (most_bytes == most_interpreted_bytes ? 1 << 16 : 1 << 20) ? 1 : 4,
-      {ValueMix::plain, ValueMix::edges, ValueMix::bits});
-  for (int64_t n : space.ragged_sizes) add(n, 2, {ValueMix::plain});
+  using enum ValueMix;
+  int64_t small = space.small_size != 0 && space.sizes.empty() ? space.small_size : sizes[0];
+  if (small != sizes[0]) add(sizes[0], 1, {plain});
+  add(small, total_bytes(space, small) > (most_bytes == most_interpreted_bytes ? 1 << 15 : 1 << 20) ? 1 : 4,
+      {plain, edges, bits}, 2);
+  for (int64_t n : space.ragged_sizes) add(n, n < 64 ? 2 : 1, {plain}, 4);
+  add(small, 1, {negative, masked, large, zeros, all_masked, equal, sparse, tiny, large_mean, huge}, 4);
   for (size_t index = 1; index < sizes.size(); ++index) {
     uint64_t bytes = total_bytes(space, sizes[index]);
     if (space.sizes.empty() && bytes > most_bytes) break;
@@ -38,6 +43,12 @@ std::vector<Trial> trials_for(const InputSpace& space, uint64_t most_bytes) {
   return trials;
 }
 
+struct Finding {
+  Trial trial;
+  Inputs inputs;
+  Difference difference;
+};
+
 class Tester {
  public:
   Tester(const Setup& setup, const WorkloadSource& source, const InputSpace& space)
@@ -45,8 +56,10 @@ class Tester {
 
   Results run() {
     bool is_interpreted = setup_.device.is_interpreter();
-    for (const Trial& trial : trials_for(space(), is_interpreted ? most_interpreted_bytes : most_default_bytes)) {
-      if (is_needless(trial)) continue;
+    for (const Trial& trial : setup_.is_brief
+                                  ? std::vector<Trial>(3, {space().sizes.at(0)})
+                                  : trials_for(space(), is_interpreted ? most_interpreted_bytes : most_default_bytes)) {
+      if (is_over_ || is_needless(trial)) continue;
       std::string shortfall =
           memory_shortfall(space(), trial.n, std::min(most_given_bytes, setup_.device.info().memory_bytes / 2));
       if (!shortfall.empty()) {
@@ -55,6 +68,7 @@ class Tester {
       }
       if (auto verdict = attempt(trial)) return finished(std::move(*verdict));
     }
+    if (slight_) return finished(explain(*slight_));
     if (undecided_) {
       if (auto verdict = try_special_values()) return finished(std::move(*verdict));
       return finished(std::move(*undecided_));
@@ -66,10 +80,31 @@ class Tester {
   const InputSpace& space() const { return runner_.space(); }
 
   bool is_needless(const Trial& trial) const {
-    bool is_ragged = std::ranges::count(space().ragged_sizes, trial.n) > 0;
-    if (sizes_.empty() || (!space().sizes.empty() && trial.n != sizes_.back())) return false;
+    // Any reordered sum overflows in another way on extreme values, which would make a poor witness.
+    if (slight_ && !slight_->difference.is_of_nan_bits && !is_moderate(trial.pattern)) return true;
+    if (sizes_.empty() || (!space().sizes.empty() && std::ranges::count(sizes_, trial.n) == 0)) return false;
     if (!setup_.device.is_interpreter()) return runner_.slowest_run() > longest_default_run && runs_ >= 3;
-    return watch_.seconds() > setup_.seconds * (is_ragged ? 4 : 1);
+    return watch_.seconds() > setup_.seconds * trial.patience;
+  }
+
+  // Where the sides agreed before they failed at this size.
+  void add_domain(Results& results, const Trial& trial) {
+    if (sizes_.empty() || std::ranges::count(sizes_, trial.n) > 0) return;
+    std::string domain =
+        space().sizes.empty() ? domain_of_agreement(runner_, sizes_, trial.n, slight_.has_value()) : "";
+    std::string agreement =
+        sformat("they agree at n = {}{}{}", short_count(sizes_[0]), slight_ ? " but for rounding" : "",
+                domain.empty() ? "" : ", and in the tests were " + domain);
+    if (results.witness)
+      results.reason = agreement + (results.reason.empty() ? "" : "; " + results.reason);
+    else
+      add_remark(results, agreement);
+  }
+
+  Results explain(const Finding& found) {
+    Results results = runner_.explain_difference(found.inputs, found.difference);
+    if (results.witness) add_domain(results, found.trial);
+    return results;
   }
 
   std::optional<Results> attempt(const Trial& trial) {
@@ -79,17 +114,19 @@ class Tester {
     auto difference = runner_.run(inputs);
     if (!difference) return after_fault(trial);
     ++runs_;
-    if (!setup_.wants_only_faults && (difference->exists() || (difference->inexact_count > 0 && !undecided_))) {
-      Results results = runner_.explain_difference(std::move(inputs), *difference);
-      if (!sizes_.empty() && sizes_[0] != trial.n && results.witness)
-        results.reason = sformat("they agree at n = {}{}{}", short_count(sizes_[0]), results.reason.empty() ? "" : "; ",
-                                 results.reason);
-      if (results.witness || difference->exists()) return results;
+    if (!setup_.wants_only_faults && difference->exists() && !difference->is_gross) {
+      if (!slight_ || (slight_->difference.is_of_nan_bits && !difference->is_of_nan_bits))
+        slight_ = {trial, std::move(inputs), *difference};
+    } else if (!setup_.wants_only_faults &&
+               (difference->exists() || (difference->inexact_count > 0 && !undecided_ && !slight_))) {
+      Results results = explain({trial, std::move(inputs), *difference});
+      if (results.witness || results.mismatches) return results;
       undecided_ = std::move(results);
     }
     if (std::ranges::count(sizes_, trial.n) == 0) sizes_.push_back(trial.n);
     wrote_anything_ |= difference->wrote_anything;
     needed_tolerance_ |= difference->needed_tolerance;
+    met_open_nan_ |= difference->met_open_nan;
     for (size_t side : {0, 1})
       depends_on_order_ |=
           difference->inexact.at(side).is_thread_order && (!inexact_[0].exists() || !inexact_[1].exists());
@@ -120,12 +157,22 @@ class Tester {
   }
 
   std::optional<Results> after_fault(const Trial& trial) {
-    if (!space().varied_by.empty()) return Results{};
     Results results = runner_.explain_fault(trial.n);
-    if (runs_ > 0 && (runner_.both_are_faulty() || runner_.ran_out_of_time()) &&
-        results.verdict != ResultsVerdict::unsafe) {
+    if (results.verdict == ResultsVerdict::unsafe) {
+      if (trial.pattern != ValueMix::plain) results.reason += "; this run had extreme values";
+      // Each further fault would cost a GPU its worker.
+      if (setup_.device.is_interpreter() && !setup_.wants_only_faults) add_domain(results, trial);
+      if (runs_ == 0) results.timing_obstacle = "a launch failed: see the results";
+      return results;
+    }
+    // An assertion says which inputs a kernel is not for.
+    bool is_excluded = runner_.both_are_faulty() || (runner_.fault().kind == Fault::Kind::assertion &&
+                                                     (setup_.device.is_interpreter() || ++failed_assertions_ < 4));
+    if (runs_ > 0 &&
+        (is_excluded || runner_.ran_out_of_time() || runner_.fault().kind == Fault::Kind::assertion || slight_)) {
       if (remarks_.empty()) remarks_.push_back("some tests were left out: " + results.reason);
-      return runner_.ran_out_of_time() && !undecided_ ? std::optional(agreement()) : std::nullopt;
+      is_over_ = !is_excluded;
+      return std::nullopt;
     }
     if (runs_ > 0) results.reason += sformat(". They agreed in the {} before", counted(runs_, "run"));
     if (trial.pattern != ValueMix::plain) results.reason += "; this one had extreme values";
@@ -146,6 +193,7 @@ class Tester {
     if (inexact_[0].what != inexact_[1].what && !depends_on_order_)
       return {.reason = sformat("the results depend on {}, which only a GPU can tell", cause)};
     if (!cause.empty()) remarks_.push_back("on a GPU the results also depend on " + cause);
+    if (met_open_nan_) remarks_.emplace_back("where both give a NaN, its bits may differ");
     return {.verdict = ResultsVerdict::tested, .reason = join(remarks_, "; ")};
   }
 
@@ -154,6 +202,7 @@ class Tester {
     results.sizes = sizes_;
     results.needed_tolerance = needed_tolerance_;
     results.depends_on_order = depends_on_order_;
+    results.met_open_nan = met_open_nan_;
     std::ranges::sort(results.sizes);
     return results;
   }
@@ -169,42 +218,21 @@ class Tester {
   bool needed_tolerance_ = false;
   bool depends_on_order_ = false;
   std::array<InexactCause, 2> inexact_;
+  bool met_open_nan_ = false;
+  bool is_over_ = false;
+  int failed_assertions_ = 0;
   std::optional<Results> undecided_;
+  std::optional<Finding> slight_;  // which stands unless a worse one turns up
 };
 
 }  // namespace
 
-Results test_within(const Setup& setup, const WorkloadSource& source, const InputSpace& space) {
-  return Tester(setup, source, space).run();
+void add_remark(Results& results, const std::string& remark) {
+  results.reason += (results.reason.empty() ? "" : "; ") + remark;
 }
 
-Results test_results(const Setup& setup, const WorkloadSource& source) {
-  const InputSpace& space = source.space();
-  if (!space.incomparable.empty()) return {.reason = space.incomparable};
-  Results results = test_within(setup, source, space);
-  if (results.verdict != ResultsVerdict::tested) return results;
-  // A variation may break something that the kernels rely on, so only a difference counts against them.
-  Setup brief = setup;
-  brief.seconds /= 4;
-  for (const auto& variation : source.variations()) {
-    Results varied = test_within(brief, *variation, variation->space());
-    if (varied.verdict == ResultsVerdict::tested) results.runs += varied.runs;
-    if (varied.verdict != ResultsVerdict::differ) continue;
-    varied.reason = "they agree at the launch listed, but not with " + variation->space().varied_by +
-                    (varied.reason.empty() ? "" : "; " + varied.reason);
-    return varied;
-  }
-  Strings remarks = space.caveats;
-  if (!results.reason.empty()) remarks.push_back(results.reason);
-  results.reason = join(remarks, "; ");
-  results.assumptions = {{"no-alias", "the buffers do not overlap"}, {"launch", "the launch is the one listed"}};
-  const Tolerance& tolerance = setup.tolerance;
-  if (!tolerance.is_exact())
-    results.assumptions.push_back({"user",
-                                   sformat("floats may differ by --ulp {} or by --rtol {} and --atol {}", tolerance.ulp,
-                                           tolerance.relative, tolerance.absolute),
-                                   false});
-  return results;
+Results test_within(const Setup& setup, const WorkloadSource& source, const InputSpace& space) {
+  return Tester(setup, source, space).run();
 }
 
 }  // namespace ptxlab::prove

@@ -34,6 +34,7 @@ struct Setup {
   const Assumed* assumed = nullptr;
   double seconds = 1.5;  // of interpreting, after which no further test is started
   bool wants_only_faults = false;
+  bool is_brief = false;  // a few plain inputs will do
 };
 
 // How the outputs of two runs on the same workload differ.
@@ -41,10 +42,15 @@ struct Difference {
   Mismatches mismatches;
   bool wrote_anything = false;
   bool needed_tolerance = false;
+  bool is_gross = false;        // more than rounding, or the bits of a NaN, would explain
+  bool is_of_nan_bits = false;  // and nothing else
+  bool is_in_padding = false;
+  bool met_open_nan = false;       // two NaNs, where it is not known whether they count as one
+  bool may_exceed_errors = false;  // an approximate value is far enough off to be worth runs with noise
   // Values that differ in the interpreter, but rest on something that it cannot know; and by kernel, on what.
   int64_t inexact_count = 0;
   std::array<InexactCause, 2> inexact;
-  // The first value that differs.
+  // The first of the values that differ most.
   std::optional<Window> place;
   std::string output;
   NamedValue baseline;
@@ -53,10 +59,18 @@ struct Difference {
   bool exists() const { return mismatches.count > 0; }
 };
 
+// Any two NaNs are close.
 bool is_close(Scalar type, uint64_t a, uint64_t b, const Tolerance& tolerance);
 
-Difference compare_outputs(const Workload& workload, const RunResult& baseline, const RunResult& candidate,
-                           const Tolerance& tolerance);
+// The runs of both sides on one workload.
+struct PairOutputs {
+  std::array<RunResult, 2> runs;
+  // The interpreter's, which say where arithmetic made a NaN. Null if there are none; `runs` itself without a GPU.
+  const std::array<RunResult, 2>* marks = nullptr;
+  std::array<std::vector<RunResult>, 2> noisy;
+};
+
+Difference compare_outputs(const Workload& workload, const PairOutputs& outputs, const Tolerance& tolerance);
 
 // Makes failing inputs small: few values that are not zero, near the start of their buffers, with short digits, at a
 // small size. `still_fails` must hold for the inputs given, and holds for those returned.
@@ -82,10 +96,13 @@ class PairRunner {
   std::optional<Difference> run(Inputs& inputs);
   // After a fault: whether the interpreter found one in both sides, so that the input may be one for which neither was
   // written.
-  bool both_are_faulty() const { return faults_.size() == 2; }
+  bool both_are_faulty() const {
+    return faults_.size() == 2 && faults_[0].second.is_hazard() && faults_[1].second.is_hazard();
+  }
+  // The fault that says most about the kernels.
+  const Fault& fault() const { return faults_.at(0).second; }
   bool ran_out_of_time() const {
-    return setup_.device.is_interpreter() && faults_[0].second.kind == Fault::Kind::timed_out &&
-           faults_[0].second.sites.empty();
+    return setup_.device.is_interpreter() && fault().kind == Fault::Kind::timed_out && fault().sites.empty();
   }
   Results explain_fault(int64_t n);
   // `differ`, with a small witness; `unknown` if the difference cannot be trusted.
@@ -93,6 +110,8 @@ class PairRunner {
 
  private:
   std::optional<Difference> run(const Inputs& inputs, size_t first, size_t second);
+  Difference compare(PairOutputs& outputs, const std::array<size_t, 2>& sides);
+  bool is_unsafe(const Fault& fault, size_t side) const;
   bool repeats_itself(const Inputs& inputs, size_t side);
   bool is_kernels_fault(const Fault& fault, size_t side) const;
   void make_small(Inputs& inputs, Difference& difference);
@@ -102,13 +121,21 @@ class PairRunner {
   InputSpace space_;
   RunOptions options_;
   double slowest_run_ = 0;
+  uint64_t noisy_runs_ = 4;                       // of each side
   Workload workload_;                             // of the latest run
   std::vector<std::pair<size_t, Fault>> faults_;  // of that run, each with its side
 };
 
-// Runs the two sides on the same seeded inputs, at several sizes, until they differ.
+// Runs the two sides on the same seeded inputs, at several sizes and under other guesses, until they differ.
 Results test_results(const Setup& setup, const WorkloadSource& source);
 // The same in just this part of the source's space, and with none of its variations.
 Results test_within(const Setup& setup, const WorkloadSource& source, const InputSpace& space);
+
+// Where the sides agree, if that is simply put: "the same when n is a multiple of 8". They failed at this size.
+std::string domain_of_agreement(PairRunner& runner, const std::vector<int64_t>& agreed, int64_t failed,
+                                bool allows_rounding);
+
+// Adds a remark to the reason.
+void add_remark(Results& results, const std::string& remark);
 
 }  // namespace ptxlab::prove

@@ -141,7 +141,7 @@ report::Report compare_named(Context& context, const CompareSettings& settings,
     if (!pair.needs_results && !pair.needs_speed) return;
     context.check_stop();
     for (size_t side : {0, 1}) pair.interfaces[side].kernel = device_kernel(pair.kernels.at(side));
-    pair.source = std::make_unique<GuessedSource>(make_plan(pair.interfaces, settings.launch));
+    pair.source = guess_source(pair.interfaces, settings.launch);
   });
   run_experiments(context, options, pairs, report);
   if (!options.reproducer_path.empty()) write_reproducer(options.reproducer_path, pairs, report.notes);

@@ -99,7 +99,7 @@ void add_counts(const Pair& pair, const std::string& profile_path) {
   bool estimates = pair.gpus.empty();
   // Counts mislead unless each line of PTX can be held against what ptxas made of it.
   bool is_built = kernels[0].module->stored_ptx || kernels[1].module->stored_ptx;
-  if (!pair.source->has_ptx() || is_built || !plan.obstacle.empty()) return;
+  if (!pair.source->has_ptx() || is_built || !plan.obstacle.empty() || plan.does_unlike_work) return;
   auto profile = estimates ? cost::find_profile(profile_path, kernels[0].arch().number) : std::nullopt;
   if (profile) estimate(kernels, plan, *profile, speed);
   if (estimates && !profile)
@@ -113,7 +113,7 @@ void add_counts(const Pair& pair, const std::string& profile_path) {
       speed.causes.push_back(plan.kernels[side].name + ": " + cost::counts_text(program, *counts));
     for (const auto& pattern : patterns_of(program, plan, *counts))
       add_once(speed.causes, plan.kernels[side].name + ": " + pattern.message +
-                                 (pattern.source.line == 0 ? "" : sformat(", line {}", pattern.source.line)));
+                                 (pattern.source.line == 0 ? "" : ", " + line_text(pattern.source)));
   }
 }
 

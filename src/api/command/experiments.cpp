@@ -11,10 +11,11 @@ void allow_for_stored_ptx(const Pair& pair, prove::Results& results) {
   if (!is_proof && results.verdict != ResultsVerdict::tested) return;
   const report::Comparison& comparison = *pair.comparison;
   if (comparison.ptx.verdict != diff::PtxVerdict::same || comparison.code.verdict != CodeVerdict::different) {
-    if (is_proof) results.assumptions.push_back({"stored-ptx", "a cubin was assembled from the PTX stored with it"});
+    if (is_proof || results.device == DeviceKind::cpu)
+      results.assumptions.push_back({"stored-ptx", "a cubin was assembled from the PTX stored with it"});
     return;
   }
-  bool ran_machine_code = !pair.gpus.empty() && results.runs > 0;
+  bool ran_machine_code = results.device == DeviceKind::gpu && results.runs > 0;
   results.verdict = ran_machine_code ? ResultsVerdict::tested : ResultsVerdict::unknown;
   results.reason = "the machine code differs where the stored PTX does not, so only a GPU can tell them apart";
   results.assumptions.clear();
@@ -24,7 +25,8 @@ void allow_for_stored_ptx(const Pair& pair, prove::Results& results) {
 void test(const Context& context, const ComparisonOptions& options, Pair& pair, Device* device) {
   pair.comparison->results = prove::compare_results(*pair.source, device, options, context.tools());
   allow_for_stored_ptx(pair, *pair.comparison->results);
-  if (!pair.gpus.empty()) pair.timing_obstacle = pair.comparison->results->timing_obstacle;
+  if (!pair.gpus.empty() && pair.timing_obstacle.empty())
+    pair.timing_obstacle = pair.comparison->results->timing_obstacle;
 }
 
 void answer_results(Context& context, const ComparisonOptions& options, std::vector<Pair>& pairs, Strings& unfinished) {
@@ -101,6 +103,7 @@ void run_experiments(Context& context, const ComparisonOptions& options, std::ve
     pair.timing_obstacle = pair.source->space().obstacle;
     if (pair.timing_obstacle.empty())
       pair.gpus = context.devices().gpus_for(pair.kernels[0].arch(), pair.timing_obstacle);
+    if (pair.source->space().does_unlike_work) pair.timing_obstacle = pair.source->space().unlike_guesses;
   }
   answer_results(context, options, pairs, report.unfinished);
   measure(context, options, pairs);

@@ -108,6 +108,20 @@ void add_exhaustion(Context& context, const CompareSettings& streaming, const co
   results.is_exhaustive = true;
 }
 
+// Two values are equal only if both their conversions and what those took from them are.
+void allow_for_losses(const report::Comparison& losses, report::Comparison& comparison) {
+  const prove::Results& of_losses = *losses.results;
+  prove::Results& results = *comparison.results;
+  auto is_proof = [](const prove::Results& of) {
+    return of.verdict == ResultsVerdict::identical || of.verdict == ResultsVerdict::proved;
+  };
+  if (is_proof(of_losses) || results.witness || results.hazard || (!is_proof(results) && !of_losses.witness)) return;
+  results = of_losses;
+  if (comparison.launch.empty()) comparison.launch = losses.launch;
+  if (results.witness)
+    results.reason = "those are not the results, but what conversion to their common type takes from each";
+}
+
 void unless_lost(report::Report& report, const std::string& name, const std::function<void()>& work) {
   try {
     work();
@@ -148,10 +162,16 @@ report::Report compare_expressions(Context& context, const ExprSettings& setting
   auto probes = compiling.get();
   report.command = "expr";
   report.notes.push_back(types_text(expressions));
-  if (cost::loses_values(*probes[0].module->ptx))
+  std::optional<report::Report> losses;
+  if (cost::loses_values(*probes[0].module->ptx)) {
     report.notes.emplace_back(
-        "no type holds every value of each expression, so they were compared after C's conversion to their common "
-        "type, which may hide a difference. Cast them to one type.");
+        "no type holds every value of each expression, so the code and the speed are those of their conversions to C's "
+        "common type.");
+    CompareSettings exact = streaming;
+    exact.files = {source_file(tools.cache(), scratch, "losses.cu", streaming_source(expressions, true))};
+    exact.comparison.questions = {Question::results};
+    if (options.asks(Question::results)) losses = compare_named(context, exact, names_of(expressions));
+  }
 
   std::string why;
   Device* device = devices.gpu_for(arch, why);
@@ -177,6 +197,7 @@ report::Report compare_expressions(Context& context, const ExprSettings& setting
                        *comparison.results);
         if (comparison.results->card.empty()) comparison.results->card = device->info().label();
       });
+    if (losses) allow_for_losses(losses->comparisons[index - 1], comparison);
     speak_of_values(*comparison.results, expressions);
   }
   if (device && report.devices.size() > 1 && options.asks(Question::speed))

@@ -160,8 +160,9 @@ std::vector<Text> results_lines(const prove::Results& results) {
   else if (!results.reason.empty())
     lines.emplace_back(results.reason);
   if (results.is_reordered)
-    lines.emplace_back(
-        "both add up the same terms, in another order or with other products fused: they differ only by rounding");
+    lines.emplace_back(sformat(
+        "{}both add up the same terms, in another order or with other products fused: they differ only by rounding",
+        results.reordered_at == 0 ? "" : sformat("at n = {}, ", short_count(results.reordered_at))));
   if (const auto& found = results.mismatches; found && results.is_exhaustive) {
     lines.emplace_back(sformat("{} of all {} inputs give different results{}", found->count, found->compared,
                                found->max_ulp ? sformat("; largest error {} ULP", *found->max_ulp) : ""));
@@ -177,7 +178,7 @@ std::vector<Text> results_lines(const prove::Results& results) {
   }
   bool is_proof = results.verdict == ResultsVerdict::proved || results.verdict == ResultsVerdict::bounded;
   for (const auto& assumption : results.assumptions)
-    if (assumption.kind == "user" || is_proof)
+    if (assumption.kind == "user" || assumption.kind == "limit" || is_proof)
       lines.push_back({{"assuming: " + assumption.text, assumption.kind == "user" ? Style::plain : Style::dim}});
   return lines;
 }
@@ -220,6 +221,8 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
   for (const auto& span : headline(report, comparison).spans) title += span;
   document.emplace_back(Heading{title});
   Facts facts;
+  for (const auto& caveat : comparison.results ? comparison.results->caveats : std::vector<prove::Caveat>{})
+    facts.items.emplace_back("caveat", std::vector<Text>{{{caveat.message, Style::caution}}});
   if (comparison.ptx.verdict != diff::PtxVerdict::unknown || report.command == "compare")
     facts.items.emplace_back("ptx", ptx_lines(comparison.ptx));
   facts.items.emplace_back("code", code_lines(report, comparison));

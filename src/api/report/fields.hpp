@@ -78,17 +78,23 @@ void fields(auto& v, Assumption& x) {
   v("kind", x.kind);
   v("text", x.text);
 }
+void fields(auto& v, Caveat& x) {
+  v("message", x.message);
+  v("witness", x.witness);
+}
 void fields(auto& v, Results& x) {
   v("verdict", x.verdict);
   v.unless_empty("reason", x.reason);
   v("witness", x.witness);
   v("mismatches", x.mismatches);
   v("assumptions", x.assumptions);
+  v("caveats", x.caveats);
   v("runs", x.runs);
   v("device", x.device);
   v.unless_empty("card", x.card);
   v("hazard", x.hazard);
   v("reordered_sums", x.is_reordered);
+  v("reordered_at", x.reordered_at);
   v("exhaustive", x.is_exhaustive);
   v.unless_empty("sizes", x.sizes);
 }

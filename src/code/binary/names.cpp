@@ -105,6 +105,14 @@ bool is_local_to(std::string_view variable, std::string_view function) {
   return stable_symbol(variable).starts_with("_ZZ" + scope + "E");
 }
 
+bool is_function_static(std::string_view variable) { return stable_symbol(variable).starts_with("_ZZ"); }
+
+std::string unqualified_name(const std::string& symbol) {
+  std::string name = KernelName(symbol).demangled;
+  size_t scope = name.rfind("::");
+  return scope == std::string::npos ? name : name.substr(scope + 2);
+}
+
 bool is_unnamed_data(std::string_view symbol) {
   return symbol.starts_with("$str") || symbol.starts_with("__unnamed_") || symbol.starts_with("__const_$") ||
          symbol.starts_with("__PRETTY_FUNCTION___$") || symbol.starts_with("_$_str");

@@ -27,6 +27,9 @@ struct KernelName {
 
 // Whether `variable` is declared inside the body of `function`.
 bool is_local_to(std::string_view variable, std::string_view function);
+bool is_function_static(std::string_view variable);
+// Without its namespaces, or the function that it is a static of: `tile` for `_ZZ1kE4tile`.
+std::string unqualified_name(const std::string& symbol);
 // Strings and tables that the compiler made, whose names are just serial numbers.
 bool is_unnamed_data(std::string_view symbol);
 

@@ -1,5 +1,7 @@
 #include "code/load/debug_info.hpp"
 
+#include <bit>
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <libelf.h>
@@ -74,9 +76,16 @@ void add_fields(Layout& outer, const Layout& inner, const std::string& path, uin
   for (Field field : inner.fields) {
     field.path = path + field.path;
     field.offset += offset;
-    // Union members and bit fields overlap: the first stands for them all.
+    // Union members and bit fields overlap: the first stands for the bytes that they share.
     const Field* last = outer.fields.empty() ? nullptr : &outer.fields.back();
-    bool overlaps = last && field.offset < last->offset + last->count * size_of(last->type);
+    uint64_t covered = last ? last->offset + last->count * size_of(last->type) : 0;
+    if (uint64_t end = field.offset + field.count * size_of(field.type);
+        field.offset < covered && covered < end && !field.is_pointer) {
+      uint64_t bytes = uint64_t{1} << std::countr_zero(covered | end | 8);
+      field = {sformat("{}+{}", field.path, covered - field.offset), covered, integer_type(bytes, false),
+               (end - covered) / bytes};
+    }
+    bool overlaps = field.offset < covered;
     bool fits = field.count <= outer.size && field.offset <= outer.size &&
                 field.offset + field.count * size_of(field.type) <= outer.size;
     if (!overlaps && fits && outer.fields.size() < most_fields) outer.fields.push_back(std::move(field));

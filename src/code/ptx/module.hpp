@@ -59,6 +59,7 @@ struct Variable {
   std::vector<int64_t> dimensions;  // 0 for []
   int64_t count = 0;                // %r<10> declares ten registers
   std::optional<Operand> initialiser;
+  size_t position = 0;  // among the module's variables
 
   int64_t size() const;
 };

@@ -417,6 +417,7 @@ class Parser {
     } else if (at_state_space(lexer_)) {
       for (auto& variable : parse_variables(lexer_)) {
         if (is_extern) variable.qualifiers.insert(variable.qualifiers.begin(), "extern");
+        variable.position = module_.variables.size();
         if (!is_extern || !module_.variables.contains(variable.name)) module_.variables[variable.name] = variable;
       }
     } else if (lexer_.accept(".target")) {

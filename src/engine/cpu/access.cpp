@@ -41,8 +41,17 @@ bool replace(char* data, uint64_t bytes, uint64_t old, uint64_t value) {
   });
 }
 
-bool allows(const Region& region, const Step& step, bool writes) {
-  return (step.space == Space::generic || step.space == region.space) && (!writes || region.space != Space::constant);
+// A copy reads global memory, and writes shared.
+Space space_of(const Step& step, bool writes) {
+  return step.kind == Step::Kind::async_copy && !writes ? Space::global : step.space;
+}
+
+uint64_t base_for(const Region& region, Space space) {
+  return region.base + (space == Space::generic && region.space == Space::shared ? semantics::generic_shared_bias : 0);
+}
+
+bool allows(const Region& region, Space space, bool writes) {
+  return (space == Space::generic || space == region.space) && (!writes || region.space != Space::constant);
 }
 
 }  // namespace
@@ -55,9 +64,10 @@ bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
       semantics::index_at(addresses[*LanesOf(lanes)] + static_cast<uint64_t>(step.offset), program_.objects.size());
   if (index >= regions_.size()) return false;
   const Region& region = regions_[index];
-  if (region.taints || region.reach || (checks_ && writes) || !allows(region, step, writes) || region.size < step.bytes)
+  if (region.taints || region.sparse || (checks_ && writes) || !allows(region, step.space, writes) ||
+      region.size < step.bytes)
     return false;
-  const uint64_t shift = static_cast<uint64_t>(step.offset) - region.base;
+  const uint64_t shift = static_cast<uint64_t>(step.offset) - base_for(region, step.space);
   const uint64_t last = region.size - step.bytes;
   uint64_t outside = 0;
   uint64_t all_bits = 0;
@@ -69,7 +79,8 @@ bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
     for (int lane = 0; lane < lane_count; ++lane) check(lane);
   else
     for (int lane : LanesOf(lanes)) check(lane);
-  if ((outside | all_bits) >> 63 != 0 || (all_bits & (std::max(step.alignment, step.bytes) - 1U)) != 0) return false;
+  if ((outside | all_bits) >> 63 != 0 || ((all_bits | region.base) & (std::max(step.alignment, step.bytes) - 1U)) != 0)
+    return false;
   Lanes& values = warp.values[writes ? step.operands[1] : step.result];
   by_width(
       step.bytes, [&, data = region.data, stride = region.thread_stride, first = warp.first_thread]<class Word>(Word) {
@@ -89,14 +100,15 @@ Machine::Cell Machine::locate(const Warp& warp, int lane, const Step& step, uint
                               bool writes) {
   size_t index = semantics::index_at(address, program_.objects.size());
   const Region* region = index < regions_.size() ? &regions_[index] : nullptr;
-  uint64_t offset = region ? address - region->base : 0;
-  if (!region || !allows(*region, step, writes) || offset >= region->size || bytes > region->size - offset)
+  uint64_t offset = region ? address - base_for(*region, space_of(step, writes)) : 0;
+  if (!region || !allows(*region, space_of(step, writes), writes) || offset >= region->size ||
+      bytes > region->size - offset)
     report_stray(warp, lane, step, address, writes);
   if (uint64_t alignment = step.kind == Step::Kind::print ? bytes : std::max(step.alignment, step.bytes);
       (address & (alignment - 1)) != 0 && alignment > 1)
     report_misaligned(warp, lane, step, *region, offset, alignment);
-  if (region->reach) region->touch(offset, bytes);
-  return {region, offset + region->thread_stride * (warp.first_thread + lane), bytes};
+  offset += region->thread_stride * (warp.first_thread + lane);
+  return {region->storage(offset, bytes, granule_shift_), region, offset, bytes};
 }
 
 void Machine::load(Warp& warp, uint32_t lanes, const Step& step) {
@@ -106,7 +118,7 @@ void Machine::load(Warp& warp, uint32_t lanes, const Step& step) {
   for (int lane : LanesOf(lanes)) {
     Cell cell = locate(warp, lane, step, warp.values[step.operands[0]][lane] + static_cast<uint64_t>(step.offset),
                        step.bytes, false);
-    warp.values[step.result][lane] = read(cell.data(), step.bytes);
+    warp.values[step.result][lane] = read(cell.data, step.bytes);
     if (!checks_) continue;
     watch(warp, lane, step, cell, false, false);
     warp.set_taint(step.result, lane, taint_in(cell, step));
@@ -116,12 +128,13 @@ void Machine::load(Warp& warp, uint32_t lanes, const Step& step) {
 void Machine::store_one(Warp& warp, int lane, const Step& step, const Cell& cell, uint64_t value, Taint taint) {
   if (checks_) {
     // Stores of one value may come in any order. Memory that was never written holds no value.
-    bool changes = read(cell.data(), cell.bytes) != value ||
-                   std::max(taint, taint_in(cell, step)).kind() == Taint::Kind::undefined;
+    bool changes = read(cell.data, cell.bytes) != value ||
+                   std::max(taint, taint_in(cell, step)).kind() == Taint::Kind::undefined ||
+                   is_equal_by_chance(warp, lane, step, cell);
     watch(warp, lane, step, cell, true, changes);
     taint_cell(warp, lane, step, cell, taint);
   }
-  write(cell.data(), cell.bytes, value);
+  write(cell.data, cell.bytes, value);
 }
 
 void Machine::store(Warp& warp, uint32_t lanes, const Step& step) {
@@ -143,14 +156,16 @@ void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
     auto value = [&](Slot slot) -> uint64_t& { return warp.values[slot][lane]; };
     Cell cell =
         locate(warp, lane, step, value(step.operands[0]) + static_cast<uint64_t>(step.offset), step.bytes, true);
-    for (bool is_done = false; !is_done;
-         is_done = replace(cell.data(), step.bytes, value(step.result), value(updated))) {
-      value(step.result) = read(cell.data(), step.bytes);
+    for (bool is_done = false; !is_done; is_done = replace(cell.data, step.bytes, value(step.result), value(updated))) {
+      value(step.result) = read(cell.data, step.bytes);
       for (size_t index = index_of(step) + 1; index < step.target; ++index) {
         const Step& part = program_.steps[index];
         value(part.result) = launched_.evaluators[index].scalar(part.primitive, value(part.operands[0]),
                                                                 value(part.operands[1]), value(part.operands[2]));
       }
+      if (uint64_t noise = launched_.run.options.noise;
+          noise != 0 && step.primitive.op == term::Op::float_add && 8 * step.bytes == bits_of(step.primitive.format))
+        value(updated) = noisy_sum(step.primitive.format, value(step.result), value(updated), noise);
     }
     if (checks_) taint_update(warp, lane, step, cell);
   }
@@ -166,7 +181,7 @@ void Machine::start_copy(Warp& warp, uint32_t lanes, const Step& step) {
     PendingCopy copy{warp.values[target][lane], {}, {}, &step};
     if (uint64_t bytes = std::min<uint64_t>(warp.values[wanted][lane], step.bytes); bytes > 0) {
       Cell from = locate(warp, lane, step, warp.values[source][lane], bytes, false);
-      std::memcpy(copy.words.data(), from.data(), bytes);
+      std::memcpy(copy.words.data(), from.data, bytes);
       if (checks_) watch(warp, lane, step, from, false, false);
       copy.taint = taint_in(from, step);
     }
@@ -183,7 +198,8 @@ void Machine::land_copies(Warp& warp, uint32_t lanes, uint32_t least_age) {
       const PendingCopy& copy = copies.front();
       Cell cell = locate(warp, lane, *copy.step, copy.address, copy.step->bytes, true);
       for (uint64_t word = 0; word < cell.bytes / 4; ++word)
-        store_one(warp, lane, *copy.step, {cell.region, cell.offset + 4 * word, 4}, copy.words[word], copy.taint);
+        store_one(warp, lane, *copy.step, {cell.at(4 * word, granule_shift_), cell.region, cell.offset + 4 * word, 4},
+                  copy.words[word], copy.taint);
     }
   }
 }

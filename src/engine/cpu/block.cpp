@@ -89,7 +89,7 @@ void Machine::start_block() {
     warp.last_access = {};
   }
   if (!checks_) return;
-  ordering_.start_block(threads);
+  causality_.start_block(threads);
   for (size_t index = 0; index < program_.objects.size(); ++index) {
     const Region& region = regions_[index];
     if ((region.space != Space::shared && region.space != Space::local) || program_.objects[index].is_recursive)
@@ -124,49 +124,69 @@ void Machine::run_warps() {
 
 // A barrier counts whole warps, and a warp has arrived when each of its threads has arrived or exited.
 bool Machine::pass_barriers() {
-  struct Arrivals {
-    uint64_t needed = 0;
-    uint64_t votes = 0;
-    std::vector<Warp*> warps;
+  auto operand = [&](const Warp& warp, const Path& path, size_t index) {
+    return warp.values[program_.steps[path.step].operands[index]][*LanesOf(path.lanes)];
   };
-  std::map<uint64_t, Arrivals> barriers;
-  auto live_warps =
-      static_cast<uint64_t>(std::ranges::count_if(warps_, [](const Warp& warp) { return warp.live != 0; }));
-  for (Warp& warp : warps_) {
-    auto operand = [&](const Path& path, size_t index) {
-      return warp.values[program_.steps[path.step].operands[index]][*LanesOf(path.lanes)];
-    };
-    if (warp.live == 0 || !std::ranges::all_of(warp.paths, [&](const Path& path) {
-          return path.state == Path::State::at_barrier && operand(path, 0) == operand(warp.paths[0], 0);
+  std::map<uint64_t, std::vector<Warp*>> barriers;
+  for (Warp& warp : warps_)
+    if (warp.live != 0 && std::ranges::all_of(warp.paths, [&](const Path& path) {
+          return path.state == Path::State::at_barrier && operand(warp, path, 0) == operand(warp, warp.paths[0], 0);
         }))
-      continue;
-    Arrivals& arrived = barriers[operand(warp.paths[0], 0)];
-    arrived.needed =
-        operand(warp.paths[0], 1) == 0 ? live_warps : std::min(operand(warp.paths[0], 1) / lane_count, live_warps);
-    arrived.warps.push_back(&warp);
-    for (const Path& path : warp.paths)
-      for (int lane : LanesOf(path.lanes)) arrived.votes += warp.values[program_.steps[path.step].operands[2]][lane];
-  }
+      barriers[operand(warp, warp.paths[0], 0)].push_back(&warp);
   bool has_passed = false;
-  for (auto& [number, arrived] : barriers) {
-    if (arrived.warps.size() + arrivals_[number] < arrived.needed) continue;
+  for (auto& [number, waiting] : barriers) {
+    EarlyArrivals& early = arrivals_[number];
+    auto is_early = [&](const Warp& warp) {
+      return early.lanes.contains(&warp) && (warp.live & ~early.lanes[&warp]) == 0;
+    };
+    auto early_count = static_cast<uint64_t>(std::ranges::count_if(warps_, is_early));
+    uint64_t needed = operand(*waiting[0], waiting[0]->paths[0], 1) / lane_count;
+    bool is_for_all = needed == 0 || (needed >= warps_.size() && early_count == 0);
+    bool has_all = std::ranges::all_of(warps_, [&, &there = waiting](const Warp& warp) {
+      return warp.live == 0 || is_early(warp) || std::ranges::count(there, &warp) > 0;
+    });
+    if (!has_all && (is_for_all || waiting.size() + early_count < needed)) continue;
+    // Any warps beyond the count wait for the barrier's next turn.
+    if (!is_for_all && needed > early_count) waiting.resize(std::min(waiting.size(), needed - early_count));
     has_passed = true;
-    arrivals_[number] = 0;
-    if (checks_) check_barrier(arrived.warps);
-    for (Warp* warp : arrived.warps) {
-      for (Path& path : warp->paths) {
-        Slot result = program_.steps[path.step++].result;
-        path.state = Path::State::running;
-        for (int lane : LanesOf(result == slots::none ? 0 : path.lanes)) warp->values[result][lane] = arrived.votes;
-        warp->tainted[result] &= ~path.lanes;
-      }
+    if (checks_) check_barrier(waiting);
+    if (checks_ && is_for_all) {
+      causality_.pass_barrier();
+      check_nobody_skipped(*waiting[0]);
+    } else if (checks_) {
+      for (const Warp* warp : waiting)
+        early.knowledge = causality_.arrive(early.knowledge, warp->first_thread / lane_count, warp->live, true);
+      for (const Warp* warp : waiting) causality_.leave(early.knowledge, warp->first_thread / lane_count);
     }
+    early = {};
+    release(waiting);
   }
   return has_passed;
 }
 
+void Machine::release(const std::vector<Warp*>& waiting) {
+  uint64_t votes = 0;
+  for (const Warp* warp : waiting)
+    for (const Path& path : warp->paths)
+      for (int lane : LanesOf(path.lanes)) votes += warp->values[program_.steps[path.step].operands[2]][lane];
+  for (Warp* warp : waiting) {
+    for (Path& path : warp->paths) {
+      Slot result = program_.steps[path.step++].result;
+      path.state = Path::State::running;
+      for (int lane : LanesOf(result == slots::none ? 0 : path.lanes)) warp->values[result][lane] = votes;
+      warp->tainted[result] &= ~path.lanes;
+    }
+  }
+}
+
+void Machine::arrive(const Warp& warp, uint32_t lanes, const Step& step) {
+  EarlyArrivals& early = arrivals_[warp.values[step.operands[0]][*LanesOf(lanes)]];
+  early.lanes[&warp] |= lanes;
+  if (checks_)
+    early.knowledge = causality_.arrive(early.knowledge, warp.first_thread / lane_count, lanes, lanes == warp.live);
+}
+
 void Machine::check_barrier(const std::vector<Warp*>& waiting) {
-  ordering_.pass_barrier();
   for (const Warp* warp : waiting) {
     const Step& first = program_.steps[warp->paths[0].step];
     for (const Path& path : warp->paths) {
@@ -180,8 +200,11 @@ void Machine::check_barrier(const std::vector<Warp*>& waiting) {
            {.sites = {other}});
     }
   }
-  // Threads may return early. One that skipped the barrier and went on to the work after it is a fault.
-  uint32_t barrier = waiting[0]->paths[0].step;
+}
+
+// Threads may return early. One that skipped the barrier and went on to the work after it is a fault.
+void Machine::check_nobody_skipped(const Warp& waiting) {
+  uint32_t barrier = waiting.paths[0].step;
   for (Warp& warp : warps_) {
     for (int lane : LanesOf(~warp.live)) {
       uint32_t last = warp.last_access.at(lane);
@@ -189,8 +212,8 @@ void Machine::check_barrier(const std::vector<Warp*>& waiting) {
         fail(Fault::Kind::divergent_barrier, warp, lane, program_.steps[last],
              sformat("goes on without reaching the barrier ({}) at which other threads wait",
                      program_.place_of(program_.steps[barrier])),
-             {.sites = {site_of(block_, waiting[0]->first_thread + *LanesOf(waiting[0]->paths[0].lanes),
-                                program_.steps[barrier])}});
+             {.sites = {
+                  site_of(block_, waiting.first_thread + *LanesOf(waiting.paths[0].lanes), program_.steps[barrier])}});
     }
     warp.last_access = {};
   }

@@ -37,6 +37,8 @@ class Counter : public Observer {
     Addresses addresses;
     Slot slot = step.operands[step.kind == Step::Kind::async_copy ? 1 : 0];
     for (int lane : LanesOf(lanes)) addresses.push_back(warp.values[slot][lane] + static_cast<uint64_t>(step.offset));
+    if (addresses[0] >> 32 == 1)
+      for (uint64_t& address : addresses) address -= semantics::generic_shared_bias;
     own.space = addresses[0] >> 32 != 0 ? Space::global : static_cast<Space>(addresses[0] >> 30);
     Addresses words = units_of(addresses, step.alignment, 4);
     uint64_t most_alike = 1;

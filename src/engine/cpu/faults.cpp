@@ -44,12 +44,22 @@ void Machine::report_stray(const Warp& warp, int lane, const Step& step, uint64_
   size_t index = semantics::index_at(address, program_.objects.size());
   const Region* region = index < regions_.size() && regions_[index].base != 0 ? &regions_[index] : nullptr;
   auto offset = static_cast<int64_t>(region ? address - region->base : 0);
+  if (region && region->space == semantics::Space::shared) {
+    // The two kinds of address differ in bit 31, which lasts when one is cut to 32 bits.
+    bool is_generic = (address >> 31 & 1) != 0;
+    if (is_generic != (step.space == semantics::Space::generic))
+      fail(Fault::Kind::out_of_bounds, warp, lane, step,
+           sformat("{} the shared {} through {}; convert it with cvta", verb, region->name,
+                   is_generic ? "a generic address, where the instruction takes one within its space"
+                              : "an address within shared memory, where the instruction takes another kind"));
+    if (is_generic) offset -= static_cast<int64_t>(semantics::generic_shared_bias);
+  }
   if (!region || (region->base >> 32 == 0 && std::abs(offset) > 1 << semantics::near_shift))
     fail(Fault::Kind::out_of_bounds, warp, lane, step,
          sformat("{} address {:#x}, which is in no buffer or variable", verb, address));
   if (offset >= 0 && static_cast<uint64_t>(offset) + std::max<uint64_t>(step.bytes, 1) <= region->size)
     fail(Fault::Kind::out_of_bounds, warp, lane, step,
-         sformat("{} {}, which this instruction may not", verb, place_in(*region, offset)));
+         sformat("{} {}, which is not in the space that this instruction may use", verb, place_in(*region, offset)));
   bool has_buffer = region->buffer != nullptr;
   std::string size = has_buffer ? counted(static_cast<int64_t>(region->size / region->buffer->element.size), "element")
                                 : counted(static_cast<int64_t>(region->size), "byte");
@@ -61,7 +71,11 @@ void Machine::report_stray(const Warp& warp, int lane, const Step& step, uint64_
 void Machine::report_misaligned(const Warp& warp, int lane, const Step& step, const Region& region, uint64_t offset,
                                 uint64_t alignment) const {
   fail(Fault::Kind::misaligned, warp, lane, step,
-       sformat("makes a misaligned access: {} bytes at byte {} of {}", alignment, offset, region.name));
+       sformat("makes a misaligned access: {} bytes at byte {} of {}{}", alignment, offset, region.name,
+               region.base % alignment == 0
+                   ? ""
+                   : sformat(", which ptxas puts {} bytes past such a boundary; declare it with __align__({})",
+                             region.base % alignment, alignment)));
 }
 
 }  // namespace ptxlab::cpu

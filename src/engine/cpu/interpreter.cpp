@@ -1,5 +1,6 @@
 #include "engine/cpu/interpreter.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -44,14 +45,19 @@ std::string run_blocks(const RunningLaunch& running) {
 
 // Refuses what a GPU would.
 void check_launch(const semantics::Program& program, const Launch& launch) {
-  constexpr int64_t most_shared_bytes = 227 << 10;
   auto refuse = [](const std::string& why) { throw FaultError({Fault::Kind::rejected, why}); };
-  if (volume(launch.block) > program.most_threads || launch.block[2] > 64)
-    refuse(sformat("a block of it holds at most {} threads, and 64 along z", program.most_threads));
-  if (launch.grid[0] > INT32_MAX || std::max(launch.grid[1], launch.grid[2]) > 65535) refuse("the grid is too large");
-  if (launch.shared_bytes > most_shared_bytes) refuse("no GPU has that much shared memory");
+  if (volume(launch.block) > program.most_threads)
+    refuse(sformat("a block of it holds at most {} threads", program.most_threads));
+  if (std::string limit = broken_limit(launch); !limit.empty()) refuse(limit);
   if (launch.parameters.size() != program.objects[0].size)
     throw FaultError({Fault::Kind::unsupported, "its PTX and its machine code disagree on the parameters"});
+}
+
+// What this process may use, which `ulimit -v` can make less than the machine has.
+uint64_t usable_memory() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_AS, &limit);
+  return std::min<uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE), limit.rlim_cur);
 }
 
 }  // namespace
@@ -70,9 +76,7 @@ RunningLaunch::RunningLaunch(RunningSide& side, const Launch& started)
 
 Interpreter::Interpreter(const RunLimits& run_limits, std::stop_token stop)
     // Checking a buffer takes many times its own size.
-    : info_{.name = "the interpreter",
-            .memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)) / 32},
-      stop_(std::move(stop)) {
+    : info_{.name = "the interpreter", .memory_bytes = usable_memory() / 32}, stop_(std::move(stop)) {
   limits = run_limits;
 }
 
@@ -106,6 +110,8 @@ OrFault<RunResult> Interpreter::run(const Workload& workload, size_t side, const
   } catch (FaultError& error) {
     error.fault.operation = current;
     return {.fault = error.fault};
+  } catch (const std::bad_alloc&) {
+    return {.fault = Fault{Fault::Kind::out_of_memory, "the interpreter ran out of memory (see ulimit -v)"}};
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "engine/cpu/causality.hpp"
 #include "engine/cpu/interpreter.hpp"
 #include "engine/cpu/memory.hpp"
 #include "model/semantics/ordering.hpp"
@@ -50,9 +51,10 @@ struct RunningSide {
   TaintOrigins origins;
   std::optional<size_t> inexact_origin;
   bool is_all_inexact = false;
-  bool is_path_guessed = false;  // no run on a GPU need have taken it
+  bool is_all_approximate = true;  // of what decided a branch or an address
+  bool is_path_guessed = false;    // no run on a GPU need have taken it
 
-  void note_inexact(size_t origin, bool is_all);
+  void note_inexact(Taint taint, bool is_all);
   InexactCause inexact_cause() const;
 };
 
@@ -114,6 +116,11 @@ inline uint32_t true_lanes(const Lanes& conditions) {
   return static_cast<uint32_t>(lanes);
 }
 
+// noise.cpp. The first two take an `approximate`.
+bool has_error_bound(const term::Primitive& primitive);
+uint64_t noisy_approximation(const term::Primitive& primitive, uint64_t a, uint64_t b, uint64_t result, uint64_t noise);
+uint64_t noisy_sum(Format format, uint64_t old, uint64_t sum, uint64_t noise);
+
 // Runs one block after another, a warp at a time.
 class Machine {
  public:
@@ -124,12 +131,15 @@ class Machine {
 
  private:
   // Where an access lands.
-  struct Cell {
+  struct Cell : Storage {
     const Region* region = nullptr;
     uint64_t offset = 0;  // among the data of all threads
     uint64_t bytes = 0;
-
-    char* data() const { return region->data + offset; }
+  };
+  // The warps that came to a barrier without waiting.
+  struct EarlyArrivals {
+    std::map<const Warp*, uint32_t> lanes;
+    Causality::Knowledge knowledge = 0;
   };
 
   // block.cpp
@@ -138,7 +148,10 @@ class Machine {
   void start_block();
   void run_warps();
   bool pass_barriers();
+  void release(const std::vector<Warp*>& waiting);
+  void arrive(const Warp& warp, uint32_t lanes, const Step& step);
   void check_barrier(const std::vector<Warp*>& waiting);
+  void check_nobody_skipped(const Warp& waiting);
   [[noreturn]] void report_deadlock();
 
   // warp.cpp
@@ -162,6 +175,9 @@ class Machine {
   // access.cpp
   bool access_together(Warp& warp, uint32_t lanes, const Step& step);
   Cell locate(const Warp& warp, int lane, const Step& step, uint64_t address, uint64_t bytes, bool writes);
+  uint64_t granules_of(const Cell& cell) const {
+    return ((cell.offset + cell.bytes - 1) >> granule_shift_) - (cell.offset >> granule_shift_) + 1;
+  }
   void load(Warp& warp, uint32_t lanes, const Step& step);
   void store(Warp& warp, uint32_t lanes, const Step& step);
   void store_one(Warp& warp, int lane, const Step& step, const Cell& cell, uint64_t value, Taint taint);
@@ -183,6 +199,10 @@ class Machine {
   bool watch(Warp& warp, int lane, const Step& step, const Cell& cell, bool writes, bool changes);
   void conflict(const Warp& warp, int lane, const Step& step, const Cell& cell, const AccessRecord& earlier,
                 bool writes);
+
+  bool is_equal_by_chance(const Warp& warp, int lane, const Step& step, const Cell& cell) const;
+  const char* missing_order(const Step& step, uint32_t thread, const Cell& cell, const AccessRecord& earlier) const;
+  void report_noncoherent(const Warp& warp, int lane, const Step& step, const Cell& cell, const AccessRecord& earlier);
 
   // faults.cpp
   [[noreturn]] void report_misaligned(const Warp& warp, int lane, const Step& step, const Region& region,
@@ -214,8 +234,9 @@ class Machine {
   uint32_t block_number_ = 0;
   uint64_t steps_taken_ = 0;  // by this block
   int64_t steps_to_clock_ = 0;
-  std::map<uint64_t, uint64_t> arrivals_;  // by barrier, the warps that did not wait
-  semantics::Ordering ordering_;
+  std::map<uint64_t, EarlyArrivals> arrivals_;  // by barrier
+  Causality causality_;
+  std::map<const Step*, bool> stores_what_was_loaded_;
   std::string printed_;
   std::optional<Fault> undefined_use_;  // the first in this block
 };

@@ -16,24 +16,21 @@ namespace {
 using semantics::Space;
 constexpr uint64_t page_bytes = 4096;
 
-void write_contents(const Region& region, uint64_t begin, uint64_t end) {
-  const std::string& pattern = region.buffer->pattern;
-  if (pattern.size() == 1) std::memset(region.data + begin, pattern[0], end - begin);
+// `to` stands for byte `begin` of the buffer.
+void write_contents(const Buffer& buffer, char* to, uint64_t begin, uint64_t end) {
+  const std::string& pattern = buffer.pattern;
+  if (pattern.size() == 1) std::memset(to, pattern[0], end - begin);
   for (uint64_t at = begin, count = 0; at < end && pattern.size() > 1; at += count) {
     count = std::min(end - at, pattern.size() - at % pattern.size());
-    std::memcpy(region.data + at, pattern.data() + at % pattern.size(), count);
+    std::memcpy(to + (at - begin), pattern.data() + at % pattern.size(), count);
   }
-  for (const auto& patch : region.buffer->patches)
+  for (const auto& patch : buffer.patches)
     for (uint64_t at = std::max(begin, patch.offset); at < std::min(end, patch.offset + patch.bytes.size()); ++at)
-      region.data[at] = patch.bytes[at - patch.offset];
+      to[at - begin] = patch.bytes[at - patch.offset];
 }
 
-// A variable inside a function is spelt `_ZZ1kE4tile`.
 std::string name_of_symbol(const std::string& symbol) {
-  if (symbol.starts_with("__local_depot")) return "local memory";
-  std::string name = binary::KernelName(symbol).demangled;
-  size_t scope = name.rfind("::");
-  return scope == std::string::npos ? name : name.substr(scope + 2);
+  return symbol.starts_with("__local_depot") ? "local memory" : binary::unqualified_name(symbol);
 }
 
 int narrowest_store_shift(const Side& side, const Programs& programs) {
@@ -64,17 +61,35 @@ bool has_initial_addresses(const semantics::Program& program) {
 void* Pages::map(uint64_t bytes) {
   bytes += page_bytes;
   void* start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED) throw FaultError({Fault::Kind::out_of_memory, "out of memory"});
+  if (start == MAP_FAILED) throw std::bad_alloc();
   mappings_.emplace_back(start, [bytes](void* mapping) { ::munmap(mapping, bytes); });
   return start;
 }
 
-void Region::touch(uint64_t offset, uint64_t bytes) const {
-  if (!is_page_filled) return;
-  *reach = std::max(*reach, offset + bytes);
-  for (uint64_t page = offset / page_bytes; page * page_bytes < offset + bytes; ++page)
-    if (!std::exchange(is_page_filled[page], true))
-      write_contents(*this, page * page_bytes, std::min((page + 1) * page_bytes, size));
+Storage SparseBuffer::at(uint64_t offset, uint64_t bytes) {
+  reach_ = std::max(reach_, offset + bytes);
+  uint64_t start = offset - offset % page_bytes;
+  Page& page = pages_[start];
+  if (page.data.empty()) {
+    page.data.resize(page_bytes);
+    write_contents(buffer_, page.data.data(), start, start + page_bytes);
+    page.taints.resize(is_watched_ ? page_bytes >> granule_shift_ : 0);
+    page.history.resize(page.taints.size());
+  }
+  return Storage{page.data.data(), page.taints.data(), page.history.data()}.at(offset - start, granule_shift_);
+}
+
+void SparseBuffer::forget_history() {
+  for (auto& [start, page] : pages_) std::ranges::fill(page.history, History{});
+}
+
+template <class Visit>
+void GlobalMemory::each_piece(const Region& region, uint64_t offset, uint64_t bytes, Visit visit) const {
+  for (uint64_t done = 0, count = 0; done < bytes; done += count) {
+    count = bytes - done;
+    if (region.sparse) count = std::min(count, SparseBuffer::page_bytes - (offset + done) % SparseBuffer::page_bytes);
+    visit(region.storage(offset + done, count, granule_shift_), done, count);
+  }
 }
 
 GlobalMemory::GlobalMemory(const Workload& workload, const Side& side, const Programs& programs,
@@ -112,26 +127,29 @@ void GlobalMemory::allocate(Region& region, bool is_watched) {
 }
 
 void GlobalMemory::set_contents(Region& region) {
-  if (!region.is_page_filled) write_contents(region, 0, region.size);
+  if (!region.sparse) write_contents(*region.buffer, region.data, 0, region.size);
   for (const auto& [position, target] : region.buffer->pointers) {
     uint64_t address = starts_[target.buffer] + static_cast<uint64_t>(target.offset);
-    region.touch(position, sizeof address);
-    std::memcpy(region.data + position, &address, sizeof address);
+    each_piece(region, position, sizeof address, [&](const Storage& to, uint64_t done, uint64_t count) {
+      std::memcpy(to.data, reinterpret_cast<const char*>(&address) + done, count);
+    });
   }
 }
 
 void GlobalMemory::add_buffer(size_t index) {
-  constexpr uint64_t endless = uint64_t{1} << 35;
+  constexpr uint64_t endless = uint64_t{1} << (semantics::far_shift - 1);
   const Buffer& buffer = workload_.buffers[index];
   Region& region = lasting_[index] = {.name = buffer.name,
                                       .base = starts_[index],
                                       .size = options_.measures_reach ? endless : buffer.size,
                                       .buffer = &buffer};
-  allocate(region, buffer.role != Buffer::Role::input);
-  if (is_lazy()) {
-    region.is_page_filled = pages_.take<bool>(region.size / page_bytes);
-    region.reach = pages_.take<uint64_t>(1);
-  }
+  bool is_watched = buffer.role != Buffer::Role::input;
+  if (is_lazy())
+    region.sparse = &sparse_.emplace_back(buffer, options_.checks, granule_shift_);
+  else
+    allocate(region, is_watched);
+  if (region.taints && buffer.is_poisoned && buffer.role == Buffer::Role::both)
+    std::fill_n(region.taints, region.size >> granule_shift_, Taint::of(Taint::Kind::undefined, 0));
   set_contents(region);
 }
 
@@ -157,13 +175,14 @@ void GlobalMemory::start_launch(const Launch& launch, const semantics::Program& 
   launch_pages_ = {};
   for (Region& region : lasting_)
     if (region.taints) region.history = launch_pages_.take<History>(region.size >> granule_shift_);
+  for (SparseBuffer& buffer : sparse_) buffer.forget_history();
   regions_.clear();
   bool has_own_addresses = has_initial_addresses(program);
   for (const auto& object : program.objects) {
     Region region = lies_in_module(program, object)
                         ? lasting_[variables_.at({launch.kernel->module, object.symbol})]
                         : Region{.name = name_of_symbol(object.symbol), .space = object.space, .size = object.size};
-    uint64_t shared_address = std::exchange(region.base, address_of(object.space, regions_.size()));
+    uint64_t shared_address = std::exchange(region.base, address_of(object.space, regions_.size()) + object.skew);
     region.address = object.space == Space::global && !has_own_addresses ? shared_address : region.base;
     regions_.push_back(std::move(region));
   }
@@ -177,32 +196,37 @@ void GlobalMemory::start_launch(const Launch& launch, const semantics::Program& 
 void GlobalMemory::copy(const Copy& copy) {
   const Region& from = lasting_[copy.from.buffer];
   Region& to = lasting_[copy.to.buffer];
-  from.touch(copy.from.offset, copy.bytes);
-  fill({copy.to, copy.bytes});
-  std::memcpy(to.data + copy.to.offset, from.data + copy.from.offset, copy.bytes);
-  if (!from.taints) return;
-  if (!to.taints) to.taints = pages_.take<Taint>(to.size >> granule_shift_);
-  std::copy_n(from.taints + (copy.from.offset >> granule_shift_), copy.bytes >> granule_shift_,
-              to.taints + (copy.to.offset >> granule_shift_));
+  if (from.taints && !to.taints && !to.sparse) to.taints = pages_.take<Taint>(to.size >> granule_shift_);
+  each_piece(from, copy.from.offset, copy.bytes, [&](const Storage& source, uint64_t start, uint64_t bytes) {
+    each_piece(to, copy.to.offset + start, bytes, [&](const Storage& target, uint64_t done, uint64_t count) {
+      std::memcpy(target.data, source.data + done, count);
+      for (uint64_t at = 0; target.taints && at < count >> granule_shift_; ++at)
+        target.taints[at] = source.taints ? source.taints[(done >> granule_shift_) + at] : Taint{};
+    });
+  });
 }
 
 void GlobalMemory::fill(const Fill& fill) {
-  const Region& to = lasting_[fill.to.buffer];
-  to.touch(fill.to.offset, fill.bytes);
-  std::memset(to.data + fill.to.offset, fill.value, fill.bytes);
-  if (to.taints) std::fill_n(to.taints + (fill.to.offset >> granule_shift_), fill.bytes >> granule_shift_, Taint{});
+  each_piece(lasting_[fill.to.buffer], fill.to.offset, fill.bytes, [&](const Storage& to, uint64_t, uint64_t count) {
+    std::memset(to.data, fill.value, count);
+    if (to.taints) std::fill_n(to.taints, count >> granule_shift_, Taint{});
+  });
 }
 
 BufferResult GlobalMemory::result_of(const Region& region, uint64_t offset, uint64_t size) const {
-  region.touch(offset, size);
-  BufferResult result{true, {region.data + offset, size}};
-  for (uint64_t at = 0; region.taints && at < size; ++at) {
-    Taint::Kind kind = region.taints[(offset + at) >> granule_shift_].kind();
-    if (kind == Taint::Kind::none) continue;
-    result.inexactness.resize(size);
-    result.inexactness[at] =
-        static_cast<char>(kind == Taint::Kind::which_nan ? Inexactness::which_nan : Inexactness::inexact);
-  }
+  BufferResult result{true};
+  each_piece(region, offset, size, [&](const Storage& from, uint64_t done, uint64_t count) {
+    result.content.append(from.data, count);
+    uint64_t skipped = (offset + done) % (1U << granule_shift_);
+    for (uint64_t at = 0; from.taints && at < count; ++at) {
+      Taint::Kind kind = from.taints[(skipped + at) >> granule_shift_].kind();
+      if (kind == Taint::Kind::none || kind == Taint::Kind::undefined) continue;
+      result.inexactness.resize(size);
+      result.inexactness[done + at] = static_cast<char>(kind == Taint::Kind::which_nan     ? Inexactness::which_nan
+                                                        : kind == Taint::Kind::approximate ? Inexactness::approximate
+                                                                                           : Inexactness::inexact);
+    }
+  });
   return result;
 }
 
@@ -215,7 +239,7 @@ std::vector<BufferResult> GlobalMemory::results() const {
     BufferResult& result = results[index];
     if (options_.window && options_.window->buffer == index)
       result = result_of(region, options_.window->offset, options_.window->size);
-    if (region.reach) result.reach = *region.reach;
+    if (region.sparse) result.reach = region.sparse->reach();
     if (is_lazy() || !options_.wants_contents) continue;
     result = result_of(region, 0, region.size);
     std::string before = buffer.is_variable ? initial_variables_.at(index) : buffer.initial_content();

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
+#include <unordered_map>
 
 #include "model/device.hpp"
 #include "model/semantics/program.hpp"
@@ -12,12 +14,13 @@ namespace ptxlab::cpu {
 // from several takes the greatest of their taints.
 struct Taint {
   // The number is the severity.
-  enum class Kind : uint8_t { none = 0, which_nan = 1, undefined = 2, inexact = 3 };
+  // An approximate value is within a known error of a GPU's, and of an inexact one nothing is known.
+  enum class Kind : uint8_t { none = 0, which_nan = 1, approximate = 2, undefined = 3, inexact = 4 };
   uint32_t bits = 0;
 
-  static Taint of(Kind kind, size_t step) { return {static_cast<uint32_t>(kind) << 30 | static_cast<uint32_t>(step)}; }
-  Kind kind() const { return static_cast<Kind>(bits >> 30); }
-  uint32_t step() const { return bits & ~(3U << 30); }
+  static Taint of(Kind kind, size_t step) { return {static_cast<uint32_t>(kind) << 29 | static_cast<uint32_t>(step)}; }
+  Kind kind() const { return static_cast<Kind>(bits >> 29); }
+  uint32_t step() const { return bits & ~(7U << 29); }
   auto operator<=>(const Taint&) const = default;
 };
 
@@ -32,6 +35,7 @@ struct AccessRecord {
 
 struct History {
   AccessRecord write;
+  AccessRecord other_write;           // an atomic that `write` does not follow
   std::array<AccessRecord, 2> reads;  // by different threads
 };
 
@@ -49,6 +53,45 @@ class Pages {
   std::vector<std::shared_ptr<void>> mappings_;
 };
 
+// Some bytes of a region and, with checks, a taint and a history for each of their granules.
+struct Storage {
+  char* data = nullptr;
+  Taint* taints = nullptr;
+  History* history = nullptr;
+
+  Storage at(uint64_t offset, int granule_shift) const {
+    return {data + offset, taints ? taints + (offset >> granule_shift) : nullptr,
+            history ? history + (offset >> granule_shift) : nullptr};
+  }
+};
+
+// A buffer that is too large to have in memory or even to reserve addresses for. Its pages are made on first use.
+class SparseBuffer {
+ public:
+  static constexpr uint64_t page_bytes = 1024;
+
+  SparseBuffer(const Buffer& buffer, bool is_watched, int granule_shift)
+      : buffer_(buffer), is_watched_(is_watched), granule_shift_(granule_shift) {}
+
+  // The bytes must lie in one page.
+  Storage at(uint64_t offset, uint64_t bytes);
+  uint64_t reach() const { return reach_; }
+  void forget_history();
+
+ private:
+  struct Page {
+    std::vector<char> data;
+    std::vector<Taint> taints;
+    std::vector<History> history;
+  };
+
+  const Buffer& buffer_;
+  bool is_watched_;
+  int granule_shift_;
+  std::unordered_map<uint64_t, Page> pages_;
+  uint64_t reach_ = 0;
+};
+
 // A buffer or a variable.
 struct Region {
   std::string name;
@@ -57,16 +100,15 @@ struct Region {
   uint64_t address = 0;  // that the kernel is given; for a global variable, in the window that all launches share
   uint64_t size = 0;
   uint64_t thread_stride = 0;  // of local memory
-  char* data = nullptr;
   const Buffer* buffer = nullptr;
-  bool* is_page_filled = nullptr;  // only where the contents are made on first use
-  uint64_t* reach = nullptr;
-  // With checks, one of each a granule.
+  char* data = nullptr;
   Taint* taints = nullptr;
   History* history = nullptr;
+  SparseBuffer* sparse = nullptr;  // in place of those three
 
-  // Makes sure that these bytes hold the buffer's contents.
-  void touch(uint64_t offset, uint64_t bytes) const;
+  Storage storage(uint64_t offset, uint64_t bytes, int granule_shift) const {
+    return sparse ? sparse->at(offset, bytes) : Storage{data, taints, history}.at(offset, granule_shift);
+  }
 };
 
 using Programs = std::map<KernelRef, std::shared_ptr<const semantics::Program>>;
@@ -95,6 +137,9 @@ class GlobalMemory {
   void add_variables(const Side& side, const ModuleRef& module, const semantics::Program& program);
   void allocate(Region& region, bool is_watched);
   void set_contents(Region& region);
+  // Calls visit(storage, bytes done, count) for each piece.
+  template <class Visit>
+  void each_piece(const Region& region, uint64_t offset, uint64_t bytes, Visit visit) const;
   BufferResult result_of(const Region& region, uint64_t offset, uint64_t size) const;
 
   const Workload& workload_;
@@ -102,6 +147,7 @@ class GlobalMemory {
   int granule_shift_;
   Pages pages_;
   Pages launch_pages_;
+  std::deque<SparseBuffer> sparse_;
   std::vector<uint64_t> starts_;  // by buffer
   std::vector<Region> lasting_;   // the buffers, then the variables that are none of those
   std::map<std::pair<ModuleRef, std::string>, size_t> variables_;

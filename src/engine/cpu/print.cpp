@@ -14,7 +14,7 @@ namespace ptxlab::cpu {
 std::string Machine::text_at(const Warp& warp, int lane, const Step& step, uint64_t address) {
   if (address == 0) return "(null)";
   std::string text;
-  while (char next = *locate(warp, lane, step, address++, 1, false).data()) text += next;
+  while (char next = *locate(warp, lane, step, address++, 1, false).data) text += next;
   return text;
 }
 
@@ -27,10 +27,10 @@ void Machine::print(Warp& warp, uint32_t lanes, const Step& step) {
     auto argument = [&](uint64_t bytes) {
       address = round_up(address, bytes) + bytes;
       Cell cell = locate(warp, lane, step, address - bytes, bytes, false);
-      if (Taint taint = taint_in(cell, step); taint.bits != 0) launched_.run.note_inexact(taint.step(), true);
+      if (Taint taint = taint_in(cell, step); taint.bits != 0) launched_.run.note_inexact(taint, true);
       ++count;
       uint64_t value = 0;
-      std::memcpy(&value, cell.data(), bytes);
+      std::memcpy(&value, cell.data, bytes);
       return value;
     };
     for (size_t at = 0; at < format.size() && printed_.size() < most_printed; ++at) {

@@ -1,6 +1,6 @@
 // Follows values that cannot be trusted. One that is undefined is a fault only once it decides something or is stored
-// where the host sees it, since correct kernels load padding and drop it. One that is inexact is no fault, but no
-// verdict may rest on it.
+// where the host sees it, since correct kernels load padding and drop it. One that is approximate or inexact is no
+// fault, but no verdict may rest on it.
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "engine/cpu/machine.hpp"
@@ -16,13 +16,16 @@ Taint as_inexact(Taint taint) { return Taint::of(Kind::inexact, taint.step()); }
 Taint combined(const term::Primitive& primitive, const std::array<uint64_t, 3>& values, std::array<Taint, 3> taints) {
   Op op = primitive.op;
   if (op == Op::select && taints[0].bits == 0) return taints.at(2 - values[0]);
+  if (op == Op::select && taints[0].kind() == Kind::approximate && taints.at(1 + values[0]).kind() == Kind::undefined)
+    return as_inexact(taints[0]);
   if (op == Op::bit_and || op == Op::bit_or || op == Op::multiply) {
     uint64_t decisive = op == Op::bit_or ? low_bits(primitive.bits) : 0;
     if ((taints[0].bits == 0 && values[0] == decisive) || (taints[1].bits == 0 && values[1] == decisive)) return {};
   }
   bool only_moves = op == Op::zero_extend || op == Op::extract || op == Op::concatenate;
   for (Taint& taint : taints)
-    if (taint.kind() == Kind::which_nan && !only_moves) taint = primitive.takes_floats() ? Taint{} : as_inexact(taint);
+    if (taint.kind() == Kind::which_nan && !only_moves)
+      taint = primitive.takes_floats() || op == Op::approximate ? Taint{} : as_inexact(taint);
   Taint worst = std::ranges::max(taints);
   // Bits that are defined may be picked out again later.
   bool mixes = primitive.bits > 1 && (op == Op::concatenate || op == Op::bit_or) &&
@@ -46,12 +49,16 @@ void Machine::taint_result(Warp& warp, uint32_t lanes, const Step& step, const L
   uint32_t inexact = primitive.op == Op::approximate ? lanes : 0;
   for (int lane : LanesOf(leaves_nan_open(primitive) ? lanes : 0))
     if (is_nan(primitive.result_format(), result[lane])) inexact |= 1U << lane;
-  Taint own = Taint::of(primitive.op == Op::approximate ? Kind::inexact : Kind::which_nan, origin_of(step));
+  Taint own = Taint::of(primitive.op != Op::approximate ? Kind::which_nan
+                        : has_error_bound(primitive)    ? Kind::approximate
+                                                        : Kind::inexact,
+                        origin_of(step));
   for (int lane : LanesOf(tainted | inexact)) {
     Taint taint = combined(primitive, {warp.values[a][lane], warp.values[b][lane], warp.values[c][lane]},
                            {warp.taint_of(a, lane), warp.taint_of(b, lane), warp.taint_of(c, lane)});
-    warp.set_taint(step.result, lane,
-                   has_lane(inexact, lane) && (taint.bits == 0 || taint.kind() == Kind::which_nan) ? own : taint);
+    warp.set_taint(
+        step.result, lane,
+        has_lane(inexact, lane) && taint.kind() < own.kind() && taint.kind() != Kind::undefined ? own : taint);
   }
   warp.tainted[step.result] &= ~lanes | tainted | inexact;
 }
@@ -63,7 +70,7 @@ void Machine::require_known(const Warp& warp, uint32_t lanes, const Step& step, 
       report_undefined(warp, lane, step, taint, sformat("makes {} from", use));
       return;
     }
-    launched_.run.note_inexact(taint.step(), true);
+    launched_.run.note_inexact(taint, true);
     // Atomics may well come in the order that they did here.
     Step::Kind origin = launched_.run.origins.at(taint.step()).second->kind;
     launched_.run.is_path_guessed |= origin != Step::Kind::atomic && origin != Step::Kind::active_lanes;
@@ -71,10 +78,8 @@ void Machine::require_known(const Warp& warp, uint32_t lanes, const Step& step, 
 }
 
 Taint Machine::taint_in(const Cell& cell, const Step& step) const {
-  if (!cell.region->taints) return {};
-  auto [best, worst] =
-      std::minmax_element(cell.region->taints + (cell.offset >> granule_shift_),
-                          cell.region->taints + ((cell.offset + cell.bytes - 1) >> granule_shift_) + 1);
+  if (!cell.taints) return {};
+  auto [best, worst] = std::minmax_element(cell.taints, cell.taints + granules_of(cell));
   if (worst->kind() != Kind::undefined) return *worst;
   return Taint::of(best->kind() == Kind::undefined ? Kind::undefined : Kind::inexact,
                    worst->step() == 0 ? origin_of(step) : worst->step());
@@ -85,15 +90,15 @@ void Machine::taint_cell(const Warp& warp, int lane, const Step& step, const Cel
   if (region.space == semantics::Space::global && taint.kind() == Kind::undefined)
     report_undefined(warp, lane, step, taint,
                      sformat("stores to {}", place_in(region, static_cast<int64_t>(cell.offset))));
-  if (region.space == semantics::Space::global && taint.bits != 0 && (taint.kind() == Kind::inexact || !region.taints))
-    launched_.run.note_inexact(taint.step(), !region.taints);
-  if (region.taints) std::fill_n(region.taints + (cell.offset >> granule_shift_), cell.bytes >> granule_shift_, taint);
+  if (region.space == semantics::Space::global && taint.bits != 0 &&
+      (taint.kind() == Kind::inexact || taint.kind() == Kind::approximate || !cell.taints))
+    launched_.run.note_inexact(taint, !cell.taints);
+  if (cell.taints) std::fill_n(cell.taints, cell.bytes >> granule_shift_, taint);
 }
 
 void Machine::taint_update(Warp& warp, int lane, const Step& step, const Cell& cell) {
   Taint taint = std::max(taint_in(cell, step), warp.taint_of(step.operands[1], lane));
-  const History* history = cell.region->history;
-  const Step& earlier = program_.steps[history ? history[cell.offset >> granule_shift_].write.step : 0];
+  const Step& earlier = program_.steps[cell.history ? cell.history->write.step : 0];
   Op op = step.primitive.op;
   bool adds_zero = warp.values[step.result][lane] == 0 || warp.values[step.operands[1]][lane] == 0;
   bool repeats_exchange = program_.steps[step.target].operands[1] == step.operands[1] &&
@@ -103,7 +108,10 @@ void Machine::taint_update(Warp& warp, int lane, const Step& step, const Cell& c
   if (op == Op::float_add && is_nan(step.primitive.format, warp.values[program_.steps[step.target].operands[1]][lane]))
     taint = std::max(taint, Taint::of(Kind::which_nan, origin_of(step)));
   Taint unordered = Taint::of(Kind::inexact, origin_of(step));
-  if (watch(warp, lane, step, cell, true, true) && !commutes && taint.kind() != Kind::undefined) taint = unordered;
+  bool only_rounds =
+      op == Op::float_add && earlier.primitive == step.primitive && 8 * step.bytes == bits_of(step.primitive.format);
+  if (watch(warp, lane, step, cell, true, true) && !commutes && taint.kind() != Kind::undefined)
+    taint = std::max(taint, only_rounds ? Taint::of(Kind::approximate, origin_of(step)) : unordered);
   taint_cell(warp, lane, step, cell, taint);
   warp.set_taint(step.result, lane, unordered);
 }
@@ -125,9 +133,10 @@ std::pair<const semantics::Program*, const Step*> TaintOrigins::at(size_t origin
   return {programs_[index], &programs_[index]->steps[origin]};
 }
 
-void RunningSide::note_inexact(size_t origin, bool is_all) {
+void RunningSide::note_inexact(Taint taint, bool is_all) {
   PTXLAB_ASSERT(options.checks);
-  if (!inexact_origin || (is_all && !is_all_inexact)) inexact_origin = origin;
+  if (!inexact_origin || (is_all && !is_all_inexact)) inexact_origin = taint.step();
+  is_all_approximate &= !is_all || taint.kind() == Kind::approximate;
   is_all_inexact |= is_all;
 }
 
@@ -143,14 +152,15 @@ InexactCause RunningSide::inexact_cause() const {
                      : is_scheduled  ? "the order in which threads reach"
                                      : "bits that are undefined in";
   return {sformat("{} {}", what, semantics::Program::instruction_of(*step)), program->place_of(*step),
-          is_scheduled && !is_arithmetic, is_all_inexact};
+          is_scheduled && !is_arithmetic, is_all_inexact, is_all_approximate};
 }
 
 void Machine::report_undefined(const Warp& warp, int lane, const Step& step, Taint taint, const std::string& use) {
   // An undefined value is a fault as soon as it leaves the block, so it began in this launch.
   PTXLAB_ASSERT(taint.step() >= launched_.first_origin);
   const Step& origin = program_.steps.at(taint.step() - launched_.first_origin);
-  const char* what = origin.kind == Step::Kind::exchange     ? "a value from a lane that took no part in the shuffle"
+  const char* what = origin.kind == Step::Kind::exchange
+                         ? "a value from a lane outside the mask of the shuffle, or absent from it,"
                      : origin.kind == Step::Kind::async_copy ? "a value read before the end of the copy"
                                                              : "an uninitialised value, read";
   try {

@@ -45,7 +45,7 @@ bool Machine::run_warp(Warp& warp) {
     }
   }
   // Lanes that used up a whole turn may be spinning on a lock that others in their warp hold.
-  bool may_spin = program_.has_swaps || program_.has_fences || warp.has_polled;
+  bool may_spin = program_.polls || program_.has_fences || warp.has_polled;
   warp.resting = left <= 0 && may_spin ? warp.resting | last_lanes : 0;
   steps_taken_ += static_cast<uint64_t>(turn - left);
   steps_to_clock_ -= turn - left;
@@ -71,9 +71,12 @@ void Machine::compute(Warp& warp, uint32_t lanes, uint32_t index) {
   bool needs_taints =
       checks_ && ((warp.tainted[a] | warp.tainted[b] | warp.tainted[c] | warp.tainted[step.result]) != 0 ||
                   step.primitive.op == term::Op::approximate || step.primitive.gives_float());
-  bool is_direct = lanes == warp.live && !needs_taints;
+  uint64_t noise = step.primitive.op == term::Op::approximate ? launched_.run.options.noise : 0;
+  bool is_direct = lanes == warp.live && !needs_taints && noise == 0;
   launched_.evaluators[index].lanes(step.primitive, is_direct ? result : scratch_, values[a], values[b], values[c]);
   if (is_direct) return;
+  for (int lane : LanesOf(noise == 0 ? 0 : lanes))
+    scratch_[lane] = noisy_approximation(step.primitive, values[a][lane], values[b][lane], scratch_[lane], noise);
   if (needs_taints) taint_result(warp, lanes, step, scratch_);
   if (lanes == warp.live)
     result = scratch_;
@@ -114,7 +117,15 @@ void Machine::act(Warp& warp, uint32_t lanes, const Step& step) {
       for (int lane : LanesOf(lanes))
         for (PendingCopy& copy : warp.copies[lane]) ++copy.age;
       break;
-    case Kind::arrive: ++arrivals_[warp.values[step.operands[0]][first]]; break;
+    case Kind::arrive: arrive(warp, lanes, step); break;
+    case Kind::fence:
+      for (int lane : LanesOf(checks_ ? lanes : 0)) causality_.fence(warp.first_thread + lane, step);
+      break;
+    case Kind::aligned_row:
+      if (uint32_t broken = lanes & ~true_lanes(warp.values[step.operands[0]]); broken != 0)
+        fail(Fault::Kind::misaligned, warp, *LanesOf(broken), step,
+             sformat("gives {} a row that does not start on 16 bytes", step.origin->opcode));
+      break;
     case Kind::print: print(warp, lanes, step); break;
     case Kind::trap:
       if (step.operands[0] == semantics::slots::none) fail(Fault::Kind::assertion, warp, first, step, "traps");
@@ -233,7 +244,6 @@ uint32_t Machine::lanes_ready(const Warp& warp, const Path& path, const Step& st
   return ready;
 }
 
-// A shuffle or a vote promises no order of memory accesses, yet gives one on every card, so it raises no alarm.
 void Machine::note_warp_sync(const Warp& warp, uint32_t lanes, const Step& step) {
   if (!checks_) return;
   require_known(warp, lanes, step, step.operands[0], "a mask of lanes");
@@ -242,7 +252,9 @@ void Machine::note_warp_sync(const Warp& warp, uint32_t lanes, const Step& step)
     auto group = static_cast<uint32_t>(warp.values[step.operands[0]][first]);
     if (!has_lane(group, first))
       fail(Fault::Kind::divergent_barrier, warp, first, step, "is not in the mask that it gives");
-    ordering_.sync_warp(warp.first_thread / lane_count, group, (warp.live & ~group) == 0);
+    // A matrix instruction is the work of the whole warp as one.
+    causality_.sync_warp(warp.first_thread / lane_count, group, (warp.live & ~group) == 0,
+                         step.is_strict || step.origin->has_modifier("aligned"));
     lanes &= ~group;
   }
 }
@@ -268,15 +280,16 @@ bool Machine::resolve_warp_syncs(Warp& warp) {
 }
 
 void Machine::exchange(Warp& warp, uint32_t lanes, const Step& step) {
-  auto [value, source, unused] = step.operands.first_three();
+  auto [value, source, mask] = step.operands.first_three();
   std::array<Taint, lane_count> taints;
   for (int lane : LanesOf(lanes)) {
     auto other_lane = static_cast<int>(warp.values[source][lane] % lane_count);
-    scratch_[lane] = has_lane(lanes, other_lane) ? warp.values[value][other_lane] : 0;
+    bool takes_part = has_lane(lanes & (mask == semantics::slots::none ? lanes : warp.values[mask][lane]), other_lane);
+    scratch_[lane] = takes_part ? warp.values[value][other_lane] : 0;
     if (checks_)
-      taints.at(lane) = std::max(has_lane(lanes, other_lane) ? warp.taint_of(value, other_lane)
-                                                             : Taint::of(Taint::Kind::undefined, origin_of(step)),
-                                 warp.taint_of(source, lane));
+      taints.at(lane) =
+          std::max(takes_part ? warp.taint_of(value, other_lane) : Taint::of(Taint::Kind::undefined, origin_of(step)),
+                   warp.taint_of(source, lane));
   }
   for (int lane : LanesOf(lanes)) {
     warp.values[step.result][lane] = scratch_[lane];
@@ -289,7 +302,8 @@ void Machine::ballot(Warp& warp, uint32_t lanes, const Step& step) {
   for (int lane : LanesOf(lanes & warp.tainted[step.operands[0]]))
     taint = std::max(taint, warp.taints[step.operands[0]][lane]);
   // Only some of the bits may matter. And which lanes run together is the scheduler's choice, once they have parted.
-  if (taint.bits != 0) taint = Taint::of(Taint::Kind::inexact, taint.step());
+  if (taint.bits != 0 && taint.kind() != Taint::Kind::approximate)
+    taint = Taint::of(Taint::Kind::inexact, taint.step());
   if (step.kind == Step::Kind::active_lanes && lanes != warp.live)
     taint = Taint::of(Taint::Kind::inexact, origin_of(step));
   uint32_t mask = step.kind == Step::Kind::active_lanes ? lanes : lanes & true_lanes(warp.values[step.operands[0]]);

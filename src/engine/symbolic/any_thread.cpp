@@ -68,11 +68,14 @@ std::optional<Claim> attempt(SymbolicInputs& symbols, const ThreadIndices& indic
   require_like_atomics(claim);
   induction.require_same_rounds({&a, &b}, claim.differences);
   require_same_results({&a, &b}, claim.has_induction ? exits : exits.like(1), claim.differences);
+  // A round that stands for any has counters that no run need reach.
+  if (!claim.has_induction) claim.differences.push_back(one_strays({&a, &b}));
   claim.runs_on = a.runs_on | b.runs_on;
-  claim.has_traps = !a.traps.is_constant(0);
+  claim.has_traps = !(a.traps | b.traps).is_constant(0);
   claim.does_anything = exits.like(0);
-  for (const Access& access : claim.accesses[0])
-    if (access.value && access.array->argument) claim.does_anything = claim.does_anything | access.guard;
+  for (const auto& accesses : claim.accesses)
+    for (const Access& access : accesses)
+      if (access.value && access.array->argument) claim.does_anything = claim.does_anything | access.guard;
   claim.does_anything = claim.does_anything & ~claim.runs_on & ~a.traps;
   for (size_t axis = 0; axis < 3; ++axis) claim.facts.push_back(less(indices.block.at(axis), indices.grid.at(axis)));
   for (const Trace* trace : {&a, &b})

@@ -103,8 +103,6 @@ std::optional<size_t> Induction::enter(Thread& thread, Path& path, const semanti
     path.slots[slot] = carried.value = carried.next = value_in_round(summary, carried);
   }
   for (const auto& [name, array] : stored_[summary]) {
-    if (array->argument && (array->initial[0] || array->initial[1]))
-      throw GiveUp(sformat("a loop stores to {}", array->label));
     thread.cells(*array).forget(path.guard, sformat("{} in loop {}", name, summary), generation_of(summary));
   }
   return summary;

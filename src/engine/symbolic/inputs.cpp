@@ -4,6 +4,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "code/binary/names.hpp"
 #include "model/term/algebra.hpp"
 
 namespace ptxlab::symbolic {
@@ -29,7 +30,7 @@ Term from_byte(Term value, uint64_t byte) {
 
 }  // namespace
 
-std::optional<CellValue> field_at(const Layout& element, Term offset, int cell_bytes) {
+CellValue field_at(const Layout& element, Term offset, int cell_bytes) {
   const auto& fields = element.fields;
   auto within = term::remainder_of(offset, element.size);
   if (!within && std::ranges::all_of(fields, [&](const Field& field) { return field.type == fields[0].type; }))
@@ -38,7 +39,7 @@ std::optional<CellValue> field_at(const Layout& element, Term offset, int cell_b
   for (const auto& field : fields)
     if (uint64_t size = size_of(field.type); *within - field.offset < field.count * size)
       return CellValue{field.type, offset - offset.like((*within - field.offset) % size)};
-  return std::nullopt;
+  return {integer_type(cell_bytes, false), offset};
 }
 
 bool is_fixed(const std::string& expression) {
@@ -57,6 +58,7 @@ SymbolicInputs::SymbolicInputs(const Plan& plan, const std::vector<Condition>& c
 
       conditions_(conditions),
       nominal_(variables_at(plan, n.value_or(1))),
+      is_for_one_size_(n.has_value()),
       seconds_(seconds) {
   for (size_t index = 0; index < plan.arguments.size(); ++index) {
     const Argument& argument = plan.arguments[index];
@@ -104,6 +106,7 @@ void SymbolicInputs::add_objects(size_t kernel) {
                              : add_array({sformat("{}/{}", kernel, own.size()), object.symbol, object.space,
                                           std::nullopt, std::nullopt, own.empty()});
     own.push_back(&array);
+    array.skew = object.skew;
     array.size = std::min(array.size.value_or(UINT64_MAX), object.size);
     if (object.space == Space::shared && object.size == 0)
       array.size = static_cast<uint64_t>(evaluate(shape.shared, nominal_));
@@ -186,6 +189,52 @@ void SymbolicInputs::require_cells(Array& array, int bytes) {
   throw Restart();
 }
 
+void SymbolicInputs::require_any_contents(Array& array, size_t kernel) {
+  if (array.space != Space::global || (!array.initial[0] && !array.initial[1])) return;
+  auto differ = [](const std::string* first, const std::string* second) {
+    return first && second && *first != *second;
+  };
+  if (differ(array.initial[0], array.initial[1])) throw GiveUp(array.label + " starts with other values in each");
+  const std::string* initial = std::exchange(array.initial, {}).at(kernel);
+  // Statics of one name that start alike and change alike stay alike.
+  const auto& bindings = plan_.kernels[kernel].bindings;
+  auto binding = std::ranges::find(bindings, array.label, &Binding::variable);
+  for (Array*& twin : objects_.at(1 - kernel)) {
+    if (array.argument || binding == bindings.end() || twin->argument || twin->space != Space::global ||
+        twin->size != array.size || !twin->initial.at(1 - kernel) || differ(initial, twin->initial.at(1 - kernel)) ||
+        binary::unqualified_name(twin->label) != binary::unqualified_name(array.label))
+      continue;
+    twin = &array;
+    array.argument = binding->argument;
+  }
+  throw Restart();
+}
+
+std::vector<size_t> SymbolicInputs::initialised_variables() const {
+  std::vector<size_t> found;
+  for (size_t kernel : {0, 1})
+    for (const Binding& binding : plan_.kernels[kernel].bindings)
+      for (size_t index = 0; index < objects_.at(kernel).size(); ++index)
+        if (program(kernel).objects[index].symbol == binding.variable &&
+            objects_.at(kernel)[index]->initial.at(kernel) && std::ranges::count(found, binding.argument) == 0)
+          found.push_back(binding.argument);
+  return found;
+}
+
+Term SymbolicInputs::stated_bytes(const Array& array) {
+  const Argument& argument = plan_.arguments.at(*array.argument);
+  if (!argument.count_is_given) return {};
+  if (is_for_one_size_ || is_fixed(argument.count)) return graph_.constant(64, bytes_of(argument, nominal_));
+  auto bytes_at = [&](int64_t n) { return bytes_of(argument, variables_at(plan_, n)); };
+  uint64_t step = bytes_at(1025) - bytes_at(1024);
+  auto is_size = [](const Argument& each) { return each.is_size && each.value == "n"; };
+  if (std::ranges::count_if(plan_.arguments, is_size) != 1 ||
+      bytes_at(100003) != bytes_at(1024) + step * (100003 - 1024))
+    return {};
+  Term n = scalars_[std::ranges::find_if(plan_.arguments, is_size) - plan_.arguments.begin()];
+  return resize(n, 64) * step + (bytes_at(1024) - 1024 * step);
+}
+
 Term SymbolicInputs::instance_of(const Condition& condition, uint64_t element_size, Term element_start) {
   term::TermMap<Term> made;
   for (const auto& reference : condition.references) {
@@ -208,8 +257,8 @@ Terms SymbolicInputs::facts_about(const Terms& terms) {
     auto argument = part.is(Op::read) && part.bits() == 8
                         ? std::ranges::find(plan_.arguments, graph_.name_of(part), &Argument::name)
                         : plan_.arguments.end();
-    auto field = argument == plan_.arguments.end() ? std::nullopt : field_at(argument->element, part[0], 1);
-    if (field && field->type == Scalar::boolean) facts.push_back(less(part, 2));
+    if (argument != plan_.arguments.end() && field_at(argument->element, part[0], 1).type == Scalar::boolean)
+      facts.push_back(less(part, 2));
   }
   for (const Condition& condition : conditions_) {
     if (!condition.is_for_each()) facts.push_back(instance_of(condition, 1, {}));

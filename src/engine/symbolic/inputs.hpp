@@ -59,10 +59,12 @@ struct Array {
   semantics::Space space = semantics::Space::global;
   std::optional<uint64_t> size;
   std::optional<size_t> argument;  // only if the kernels share it
+
   bool is_parameters = false;
   std::array<const std::string*, 2> initial{};  // by kernel; null if the host decides
   Term base;
   int cell_bytes = 8;  // the narrowest access so far
+  uint64_t skew = 0;   // of its start from an aligned address
 };
 
 struct CellValue {
@@ -70,8 +72,8 @@ struct CellValue {
   Term start;
 };
 
-// The value that a cell is part of; nothing for padding. Where we cannot tell, the cell as an integer.
-std::optional<CellValue> field_at(const Layout& element, Term offset, int cell_bytes);
+// The value that a cell is part of. In padding, or where we cannot tell, the cell as an integer.
+CellValue field_at(const Layout& element, Term offset, int cell_bytes);
 
 // Whether an expression of the plan is the same at every size.
 bool is_fixed(const std::string& expression);
@@ -97,6 +99,13 @@ class SymbolicInputs {
   Term initial(const Array& array, size_t kernel, uint64_t owner, Term offset);
   Term undefined(int bits, uint32_t generation);
   static void require_cells(Array& array, int bytes);
+  // What a launch stores in a variable, the next one finds there. So it may hold anything, and not just its initial
+  // value.
+  void require_any_contents(Array& array, size_t kernel);
+  // The arguments that a proof takes to hold their initial values.
+  std::vector<size_t> initialised_variables() const;
+  // Nothing unless the user stated it, and it is linear in n.
+  Term stated_bytes(const Array& array);
   // What --assume says of the scalars, and of the elements that these terms read.
   Terms facts_about(const Terms& terms);
   void count_steps(uint64_t steps);
@@ -113,6 +122,7 @@ class SymbolicInputs {
 
   const std::vector<Condition>& conditions_;
   Variables nominal_;
+  bool is_for_one_size_;
   Terms scalars_;
   std::deque<Array> arrays_;
   std::map<size_t, Array*> arguments_;

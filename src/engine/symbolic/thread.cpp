@@ -158,6 +158,10 @@ bool Thread::take_step(Path& path, const Step& step) {
         path.slots[first->result] = trace_.symbols.undefined(8 * step.bytes, generation_);
       }
       break;
+    case Kind::fence: break;
+    case Kind::aligned_row:
+      trace_.faults.push_back({path.guard & ~operand(0), program_.describe(step) + " may be given a misaligned row"});
+      break;
     case Kind::branch: return branch(path, step);
     case Kind::call: {
       const semantics::Call& call = program_.calls[step.target];
@@ -230,6 +234,7 @@ Term Thread::access_at(Array& array, const Access& access) {
   const Step& step = *access.step;
   SymbolicInputs& symbols = trace_.symbols;
   SymbolicInputs::require_cells(array, step.bytes);
+  if (access.value) symbols.require_any_contents(array, trace_.kernel);
   bool is_atomic = step.order == semantics::Order::atomic;
   if (is_atomic && step.primitive.op == Op::float_add && symbols.graph().form() != term::Graph::Form::real_sums)
     give_up(step, "adds floats in an order that varies");
@@ -238,12 +243,22 @@ Term Thread::access_at(Array& array, const Access& access) {
       trace_.faults.push_back({condition, sformat("{} of {} may be {}", program_.describe(step),
                                                   symbols.plan().kernels[trace_.kernel].name, what)});
   };
+  // The host's constant variables are arrays like its others.
+  bool is_in_space = step.space == Space::generic || step.space == array.space ||
+                     (step.space == Space::constant && array.size && array.space == Space::global);
+  if (!is_in_space) fault(access.guard, "given an address in another space");
+  if (array.argument && !array.size) {
+    Term bytes = symbols.stated_bytes(array);
+    Term is_outside = top_bit(access.offset);
+    if (bytes) is_outside = is_outside | less(bytes, access.offset + step.bytes);
+    trace_.strays = trace_.strays | (access.guard & is_outside);
+  }
   if (array.size)
     fault(*array.size < step.bytes ? access.guard : ~less(access.offset, *array.size - step.bytes + 1),
           "out of bounds");
   uint64_t alignment = std::max(step.alignment, step.bytes);
-  if (uint64_t{1} << std::min(trailing_zeros(access.offset), 8) < alignment) {
-    Term is_misaligned = ~equal(access.offset & (alignment - 1), 0);
+  if (Term place = access.offset + array.skew; uint64_t{1} << std::min(trailing_zeros(place), 8) < alignment) {
+    Term is_misaligned = ~equal(place & (alignment - 1), 0);
     // A row of odd length leaves the next one misaligned. That alone may be assumed away.
     Term is_round = access.guard.like(1);
     Terms parts = term::parts_of({access.offset});
@@ -256,6 +271,7 @@ Term Thread::access_at(Array& array, const Access& access) {
   }
   if (array.space != Space::local && array.space != Space::constant) trace_.on_access(access);
   if (!access.value) trace_.loaded.insert(&array);
+  if (step.synchrony.is_noncoherent) trace_.loaded_noncoherently.insert(&array);
   if (!access.value) return cells(array).load(access.guard, access.offset, step.bytes);
   if (array.argument) trace_.outputs[array.name] = &array;
   policy_.note_store(*this, array);
@@ -270,12 +286,14 @@ void Thread::start_copy(Path& path, const Step& step) {
     Step& word = trace_.steps.emplace_back(step);
     word.bytes = 4;
     if (at > 0) word.alignment = 0;
+    Step& source = trace_.steps.emplace_back(word);
+    source.space = Space::global;
     if (trailing_zeros(wanted) < 2) give_up(step, "copies part of a word");
     Term is_copied = less(wanted.like(at), wanted);
     Term target = value_of(path, step.operands[0]) + at;
     Term value = is_copied.is_constant(0)
                      ? wanted.like(0)
-                     : access(word, path.guard & is_copied, value_of(path, step.operands[1]) + at, {});
+                     : access(source, path.guard & is_copied, value_of(path, step.operands[1]) + at, {});
     copies_.push_back({&word, path.guard, target, select(is_copied, value, value.like(0))});
     access(word, path.guard, target, trace_.symbols.undefined(32, generation_));
   }
@@ -299,7 +317,10 @@ Term Thread::access(const Step& step, Term guard, Term address, Term value) {
     if (std::ranges::count_if(sum.parts,
                               [&](const auto& other) { return trace_.symbols.array_at(other.term) != nullptr; }) > 1)
       break;
-    return access_at(*array, {array, &step, guard, resize(inner - resize(array->base, inner.bits()), 64, true), value});
+    bool is_biased = array->space == Space::shared && step.space == Space::generic;
+    Term offset = resize(inner - resize(array->base, inner.bits()), 64, true) +
+                  (is_biased ? 0 - semantics::generic_shared_bias : 0);
+    return access_at(*array, {array, &step, guard, offset, value});
   }
   // A pointer that was chosen among several.
   for (const auto& part : sum.parts) {

@@ -16,6 +16,28 @@ bool implies(Term guard, Term condition) {
          (!guard.is_constant() && factor_conditions(guard, condition).second.is_constant(1));
 }
 
+// Whether a value, should it be a NaN, is one that arithmetic made.
+Term is_computed(Term value, Format format, term::TermMap<Term>& known) {
+  if (Term found = known[value]) return found;
+  bool is_part = value.is(Op::extract) && value[0].is(Op::select);
+  Term choice = is_part ? value[0] : value;
+  auto of = [&](Term way) {
+    return is_computed(is_part ? extract(way, static_cast<int>(value->value), value.bits()) : way, format, known);
+  };
+  Term made = choice.is(Op::select)                               ? select(choice[0], of(choice[1]), of(choice[2]))
+              : value->gives_float() || value.is(Op::approximate) ? value->graph->truth(true)
+                                                                  : equal(value, usual_nan(format));
+  return known[value] = made;
+}
+
+// The bits of a NaN count unless arithmetic made both.
+Term are_same_floats(Term a, Term b, Format format) {
+  if (a == b) return a->graph->truth(true);
+  term::TermMap<Term> known;
+  return select(is_computed(a, format, known) & is_computed(b, format, known), term::FloatOps{format}.same(a, b),
+                equal(a, b));
+}
+
 }  // namespace
 
 Term Cells::cell(Term guard, Term offset) const {
@@ -70,11 +92,13 @@ std::vector<std::pair<Term, Term>> Cells::stores() const {
 bool Access::clashes_with(const Access& other) const {
   bool both_commute = step->order == semantics::Order::atomic && other.step->order == semantics::Order::atomic &&
                       step->primitive == other.step->primitive && step->primitive.op != Op::constant;
+  if (array->space == semantics::Space::global)
+    both_commute &= !step->synchrony.is_block_scoped && !other.step->synchrony.is_block_scoped;
   return (value || other.value) && !both_commute;
 }
 
 Trace::Trace(SymbolicInputs& inputs, size_t index)
-    : symbols(inputs), kernel(index), traps(inputs.graph().truth(false)), runs_on(traps) {}
+    : symbols(inputs), kernel(index), traps(inputs.graph().truth(false)), runs_on(traps), strays(traps) {}
 
 Cells& Trace::cells(const Array& array, uint64_t owner) {
   return memory.try_emplace(array.name, symbols, array, kernel, owner).first->second;
@@ -90,21 +114,19 @@ void require_same_outputs(std::array<Trace*, 2> traces, std::array<const Memory*
     for (size_t side : {0, 1})
       sides.push_back(memories.at(side)->contains(name) ? memories.at(side)->at(name)
                                                         : Cells(symbols, *array, side, 0));
-    // A later round of a loop could tell one NaN from another, or read padding.
+    // A later round of a loop could tell one NaN from another.
     bool keeps_bits = !is_final && (traces[0]->loaded.contains(array) || traces[1]->loaded.contains(array));
     std::set<std::pair<Term, Term>> seen;
     for (const Cells& side : sides) {
       for (auto [is_stored, cell] : side.stores()) {
-        auto field = field_at(symbols.plan().arguments[*array->argument].element, cell, array->cell_bytes);
-        if (!field && !keeps_bits) continue;
-        auto [type, offset] = field.value_or(CellValue{integer_type(array->cell_bytes, false), cell});
+        auto [type, offset] = field_at(symbols.plan().arguments[*array->argument].element, cell, array->cell_bytes);
         if (!seen.emplace(is_stored, offset).second) continue;
         Term where = guard & is_stored;
         Term a = sides[0].load(where, offset, size_of(type));
         Term b = sides[1].load(where, offset, size_of(type));
         Term differs = where & ~(!is_float(type) ? equal(a, b)
                                  : keeps_bits    ? are_alike(a, b)
-                                                 : term::FloatOps{format_of(type)}.same(a, b));
+                                                 : are_same_floats(a, b, format_of(type)));
         if (!differs.is_constant(0))
           obligations.push_back({differs, "they may differ in " + array->label, array, offset, type});
       }
@@ -119,15 +141,22 @@ void require_same_results(std::array<Trace*, 2> traces, Term guard, Obligations&
   is_followed = is_followed & ~traces[0]->traps & ~traces[1]->traps;
   require_same_outputs(traces, {&traces[0]->memory, &traces[1]->memory}, guard & is_followed, true, obligations);
   for (const Trace* trace : traces)
+    for (const Array* array : trace->loaded_noncoherently)
+      if (trace->outputs.contains(array->name))
+        throw GiveUp(sformat("{} both writes {} and reads it with a non-coherent load",
+                             trace->symbols.plan().kernels[trace->kernel].name, array->label));
+  for (const Trace* trace : traces)
     for (Obligation fault : trace->faults) {
       fault.condition = fault.condition & is_followed;
       obligations.push_back(std::move(fault));
     }
 }
 
-using term::Op;
-using term::Term;
-using term::Terms;
+Obligation one_strays(std::array<const Trace*, 2> traces) {
+  Term is_followed = ~traces[0]->runs_on & ~traces[1]->runs_on & ~traces[0]->traps & ~traces[1]->traps;
+  return {is_followed & (traces[0]->strays ^ traces[1]->strays),
+          "one may go outside a buffer where the other does not"};
+}
 
 std::vector<std::vector<uint64_t>> samples_of(const Terms& terms) {
   std::vector<std::vector<uint64_t>> samples(terms.size());

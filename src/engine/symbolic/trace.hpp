@@ -76,11 +76,13 @@ struct Trace {
   Memory memory;  // without local memory, which each thread keeps
   std::map<std::string, const Array*> outputs;
   std::set<const Array*> loaded;
+  std::set<const Array*> loaded_noncoherently;
   std::deque<Step> steps;  // that were made for the parts of a copy
   Obligations faults;
   Terms alignments;  // that depend on the scalars, and are assumed
   Term traps;        // or divides by zero
   Term runs_on;      // past the limit of a loop that was unrolled
+  Term strays;       // before a buffer, or past the size that the user stated
 
   std::function<void(const Access&)> on_access;
 };
@@ -91,5 +93,8 @@ void require_same_outputs(std::array<Trace*, 2> traces, std::array<const Memory*
 
 // The final comparison of two traces, where neither has trapped or run on.
 void require_same_results(std::array<Trace*, 2> traces, Term guard, Obligations& obligations);
+
+// Where both do, the input may be one for which neither was written.
+Obligation one_strays(std::array<const Trace*, 2> traces);
 
 }  // namespace ptxlab::symbolic

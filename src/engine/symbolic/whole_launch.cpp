@@ -59,7 +59,7 @@ class Clashes {
     for (size_t list = access.value ? 0 : 1; list < 2; ++list) {
       if (lists.at(list).size() > 64) trace_.symbols.count_steps(lists.at(list).size() / 16);
       for (const auto& [other, thread, time] : lists.at(list)) {
-        if (!access.clashes_with(other) || ordering.precedes(thread, time, visit.thread)) continue;
+        if (!access.clashes_with(other) || ordering.precedes(thread, time, true, visit.thread)) continue;
         bool are_plain =
             access.step->order != semantics::Order::atomic && other.step->order != semantics::Order::atomic;
         if (access.value == other.value && are_plain) continue;
@@ -121,6 +121,7 @@ class Block {
 
   Term exchanged(uint32_t first, uint32_t lanes, Thread& thread) {
     Term source = thread.operand(1) & 31;
+    if (Term mask = thread.operand(2)) lanes &= static_cast<uint32_t>(known(mask));
     if (source.is_constant() && has_lane(lanes, source->value)) return threads_[first + source->value].operand(0);
     Term value = lanes == UINT32_MAX ? thread.operand(0) : trace_.symbols.undefined(thread.operand(0).bits(), 0);
     for (int lane : LanesOf(lanes)) value = select(equal(source, lane), threads_[first + lane].operand(0), value);
@@ -144,7 +145,7 @@ class Block {
     for (uint32_t left = step.kind == Kind::warp_sync && step.is_strict ? lanes : 0, group = 0; left != 0;
          left &= ~group) {
       group = static_cast<uint32_t>(known(threads_[first + *LanesOf(left)].operand(0)));
-      clashes_.ordering.sync_warp(first / 32, group & lanes, (live & ~group) == 0 && live == UINT32_MAX);
+      clashes_.ordering.sync_warp(first / 32, group & lanes, (live & ~group) == 0 && live == UINT32_MAX, true);
     }
     for (int lane : LanesOf(lanes)) threads_[first + lane].resume(step.kind == Kind::ballot ? votes : results.at(lane));
     for (int lane : LanesOf(lanes)) advance(first + lane);
@@ -231,9 +232,10 @@ Claim claim_for_launch(SymbolicInputs& symbols, int64_t n) {
         claim.alignments.insert(claim.alignments.end(), trace->alignments.begin(), trace->alignments.end());
       }
       require_same_results({&a, &b}, symbols.graph().truth(true), claim.differences);
+      claim.differences.push_back(one_strays({&a, &b}));
       claim.runs_on = a.runs_on | b.runs_on;
-      claim.has_traps = !a.traps.is_constant(0);
-      claim.does_anything = symbols.graph().truth(!a.outputs.empty()) & ~claim.runs_on & ~a.traps;
+      claim.has_traps = !(a.traps | b.traps).is_constant(0);
+      claim.does_anything = symbols.graph().truth(!a.outputs.empty() || !b.outputs.empty()) & ~claim.runs_on & ~a.traps;
       return claim;
     } catch (const Restart&) {
       symbols.count_steps(1000);

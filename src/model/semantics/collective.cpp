@@ -19,8 +19,8 @@ Term ballot(Emitter& emitter, Term mask, Term condition) {
   return emitter.effect({.kind = Kind::ballot}, {condition}, 32) & mask;
 }
 
-Term from_lane(Emitter& emitter, Term value, Term lane) {
-  return emitter.effect({.kind = Kind::exchange}, {value, lane}, value.bits());
+Term from_lane(Emitter& emitter, Term value, Term lane, Term mask = {}) {
+  return emitter.effect({.kind = Kind::exchange}, {value, lane, mask}, value.bits());
 }
 
 // For `d` or `d|p`.
@@ -55,7 +55,7 @@ void barrier(Emitter& emitter, Form& form) {
 }
 
 void shuffle(Emitter& emitter, Form& form) {
-  sync_warp(emitter, form);
+  Term mask = sync_warp(emitter, form);
   std::string_view mode = form.take_any({"up", "down", "bfly", "idx"});
   Term lane = emitter.lane();
   Term distance = emitter.read(form[2], 32) & 31;
@@ -67,8 +67,8 @@ void shuffle(Emitter& emitter, Form& form) {
                 : mode == "bfly" ? lane ^ distance
                                  : (lane & segment) | (distance & ~segment);
   Term is_inside = mode == "up" ? ~less(source, limit, true) : ~less(limit, source);
-  write_with_flag(emitter, form[0], from_lane(emitter, emitter.read(form[1], 32), select(is_inside, source, lane)),
-                  is_inside);
+  write_with_flag(emitter, form[0],
+                  from_lane(emitter, emitter.read(form[1], 32), select(is_inside, source, lane), mask), is_inside);
 }
 
 void vote(Emitter& emitter, Form& form) {

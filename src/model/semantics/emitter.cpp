@@ -107,6 +107,13 @@ std::optional<uint64_t> Emitter::parameter_offset(const ptx::Operand& address) {
   return place->offset + static_cast<uint64_t>(address.value);
 }
 
+bool Emitter::names_shared_variable(const ptx::Operand& address) const {
+  if (address.parts.size() != 1) return false;
+  const ptx::Variable* variable = function().find(address.parts[0].text);
+  if (!variable) variable = program_.module->find_variable(address.parts[0].text);
+  return variable && variable->space == "shared";
+}
+
 Slot Emitter::register_of(const ptx::Operand& operand) {
   auto slot = operand.kind == OperandKind::name ? symbols_.find_register(routine_, operand.text) : std::nullopt;
   require(slot.has_value());

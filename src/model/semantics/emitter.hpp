@@ -96,6 +96,7 @@ class Emitter {
   Term address(const ptx::Operand& operand);
   // Where among the kernel's parameters the address points, if it names one.
   std::optional<uint64_t> parameter_offset(const ptx::Operand& address);
+  bool names_shared_variable(const ptx::Operand& address) const;
   Slot register_of(const ptx::Operand& operand);
 
   // Registers change together, when the instruction ends. A wider one is given the extended value.

@@ -215,6 +215,35 @@ void mark_recursion(Program& program) {
   }
 }
 
+// Whether the value that a step of the loop loads can decide a way out of it.
+bool decides_exit(const Program& program, const Loop& loop, uint32_t load) {
+  std::vector<bool> follows(program.slot_bits.size());
+  follows[program.steps[load].result] = true;
+  auto leaves = [&](const Step& step) {
+    return step.kind == Step::Kind::exit || (step.kind == Step::Kind::branch && step.target > loop.latch);
+  };
+  uint32_t length = loop.latch + 1 - loop.begin;
+  for (uint32_t count = 1; count < length; ++count) {
+    uint32_t index = loop.begin + (load - loop.begin + count) % length;
+    const Step& step = program.steps[index];
+    bool depends = std::ranges::any_of(step.operands.first_three(), [&](Slot slot) { return follows[slot]; });
+    if (depends && step.kind == Step::Kind::branch && (leaves(step) || leaves(program.steps[index + 1]))) return true;
+    if (step.result != slots::none) follows[step.result] = depends;
+  }
+  return false;
+}
+
+void mark_polling(Program& program) {
+  for (const Loop& loop : program.loops) {
+    for (uint32_t index = loop.begin; index < loop.latch; ++index) {
+      const Step& step = program.steps[index];
+      if (step.order == Order::plain || step.result == slots::none || !decides_exit(program, loop, index)) continue;
+      program.polls = true;
+      program.polls_shared |= step.space != Space::global;
+    }
+  }
+}
+
 int64_t most_threads_of(const ptx::Function& kernel) {
   for (const auto& directive : kernel.directives) {
     if (!directive.starts_with(".maxntid ") && !directive.starts_with(".reqntid ")) continue;
@@ -234,6 +263,8 @@ Program lower(const ptx::Module& module, const ptx::Function& kernel, const Mach
   for (size_t routine = 0; routine < program.routines.size(); ++routine)
     lower_routine(program, symbols, routine, machine);
   mark_recursion(program);
+  mark_polling(program);
+  symbols.lay_out_shared_memory();
   return program;
 }
 

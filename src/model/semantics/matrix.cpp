@@ -48,6 +48,7 @@ void move_rows(Emitter& emitter, Form& form) {
   const auto& registers = form[loads ? 0 : 1].parts;
   require(!registers.empty());
   Term own_row = emitter.address(form[loads ? 1 : 0]);
+  emitter.effect({.kind = Kind::aligned_row}, {equal(own_row & 15, 0) | ~less(emitter.lane(), 8 * registers.size())});
   for (size_t matrix = 0; matrix < registers.size(); ++matrix) {
     Term loaded;
     for (int half = 0; half < (transposes ? 2 : 1); ++half) {
@@ -104,7 +105,8 @@ Term float_product(const Factors& factors, Format input, Term addend, Format fro
   Term result = (to == Format::f32 ? cutting : wide).convert(sum, to);
   Term is_exact = is_finite & equal(lost, 0) & wide.equal(term::FloatOps{to}.convert(result, Format::f64), sum);
   return select(is_exact, result,
-                approximate(unspecified_as(Unspecified::matrix_product, factors.a.size()), to, result));
+                approximate(unspecified_as(Unspecified::matrix_product, factors.a.size()), to, result,
+                            cutting.convert(largest, to)));
 }
 
 Term product(Form& form, Factors factors, Term addend, bool saturates) {

@@ -11,17 +11,32 @@ using term::Op;
 // These say how to cache the data, and change no value.
 void take_cache_hints(Form& form) {
   form.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
-  form.take("nc");
+
   for (const char* level : {"L1::", "L2::"})
     while (!form.take_starting(level).empty()) {
     }
 }
 
-Order take_order(Emitter& emitter, Form& form) {
-  form.take_any({"cta", "cluster", "gpu", "sys"});
+void take_order(Emitter& emitter, Form& form, Step& step) {
   std::string_view order = form.take_any({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"});
-  emitter.program().has_fences |= one_of(order, {"acquire", "release", "acq_rel"});
-  return one_of(order, {"", "weak"}) ? Order::plain : Order::relaxed;
+  step.order = one_of(order, {"", "weak"}) ? Order::plain : Order::relaxed;
+  step.synchrony = {.is_block_scoped = form.take_any({"cta", "cluster", "gpu", "sys"}) == "cta",
+                    .acquires = one_of(order, {"acquire", "acq_rel"}),
+                    .releases = one_of(order, {"release", "acq_rel"}),
+                    .is_volatile = order == "volatile",
+                    .is_noncoherent = form.take("nc")};
+  emitter.program().has_fences |= step.synchrony.acquires || step.synchrony.releases;
+}
+
+// Those for a proxy or an mbarrier order nothing that is run here.
+void fence(Emitter& emitter, Form& form) {
+  Step step{
+      .kind = Kind::fence,
+      .synchrony = {
+          .is_block_scoped = form.take("cta"), .acquires = !form.take("release"), .releases = !form.take("acquire")}};
+  if (!form.take_any({"proxy", "mbarrier_init"}).empty()) return;
+  emitter.program().has_fences = true;
+  emitter.effect(step);
 }
 
 // The step for element 0, its address, and the number of elements.
@@ -34,10 +49,9 @@ struct Access {
     take_cache_hints(form);
     std::string_view vector = form.take_any({"v2", "v4", "v8"});
     count = vector.empty() ? 1 : vector[1] - '0';
-    step = {.kind = kind,
-            .space = form.take_space(),
-            .order = take_order(emitter, form),
-            .bytes = static_cast<uint8_t>(form.type().bits / 8)};
+    step = {.kind = kind, .space = form.take_space(), .bytes = static_cast<uint8_t>(form.type().bits / 8)};
+    take_order(emitter, form, step);
+    if (step.space == Space::generic && emitter.names_shared_variable(address)) step.space = Space::shared;
     step.alignment = static_cast<uint8_t>(step.bytes * count);
     require(step.bytes > 0);
     uint64_t offset = 0;
@@ -78,8 +92,8 @@ void store(Emitter& emitter, Form& form) {
 }
 
 Term is_in(Space space, Term address) {
-  Term is_far = ~equal(address >> 32, 0);
-  return space == Space::global ? is_far : equal(address >> 30, static_cast<uint64_t>(space));
+  uint64_t window = static_cast<uint64_t>(space) + (space == Space::shared ? generic_shared_bias >> 30 : 0);
+  return space == Space::global ? ~equal(address >> 33, 0) : equal(address >> 30, window);
 }
 
 Term float_sum(Form& form, const Access& access, Term old, Term operand) {
@@ -129,9 +143,8 @@ void atomic(Emitter& emitter, Form& form) {
     value = select(less(old, operand), old + 1, old.like(0));
   } else if (operation == "dec") {
     value = select(equal(old, 0) | less(operand, old), operand, old + UINT64_MAX);
-  } else {
-    emitter.program().has_swaps = true;
-    if (operation == "cas") value = select(equal(old, operand), emitter.read(form[address + 2], type.bits), old);
+  } else if (operation == "cas") {
+    value = select(equal(old, operand), emitter.read(form[address + 2], type.bits), old);
   }
   access.step.kind = Kind::store;
   access.step.primitive = emitter.step(first).primitive;
@@ -159,7 +172,7 @@ void async_copy(Emitter& emitter, Form& form) {
     wanted = given && given->type == "pred" ? select(emitter.read(form[3], 1), wanted.like(0), wanted)
                                             : emitter.read(form[3], 32);
   }
-  emitter.effect({.kind = Kind::async_copy, .bytes = bytes, .alignment = bytes},
+  emitter.effect({.kind = Kind::async_copy, .space = Space::shared, .bytes = bytes, .alignment = bytes},
                  {emitter.address(form[0]), emitter.address(form[1]), wanted});
 }
 
@@ -176,15 +189,14 @@ bool lower_memory(Emitter& emitter, Form& form) {
   } else if (opcode == "cp") {
     async_copy(emitter, form);
   } else if (opcode == "cvta") {
-    form.take("to");
-    form.take_space();
-    emitter.write(form[0], emitter.read(form[1], form.type().bits));
+    uint64_t bias = form.take_space() == Space::shared ? generic_shared_bias : 0;
+    emitter.write(form[0], emitter.read(form[1], form.type().bits) + (form.take("to") ? 0 - bias : bias));
   } else if (opcode == "isspacep") {
     Space space = form.take_space();
     require(space != Space::generic);
     emitter.write(form[0], is_in(space, emitter.read(form[1], 64)));
   } else if (one_of(opcode, {"membar", "fence", "prefetch", "prefetchu", "createpolicy"})) {
-    emitter.program().has_fences |= one_of(opcode, {"membar", "fence"});
+    if (one_of(opcode, {"membar", "fence"})) fence(emitter, form);
     while (!form.take_starting("").empty()) {
     }
     if (opcode == "createpolicy") emitter.write(form[0], emitter.number(64, 0));

@@ -13,22 +13,33 @@ bool Position::operator<(const Position& other) const {
 }
 
 void Ordering::start_block(size_t threads) {
-  PTXLAB_ASSERT(threads > 0 && threads <= 32 * warp_times_.size());
-  block_start_ = barrier_time_ = ++now_;
-  lane_times_.resize((threads + 31) / 32 * 32);
+  PTXLAB_ASSERT(threads > 0 && threads <= 32 * loads_.warps.size());
+  block_start_ = barrier_time_ = tick();
+  for (Clocks* clocks : {&loads_, &stores_}) clocks->lanes.resize((threads + 31) / 32 * 32);
 }
 
-void Ordering::sync_warp(size_t warp, uint32_t lanes, bool is_whole_warp) {
-  ++now_;
+void Ordering::sync_warp(size_t warp, uint32_t lanes, bool is_whole_warp, bool orders_stores) {
+  loads_.sync(warp, lanes, is_whole_warp, tick());
+  if (orders_stores) stores_.sync(warp, lanes, is_whole_warp, now_);
+}
+
+void Ordering::Clocks::sync(size_t warp, uint32_t members, bool is_whole_warp, uint32_t now) {
   if (is_whole_warp) {
-    warp_times_.at(warp) = now_;
+    warps.at(warp) = now;
     return;
   }
-  std::array<uint32_t, 32> heard{};
-  for (int lane : LanesOf(lanes))
-    std::ranges::transform(heard, lane_times_[32 * warp + lane], heard.begin(), std::ranges::max);
-  for (int lane : LanesOf(lanes)) heard.at(lane) = now_;
-  for (int lane : LanesOf(lanes)) lane_times_[32 * warp + lane] = heard;
+  LaneTimes heard{};
+  for (int lane : LanesOf(members))
+    std::ranges::transform(heard, lanes[32 * warp + lane], heard.begin(), std::ranges::max);
+  for (int lane : LanesOf(members)) heard.at(lane) = now;
+  for (int lane : LanesOf(members)) lanes[32 * warp + lane] = heard;
+}
+
+Ordering::LaneTimes Ordering::lanes_before(uint32_t thread) const {
+  LaneTimes times = stores_.lanes[thread];
+  for (uint32_t& time : times) time = std::max(time, stores_.warps.at(thread / 32));
+  times.at(thread % 32) = now_;
+  return times;
 }
 
 }  // namespace ptxlab::semantics

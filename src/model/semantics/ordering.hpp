@@ -41,27 +41,43 @@ struct Position {
 // Which accesses the barriers of a block put before which. Time moves on at each barrier and each warp sync.
 class Ordering {
  public:
+  using LaneTimes = std::array<uint32_t, 32>;
+
   uint32_t now() const { return now_; }
+  uint32_t tick() { return ++now_; }
+  uint32_t block_start() const { return block_start_; }
+  uint32_t barrier_time() const { return barrier_time_; }
 
   void start_block(size_t threads);
-  void pass_barrier() { barrier_time_ = ++now_; }
-  void sync_warp(size_t warp, uint32_t lanes, bool is_whole_warp);
+  void pass_barrier() { barrier_time_ = tick(); }
+  // A shuffle or a vote orders no store. The lanes do wait for each other, so it orders the loads before it.
+  void sync_warp(size_t warp, uint32_t lanes, bool is_whole_warp, bool orders_stores);
 
   bool is_in_this_block(uint32_t time) const { return time >= block_start_; }
-  // Whether what one thread did at that time comes before what a thread of this block does now.
-  bool precedes(uint32_t earlier_thread, uint32_t time, uint32_t thread) const {
+  // Whether the load or store that one thread made at that time comes before what a thread of this block does now.
+  bool precedes(uint32_t earlier_thread, uint32_t time, bool is_store, uint32_t thread) const {
     if (!is_in_this_block(time)) return false;
     if (earlier_thread == thread || time < barrier_time_) return true;
+    const Clocks& clocks = is_store ? stores_ : loads_;
     return earlier_thread / 32 == thread / 32 &&
-           (time < warp_times_[thread / 32] || time < lane_times_[thread][earlier_thread % 32]);
+           (time < clocks.warps[thread / 32] || time < clocks.lanes[thread][earlier_thread % 32]);
   }
+  // By lane of its warp: the time before which all that lane's accesses precede what this thread does now.
+  LaneTimes lanes_before(uint32_t thread) const;
 
  private:
+  struct Clocks {
+    LaneTimes warps{};
+    std::vector<LaneTimes> lanes;  // by thread: when it last heard from each lane of its warp
+
+    void sync(size_t warp, uint32_t members, bool is_whole_warp, uint32_t now);
+  };
+
   uint32_t now_ = 0;
   uint32_t block_start_ = 0;
   uint32_t barrier_time_ = 0;
-  std::array<uint32_t, 32> warp_times_{};
-  std::vector<std::array<uint32_t, 32>> lane_times_;  // by thread: when it last heard from each lane of its warp
+  Clocks loads_;
+  Clocks stores_;
 };
 
 }  // namespace ptxlab::semantics

@@ -32,8 +32,8 @@ SourceLine Program::source_of(const Step& step) const {
 }
 
 std::string Program::place_of(const Step& step) const {
-  int line = source_of(step).line;
-  return line != 0 ? sformat("line {}", line) : sformat("PTX line {}", step.origin ? step.origin->ptx_line : 0);
+  SourceLine source = source_of(step);
+  return source.line != 0 ? line_text(source) : sformat("PTX line {}", step.origin ? step.origin->ptx_line : 0);
 }
 
 std::string Program::describe(const Step& step) const {
@@ -49,6 +49,22 @@ std::string Program::instruction_of(const Step& step) {
       if (&operand != &step.origin->operands.front() || step.origin->opcode == "call")
         if (operand.kind == ptx::Operand::Kind::name) name += " " + operand.text;
   return name;
+}
+
+bool stores_noncoherent_value(const Program& program, const Step& store) {
+  std::vector<bool> needed(program.slot_bits.size());
+  needed[store.operands[1]] = true;
+  // The second pass finds what comes round a loop.
+  for (size_t count = 0, index = &store - program.steps.data(); count < 2 * program.steps.size(); ++count) {
+    index = (index + program.steps.size() - 1) % program.steps.size();
+    const Step& step = program.steps[index];
+    if (step.result == slots::none || !needed[step.result]) continue;
+    // What comes from other memory may have been put there by such a load.
+    if (step.synchrony.is_noncoherent || (step.kind == Step::Kind::load && step.space != Space::global)) return true;
+    needed[step.result] = program.slot_bits[step.result] != 0;
+    for (Slot operand : step.operands.first_three()) needed[operand] = true;
+  }
+  return false;
 }
 
 }  // namespace ptxlab::semantics

@@ -31,8 +31,17 @@ constexpr Slot first_free = 15;
 // The number of a shared, local or constant space is bits 30 and 31 of its addresses.
 enum class Space : uint8_t { global = 0, shared = 1, local = 2, constant = 3, generic = 4 };
 
-// Only plain accesses can race.
+// The manual calls all but plain accesses strong.
 enum class Order : uint8_t { plain, relaxed, atomic };
+
+// How a fence or an access takes part in the memory model.
+struct Synchrony {
+  bool is_block_scoped = false;
+  bool acquires = false;
+  bool releases = false;
+  bool is_volatile = false;
+  bool is_noncoherent = false;  // a load through the cache for data that nothing writes
+};
 
 // The slots that a step reads, in any number. Past the last they read as `none`.
 class Operands {
@@ -84,13 +93,15 @@ struct Step {
     barrier,       // number operand 0, for operand 1 threads or all; the result counts those whose operand 2 is true
     arrive,        // at such a barrier, without waiting
     warp_sync,     // waits for the lanes in the mask in operand 0
-    exchange,      // result = operand 0 of the lane in operand 1
+    exchange,      // result = operand 0 of the lane in operand 1, which must be in the mask in operand 2, if any
     ballot,        // result = the mask of the running lanes whose operand 0 is true
     active_lanes,  //
     async_copy,    // operand 2 bytes from operand 1, then zeros, to operand 0; they land at a later async_wait
     async_commit,  //
     async_wait,    // for all but the latest `target` groups
     print,         // the format at operand 0, with the arguments at operand 1
+    fence,         //
+    aligned_row,   // operand 0 must be true, or the row of a matrix is misaligned
     trap,          // operand 0, if any, points to the text of a failed assertion
     unsupported,
   };
@@ -98,9 +109,10 @@ struct Step {
   Kind kind = Kind::compute;
   Space space = Space::generic;
   Order order = Order::plain;
+  Synchrony synchrony;
   uint8_t bytes = 0;
   uint8_t alignment = 0;  // the first element of a vector has the whole vector's, and the others none
-  // A warp_sync that orders memory and has no other part, or a barrier that a warp must reach as one.
+  // A warp_sync that has no other part, or a barrier that a warp must reach as one.
   bool is_strict = false;
   Slot result = slots::none;
   Operands operands;
@@ -130,6 +142,8 @@ struct Step {
       case Kind::async_commit:
       case Kind::async_wait:
       case Kind::print:
+      case Kind::fence:
+      case Kind::aligned_row:
       case Kind::trap:
       case Kind::unsupported: break;
     }
@@ -146,6 +160,7 @@ struct Object {
   bool holds_addresses = false;
   Slot address = slots::none;
   bool is_recursive = false;  // a local variable with a copy for each level of calls
+  uint64_t skew = 0;          // of a shared variable: how far past an aligned address ptxas puts it
 };
 
 struct Move {
@@ -193,8 +208,10 @@ struct Program {
   std::vector<Call> calls;
   std::vector<Loop> loops;
   int64_t most_threads = 1024;  // of a block
-  bool has_fences = false;      // so threads may order their accesses in ways that we do not follow
-  bool has_swaps = false;       // compare-and-swap or exchange, from which locks are made
+  bool has_fences = false;      // or accesses that acquire or release
+  // Whether a thread may wait in a loop for another to store: in any memory, and in shared memory.
+  bool polls = false;
+  bool polls_shared = false;
   bool has_fused_sums = false;
 
   bool has(Step::Kind kind) const;
@@ -207,12 +224,14 @@ struct Program {
   static std::string instruction_of(const Step& step);
   // "ex2.approx.f32 at line 12"
   std::string describe(const Step& step) const;
-  // "line 12", or "PTX line 40" where the source is unknown.
+  // "line 12", "line 12 of tile.cuh", or "PTX line 40" where the source is unknown.
   std::string place_of(const Step& step) const;
 };
 
 // Every object and buffer has a window of addresses to itself, so that an address says what it was made from even when
-// it is out of bounds. Generic addresses equal all others.
+// it is out of bounds. A generic address equals that within the space, except for shared memory: as on a GPU, one is
+// of no use as the other, even cut to 32 bits.
+constexpr uint64_t generic_shared_bias = uint64_t{3} << 31;
 constexpr int near_shift = 20;
 constexpr int far_shift = 40;
 constexpr size_t most_objects = 1022;
@@ -232,8 +251,8 @@ constexpr uint64_t address_of(Space space, size_t object) {
 constexpr size_t index_at(uint64_t address, size_t object_count) {
   uint64_t window = (address + (uint64_t{1} << (far_shift - 1))) >> far_shift;
   if (window >= first_buffer_window && window < first_object_window) return object_count + window - first_buffer_window;
-  size_t object = address >> 32 != 0 ? window - first_object_window
-                                     : ((address + (1 << (near_shift - 1))) >> near_shift & 1023) - 1;
+  size_t object =
+      window != 0 ? window - first_object_window : ((address + (1 << (near_shift - 1))) >> near_shift & 1023) - 1;
   return object < object_count ? object : SIZE_MAX;
 }
 
@@ -247,6 +266,9 @@ struct MachineArithmetic {
 
 // By PTX line. Empty if the machine code is not known.
 using MachineLines = std::map<int, MachineArithmetic>;
+
+// Whether the value that this store writes is made from one that a non-coherent load gave.
+bool stores_noncoherent_value(const Program& program, const Step& store);
 
 // Never fails: an instruction with no meaning here becomes a step that says so when it is reached. The module must
 // outlive the program.

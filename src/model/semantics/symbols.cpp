@@ -197,6 +197,26 @@ uint64_t Symbols::initial_value(size_t object, const ptx::Operand& value, int bi
   return address_of(program_.objects[target].space, target);
 }
 
+// ptxas packs the kernel's variables, then the module's, then its callees', each in the order of declaration and with
+// only the alignment that it declares. Dynamic memory follows, on 16 bytes or more.
+void Symbols::lay_out_shared_memory() {
+  constexpr uint64_t widest_access = 32;
+  std::vector<const ptx::Variable*> variables;
+  for (const auto& [name, variable] : program_.module->variables) variables.push_back(&variable);
+  std::ranges::sort(variables, {}, &ptx::Variable::position);
+  for (size_t routine = 0, own = 0; routine < functions_.size(); ++routine)
+    for (const ptx::Variable& variable : functions_[routine]->variables)
+      variables.insert(routine == 0 ? variables.begin() + static_cast<ptrdiff_t>(own++) : variables.end(), &variable);
+  uint64_t end = 0;
+  for (const ptx::Variable* variable : variables) {
+    if (variable->space != "shared" || !module_objects_.contains(variable)) continue;
+    Object& object = program_.objects[module_objects_[variable]];
+    end = round_up(end, alignment_of(*variable));
+    object.skew = end % widest_access;
+    end += object.size;
+  }
+}
+
 Slot Symbols::reserved_shared() {
   if (!reserved_shared_) reserved_shared_ = add_object("reserved memory", Space::shared, 1024);
   return program_.objects[*reserved_shared_].address;

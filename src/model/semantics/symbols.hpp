@@ -30,6 +30,9 @@ class Symbols {
   // The address of the shared memory that the driver sets aside in each block.
   Slot reserved_shared();
 
+  // Once all the functions are lowered.
+  void lay_out_shared_memory();
+
   size_t routine_of(const ptx::Function& function);
   const ptx::Function& function_of(size_t routine) const { return *functions_.at(routine); }
   uint64_t address_of_function(const ptx::Function& function) const;

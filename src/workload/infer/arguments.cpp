@@ -117,6 +117,11 @@ void guess_fill(Argument& argument, ArgumentNotes& notes) {
     set(FillKind::zeros, {}, "atomics update it");
   else if (!usage.has(read))
     set(FillKind::poison, {}, "");
+  else if (usage.has(bisected) && usage.has(compared) && !usage.has(written) && argument.element.fields.size() == 1)
+    set(FillKind::sorted, {}, "it is searched by halving");
+  else if (usage.has(in_address) && !usage.has(written | indexed_by_data) && argument.element.fields.size() == 1 &&
+           !is_real && argument.element.size >= 4 && usage.has(spans))
+    set(FillKind::offsets, {}, "its values start and end rows");
   else if (usage.has(in_address | in_shared_address) && is_real)
     set(FillKind::range, {"0", "0.99"}, "addresses are computed from its values");
   else if (usage.has(in_shared_address) && !is_bytes)

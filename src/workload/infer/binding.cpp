@@ -28,6 +28,21 @@ std::set<int> value_kinds(const Layout& layout) {
   return kinds;
 }
 
+// Two structs of one size are compared byte by byte, whatever their members.
+bool hold_like_values(const Layout& a, const Layout& b) {
+  return value_kinds(a) == value_kinds(b) || (a.size == b.size && a.fields.size() > 1 && b.fields.size() > 1);
+}
+
+// Which of two types of one size stands for both must not depend on which kernel comes first. A bool allows fewer
+// values.
+bool is_stricter(const Layout& a, const Layout& b) {
+  auto rank = [](const Layout& of) {
+    return std::tuple(std::ranges::count(of.fields, Scalar::boolean, &Field::type), of.fields.size(),
+                      of.fields.size() > 1 ? of.shape() : "");
+  };
+  return a.size == b.size && rank(a) > rank(b);
+}
+
 // By name where the names are the same in another order, or the lists differ in length.
 bool matches_by_position(const std::vector<Slot>& first, const std::vector<Slot>& slots) {
   return !std::ranges::is_permutation(first, slots, {}, &Slot::name, &Slot::name) &&
@@ -44,10 +59,31 @@ size_t find_or_add(Inference& inference, const std::string& name, Kind kind, con
   return arguments.size() - 1;
 }
 
-void bind_parameters(Inference& inference, const KernelInterface& interface, KernelPlan& kernel) {
+// What --arg says of this slot; empty if nothing.
+std::string stated_for(const Inference& inference, const Slot& slot) {
+  for (const auto& text : inference.options.arguments) {
+    std::string name(trim(text.substr(0, text.find('='))));
+    if (name == slot.name || (name == std::to_string(slot.parameter) && slot.field.offset == 0))
+      return std::string(trim(text.substr(text.find('=') + 1)));
+  }
+  return {};
+}
+
+// Any 64-bit integer may hold an address, if the user gives it a buffer.
+std::vector<Slot> stated_slots(const Inference& inference, const KernelInterface& interface) {
   auto slots = slots_of(interface);
+  for (Slot& slot : slots) {
+    std::string stated = stated_for(inference, slot);
+    bool fits_address = size_of(slot.field.type) == 8 && !is_float(slot.field.type) && slot.field.count == 1;
+    slot.field.is_pointer |= fits_address && (contains(stated, "[") || stated.starts_with('@'));
+  }
+  return slots;
+}
+
+void bind_parameters(Inference& inference, const KernelInterface& interface, KernelPlan& kernel) {
+  auto slots = stated_slots(inference, interface);
   auto usage = find_usage(interface, slots);
-  auto first = slots_of(inference.interfaces[0]);
+  auto first = stated_slots(inference, inference.interfaces[0]);
   bool by_position = matches_by_position(first, slots);
   for (size_t index = 0; index < slots.size(); ++index) {
     const Slot& slot = slots[index];
@@ -68,11 +104,15 @@ void bind_parameters(Inference& inference, const KernelInterface& interface, Ker
     if (!merged.accessed_as) merged.accessed_as = usage[index].accessed_as;
 
     Argument& argument = inference.plan.arguments[position];
-    if (argument.element.fields.empty()) argument.element = element;
+    std::string other_type = argument.element.name;
+    bool are_comparable = argument.element.fields.empty() || hold_like_values(element, argument.element);
+    if (argument.element.fields.empty() || is_stricter(element, argument.element)) argument.element = element;
     if (!slot.field.is_pointer || element.fields.empty()) continue;
-    if (value_kinds(element) != value_kinds(argument.element))
-      inference.plan.incomparable = sformat("{} points to {} in one kernel and to {} in the other", argument.name,
-                                            argument.element.name, element.name);
+    std::string stated = stated_for(inference, by_position ? first[index] : slot);
+    bool has_stated_type = contains(stated, "[") && !stated.starts_with('[');
+    if (!are_comparable && !has_stated_type)
+      inference.plan.incomparable =
+          sformat("{} points to {} in one kernel and to {} in the other", argument.name, other_type, element.name);
     if (element.holds_pointers() && usage[index].has(read))
       inference.plan.obstacle =
           sformat("{} reads pointers from {}, and ptxlab cannot fill those in", interface.label, slot.name);
@@ -107,6 +147,9 @@ void check_shared_buffers(Inference& inference) {
 // A variable that either kernel uses is set, and compared, for both.
 void bind_variables(Inference& inference) {
   Strings used;
+  bool synchronises = std::ranges::any_of(inference.programs, [](const AddressProgram& each) {
+    return each.program && (each.program->has_fences || each.program->polls);
+  });
   for (const auto& interface : inference.interfaces)
     for (const auto& variable : interface.variables)
       if (has(interface.used_variables, variable.symbol)) add_once(used, variable.name);
@@ -120,10 +163,14 @@ void bind_variables(Inference& inference) {
       bool wants_data = variable.is_constant && !variable.is_initialised &&
                         std::ranges::all_of(variable.element.fields, is_float, &Field::type);
       inference.plan.arguments[position].fill = wants_data ? FillKind::data : FillKind::initial;
-      inference.plan.arguments[position].is_private =
-          std::ranges::any_of(inference.interfaces, [&](const KernelInterface& interface) {
-            return binary::is_local_to(variable.symbol, interface.name.symbol);
-          });
+      inference.plan.arguments[position].is_private = binary::is_function_static(variable.symbol);
+      bool is_in_all = std::ranges::all_of(inference.interfaces, [&](const KernelInterface& interface) {
+        return std::ranges::any_of(interface.variables, [&](const ModuleVariable& own) {
+          return own.name == variable.name && has(interface.used_variables, own.symbol);
+        });
+      });
+      inference.plan.arguments[position].keeps_initial =
+          binary::is_function_static(variable.symbol) || (!variable.is_constant && (!is_in_all || synchronises));
       if (!variable.is_initialised) inference.notes[position].reason = "it has no initialiser";
     }
   }

@@ -58,16 +58,6 @@ Formula fit_formula(int64_t step, const std::vector<int64_t>& values) {
   return formula;
 }
 
-namespace {
-
-struct Reach {
-  std::vector<int64_t> buffer_bytes;
-  std::vector<int64_t> shared_bytes;  // by kernel
-  std::vector<std::vector<int64_t>> bytes_by_kernel;
-  bool is_complete = true;
-  bool depends_on_data = false;
-};
-
 Reach reach_at(const Inference& inference, int64_t n) {
   constexpr int64_t budget = 500'000;
   Reach reach{std::vector<int64_t>(inference.plan.arguments.size()), std::vector<int64_t>(inference.interfaces.size())};
@@ -91,9 +81,34 @@ Reach reach_at(const Inference& inference, int64_t n) {
     std::ranges::transform(own_bytes, reach.buffer_bytes, reach.buffer_bytes.begin(), std::ranges::max);
     reach.is_complete &= !tracer.hit_step_limit();
     reach.depends_on_data |= tracer.met_unknowns();
+    reach.fails_assertion |= tracer.failed_assertion();
   }
   return reach;
 }
+
+bool heed_assertions(Inference& inference) {
+  bool asserts = std::ranges::any_of(inference.programs, [](const AddressProgram& each) {
+    return each.program && each.program->has(semantics::Step::Kind::trap);
+  });
+  if (!asserts || !reach_at(inference, inference.probe_size()).fails_assertion) return false;
+  for (size_t index = 0; index < inference.notes.size(); ++index) {
+    Argument& argument = inference.plan.arguments[index];
+    ArgumentNotes& notes = inference.notes[index];
+    if (argument.kind != Argument::Kind::scalar || notes.is_given || argument.element.size < 4) continue;
+    std::string guess = argument.value;
+    for (const char* value : {"1", "2", "4", "8", "16", "32", "64", "128", "256", "0"}) {
+      argument.value = value;
+      if (reach_at(inference, inference.probe_size()).fails_assertion) continue;
+      argument.is_free = notes.is_size = false;
+      notes.reason = "an assertion allows it";
+      return true;
+    }
+    argument.value = guess;
+  }
+  return false;
+}
+
+namespace {
 
 template <class Read>
 Formula fit(const Inference& inference, const std::vector<Reach>& samples, Read read) {
@@ -142,6 +157,8 @@ void guess_counts(Inference& inference, const std::vector<Reach>& samples) {
     if (!is_sure && evaluate(formula.text, probe) < evaluate(usual, probe)) bounds.push_back(usual);
     // Room for any 16-bit index, or the start of a row that an index picks.
     if (usage.has(indexed_by_data)) bounds.emplace_back("64K");
+    if (usage.has(indexed_by_data) && std::ranges::count(plan.arguments, FillKind::offsets, &Argument::fill) > 0)
+      bounds.push_back(sformat("{0}*n+{0}", most_per_row));
     argument.count = usage.roles == 0 ? "1" : bounds.size() == 1 ? bounds[0] : "max(" + join(bounds, ",") + ")";
   }
 }
@@ -150,7 +167,7 @@ void guess_counts(Inference& inference, const std::vector<Reach>& samples) {
 void compare_reaches(Inference& inference, const Reach& reach) {
   constexpr int64_t largest_slip = 1024;
   inference.reaches.clear();
-  inference.plan.caveats.clear();
+  inference.plan.possible_overruns.clear();
   for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
     const auto& bytes = reach.bytes_by_kernel[kernel];
     inference.reaches.push_back(bytes.empty() ? 0 : std::ranges::max(bytes));
@@ -159,7 +176,7 @@ void compare_reaches(Inference& inference, const Reach& reach) {
       int64_t others = reach.bytes_by_kernel[kernel == 0 ? inference.interfaces.size() - 1 : 0][index];
       if (bytes[index] > others && bytes[index] - others <= largest_slip && others > largest_slip &&
           !argument.count_is_given)
-        inference.plan.caveats.push_back(
+        inference.plan.possible_overruns.push_back(
             sformat("{} reaches {} further into {} than the other does, and was given the room; state its size with "
                     "--arg to check for an overrun",
                     inference.interfaces[kernel].label, counted(bytes[index] - others, "byte"), argument.name));
@@ -179,6 +196,45 @@ bool is_one_block_of_n(const Inference& inference) {
                              [](const KernelInterface& interface) { return interface.function->barriers > 0; });
 }
 
+// Whether an output has far fewer elements than the data, and more with each block.
+bool keeps_results_by_block(const Inference& inference) {
+  auto near = reach_at(inference, inference.probe_size()).buffer_bytes;
+  auto far = reach_at(inference, 2 * inference.probe_size()).buffer_bytes;
+  for (size_t index = 0; index < near.size(); ++index)
+    if (inference.notes[index].usage.has(written) && far[index] > near[index] &&
+        16 * near[index] <= std::ranges::max(near) && !inference.is_matrix)
+      return true;
+  return false;
+}
+
+// The most elements along an axis that one block takes.
+int64_t largest_tile(const Inference& inference) {
+  int64_t n = inference.probe_size();
+  int64_t tile = 1;
+  for (const KernelPlan& kernel : inference.plan.kernels)
+    for (int64_t blocks : evaluate_shape(kernel.grid, variables_at(inference.plan, 4 * n)))
+      if (blocks > 1) tile = std::max(tile, 4 * n / blocks);
+  return tile;
+}
+
+// Odd and prime sizes, and one short of and one past a tile.
+void choose_test_sizes(Inference& inference, bool takes_any_size) {
+  Plan& plan = inference.plan;
+  int64_t tile = largest_tile(inference);
+  plan.small_size = plan.sizes.empty() && plan.degree == 2 && tile <= 64
+                        ? std::max<int64_t>(2 * std::bit_ceil<uint64_t>(tile), 64)
+                        : 0;
+  plan.ragged_sizes.clear();
+  if (!takes_any_size) return;
+  std::set<int64_t> sizes =
+      plan.degree == 1 ? std::set<int64_t>{1, 2, 33, 257, 1003} : std::set<int64_t>{1, 2, 7, 33, 50};
+  if (tile > 2 && tile <= (plan.degree == 1 ? 1 << 16 : plan.degree == 2 ? 256 : 32))
+    sizes.insert({tile - 1, tile + 1});
+  if (plan.degree == 2) sizes.insert(67);
+  std::erase_if(sizes, [&](int64_t n) { return reach_at(inference, n).fails_assertion; });
+  plan.ragged_sizes.assign(sizes.begin(), sizes.end());
+}
+
 bool depends_on_size(const Inference& inference) {
   auto mentions_n = [](const std::string& text) { return mentions(text, "n"); };
   for (size_t index = 0; index < inference.notes.size(); ++index) {
@@ -195,6 +251,9 @@ bool depends_on_size(const Inference& inference) {
 
 void guess_extents(Inference& inference) {
   auto& plan = inference.plan;
+  plan.has_results_by_block = keeps_results_by_block(inference);
+  plan.has_blind_grid = !inference.unchecked_axes.empty();
+  reconcile_grids(inference);
   std::vector<Reach> samples;
   for (int64_t k = 1; k <= formula_samples; ++k) samples.push_back(reach_at(inference, k * inference.probe_size()));
   guess_shared(inference, samples);
@@ -210,19 +269,19 @@ void guess_extents(Inference& inference) {
   if (plan.sizes.empty() && !depends_on_size(inference)) plan.sizes = {256};
   bool has_size =
       std::ranges::any_of(inference.notes, [](const ArgumentNotes& notes) { return notes.is_size && !notes.is_given; });
-  if (has_size && sweeps && inference.all_check_index && inference.options.sizes.empty())
-    plan.ragged_sizes =
-        plan.degree == 1 ? std::vector<int64_t>{1, 2, 33, 257, 1003} : std::vector<int64_t>{1, 2, 33, 50};
+  choose_test_sizes(inference, has_size && sweeps && inference.all_check_index && inference.options.sizes.empty());
 
   // The formulas were fitted at round sizes. At others a kernel may reach further, up to the end of a block.
   std::vector<int64_t> odd_sizes = plan.ragged_sizes;
+  if (plan.small_size != 0) odd_sizes.push_back(plan.small_size);
   odd_sizes.insert(odd_sizes.end(), plan.sizes.begin(), plan.sizes.end());
   if (plan.sizes.empty())
     odd_sizes.insert(odd_sizes.end(), plan.degree > 2 ? std::initializer_list<int64_t>{16, 32, 64, 128}
                                                       : std::initializer_list<int64_t>{256, 1024, 4096});
   for (int64_t n : odd_sizes) {
-    if (n % inference.probe_size() == 0) continue;
+    if (n % inference.probe_size() == 0 && plan.sizes.empty()) continue;
     Reach reach = reach_at(inference, n);
+    if (!plan.sizes.empty() && n == plan.sizes[0]) plan.fails_assertion = reach.fails_assertion;
     for (size_t index = 0; index < plan.arguments.size(); ++index)
       if (!plan.arguments[index].count_is_given) plan.arguments[index].least_bytes[n] = reach.buffer_bytes[index];
   }

@@ -18,9 +18,12 @@ class Tiling {
   // From 0, where the shape breaks the kernel (shared memory overrun or read unset, two threads storing to one place),
   // to 1, where a block fills its tile.
   double fitness() const;
+  bool fails_assertion() const;
 
  private:
   Tracer tracer() const { return inference_.tracer(plan_, kernel_, inference_.probe_size()); }
+  // No tile is a multiple of it, so a step of one tile cannot pass for a step of whole rows.
+  int64_t stepping_size() const { return inference_.probe_size() * (inference_.is_matrix ? 3 : 1); }
   std::map<size_t, int64_t> first_elements(const Shape& block) const;
 
   const Inference& inference_;
@@ -67,7 +70,7 @@ Tiling::Tiling(const Inference& inference, size_t kernel, const Shape& block)
   plan_.kernels[kernel].block = {std::to_string(block[0]), std::to_string(block[1]), std::to_string(block[2])};
   plan_.kernels[kernel].grid = {"1024", inference.is_matrix ? "1024" : "1"};
   auto origin = first_elements({0, 0, 0});
-  int64_t n = inference.probe_size();
+  int64_t n = stepping_size();
   for (size_t axis = 0; axis < 3; ++axis) {
     Shape next{};
     next.at(axis) = 1;
@@ -89,7 +92,7 @@ Tiling::Tiling(const Inference& inference, size_t kernel, const Shape& block)
 
 std::map<size_t, int64_t> Tiling::first_elements(const Shape& block) const {
   std::map<size_t, int64_t> first;
-  tracer().run_block(block, quick_budget, [&](int64_t, const Access& access) {
+  inference_.tracer(plan_, kernel_, stepping_size()).run_block(block, quick_budget, [&](int64_t, const Access& access) {
     if (access.is_shared) return true;
     int64_t element = access.offset / static_cast<int64_t>(plan_.arguments[access.object].element.size);
     auto known = first.try_emplace(access.object, element).first;
@@ -130,10 +133,16 @@ double Tiling::fitness() const {
   return std::max(best, 0.001);
 }
 
+bool Tiling::fails_assertion() const {
+  Tracer first = tracer();
+  first.run({0, 0, 0}, 0, [](const Access&) { return true; });
+  return first.failed_assertion();
+}
+
 // The number of blocks along an axis after which the kernel has nothing left to do at size n; 0 if it never runs out,
 // since it does not check its index.
 int64_t blocks_with_work(const Inference& inference, size_t kernel, size_t axis, int64_t n) {
-  constexpr int64_t far = 1 << 18;
+  constexpr int64_t far = 1 << 19;
   Plan plan = inference.plan;
   plan.kernels[kernel].grid = {"1", "1", "1"};
   plan.kernels[kernel].grid[axis] = std::to_string(far + 1);
@@ -167,6 +176,7 @@ struct Guess {
   Strings value;
   std::string reason;
   bool fits_poorly = false;
+  bool checks_some_index = false;
 };
 
 Strings shape_text(const Shape& shape) {
@@ -194,12 +204,28 @@ std::vector<Shape> block_candidates(const KernelInterface& interface) {
   return shapes;
 }
 
+// If the kernel's assertions rule out every usual shape, they may ask for an unusual one, or be about something else.
+std::vector<Shape> asserted_blocks(const Inference& inference, size_t kernel) {
+  const KernelInterface& interface = inference.interfaces[kernel];
+  std::vector<Shape> usual = block_candidates(interface);
+  if (!interface.body || !inference.programs[kernel].program->has(semantics::Step::Kind::trap)) return usual;
+  std::vector<Shape> unusual;
+  for (int64_t x = 8; x <= 1024; x += x < 32 ? x : 32)
+    for (int64_t y = 1; x * y <= 1024 && (y == 1 || interface.reads_thread[1]); y *= 2) unusual.push_back({x, y, 1});
+  for (std::vector<Shape> shapes : {usual, unusual}) {
+    std::erase_if(shapes, [&](const Shape& shape) { return Tiling(inference, kernel, shape).fails_assertion(); });
+    if (!shapes.empty()) return shapes;
+  }
+  return usual;
+}
+
 Guess guess_block(const Inference& inference, size_t kernel) {
   const KernelInterface& interface = inference.interfaces[kernel];
   if (interface.function->required_block[0] > 0)
     return {shape_text(interface.function->required_block), "the kernel requires it"};
   if (interface.reads_thread == std::array<bool, 3>{}) return {{"1"}, "the kernel reads no thread index"};
-  auto candidates = block_candidates(interface);
+  if (!inference.presets.blocks.empty()) return {inference.presets.blocks[kernel]};
+  auto candidates = asserted_blocks(inference, kernel);
   Shape best = candidates[0];
   double best_fitness = 0;
 
@@ -228,27 +254,48 @@ std::optional<Formula> checked_blocks(const Inference& inference, size_t kernel,
     counts.push_back(blocks_with_work(inference, kernel, axis, k * step));
     if (counts.back() == 0) return std::nullopt;
   }
-  return fit_formula(step, counts);
+  Formula formula = fit_formula(step, counts);
+  // It was fitted at large round sizes, and may fall short at a small one.
+  int64_t shortfall = 0;
+  for (int64_t n : inference.options.sizes)
+    if (n < step)
+      shortfall =
+          std::max(shortfall, blocks_with_work(inference, kernel, axis, n) - evaluate_count(formula.text, {{"n", n}}));
+  if (shortfall > 0) formula.text += sformat("+{}", shortfall);
+  return formula;
 }
 
-Guess guess_grid(Inference& inference, size_t kernel, const Shape& block) {
+// Whether a grid of n by n by n threads would be too large to probe.
+bool grows_as_cube(const Inference& inference, size_t kernel) {
+  if (!inference.is_matrix || !inference.interfaces[kernel].reads_block[0]) return false;
+  int64_t small = blocks_with_work(inference, kernel, 0, 64);
+  return small > 0 && blocks_with_work(inference, kernel, 0, 128) >= 7 * small;
+}
+
+Guess guess_grid(Inference& inference, size_t kernel, const Shape& block, bool is_used) {
   const KernelInterface& interface = inference.interfaces[kernel];
   Guess guess{{"1", "1", "1"}, "the kernel reads no block index"};
   bool checks_index = true;
+  bool fits_any_size = true;
   for (size_t axis = 0; axis < 3; ++axis) {
     if (!interface.reads_block.at(axis)) continue;
     int64_t odd_part = block.at(axis) >> std::countr_zero(static_cast<uint64_t>(block.at(axis)));
     if (auto checked = checked_blocks(inference, kernel, axis, inference.probe_size() * odd_part)) {
       guess.value[axis] = checked->text;
+      inference.any_checks_index = guess.checks_some_index = true;
     } else {
       int64_t tile = Tiling(inference, kernel, block).tile(axis);
       if (tile == 0 || (tile == 1 && !inference.is_matrix)) tile = block.at(axis);
       guess.value[axis] = tile == 1 ? "n" : sformat("ceil(n/{})", tile);
+      if (tile == 1 && inference.presets.unchecked_blocks != 0)
+        guess.value[axis] = std::to_string(inference.presets.unchecked_blocks);
+      if (is_used) inference.unchecked_axes.emplace_back(kernel, axis);
       checks_index = false;
+      fits_any_size &= tile == 1;
     }
     guess.reason = checks_index ? "" : "no index check was seen";
   }
-  inference.all_check_index &= checks_index;
+  if (is_used) inference.all_check_index &= fits_any_size;
   return guess;
 }
 
@@ -259,6 +306,8 @@ void settle(Inference& inference, size_t kernel, const std::string& option, Gues
   if (option == "block") {
     plan.block_is_guess = is_guess;
     plan.block_fits_poorly = guess.fits_poorly;
+  } else {
+    plan.grid_is_guess = is_guess;
   }
   inference.plan.choices.push_back({option, join(guess.value, ","), guess.reason, "--" + option, is_guess});
 }
@@ -287,10 +336,12 @@ void guess_geometry(Inference& inference) {
            block.empty() ? guess_block(inference, kernel) : given_shape(inference, "--block", block), block.empty());
     Shape shape =
         evaluate_shape(inference.plan.kernels[kernel].block, variables_at(inference.plan, inference.probe_size()));
-    Guess guess = guess_grid(inference, kernel, shape);
+    inference.is_volume |= grows_as_cube(inference, kernel);
+    Guess guess = guess_grid(inference, kernel, shape, grid.empty());
     settle(inference, kernel, "grid", grid.empty() ? guess : given_shape(inference, "--grid", grid), grid.empty());
     // The user's grid need not cover a size that the user did not ask for.
-    inference.all_check_index &= grid.empty() || contains(grid, "ceil") || contains(grid, "+");
+    bool rounds_up = contains(grid, "ceil") || contains(grid, "+");
+    inference.all_check_index &= grid.empty() || (rounds_up && guess.checks_some_index);
   }
 }
 

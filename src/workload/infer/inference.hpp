@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/plan.hpp"
+#include "model/source.hpp"
 #include "workload/infer/planner.hpp"
 #include "workload/infer/signature.hpp"
 #include "workload/infer/tracer.hpp"
@@ -19,21 +20,32 @@ struct ArgumentNotes {
   bool fill_is_given = false;
 };
 
+// What a variation settles that no option can, or that should still count as a guess.
+struct Presets {
+  std::vector<Strings> blocks;  // by kernel
+  int launches = 1;
+  int64_t unchecked_blocks = 0;  // if not 0, along an axis that has a block for each row and no check
+};
+
 // A plan while it is being worked out.
 struct Inference {
   const std::vector<KernelInterface>& interfaces;
   const LaunchOptions& options;
+  Presets presets;
   Plan plan;
   std::vector<ArgumentNotes> notes;      // by argument
   std::vector<AddressProgram> programs;  // by kernel
   bool is_matrix = false;                // n is a side, not a count of elements
-  bool all_check_index = true;
+  bool is_volume = false;                // and some grid grows as its cube
+  bool all_check_index = true;           // or have tiles that fit any size
+  bool any_checks_index = false;
+  std::vector<std::pair<size_t, size_t>> unchecked_axes;  // of guessed grids, each with its kernel
   // By kernel: its widest element over the narrowest kernel's, and the bytes that it reaches at the probe size.
   std::vector<int64_t> element_ratios;
   std::vector<int64_t> reaches;
 
   // A size at which any usual tile fits whole.
-  int64_t probe_size() const { return is_matrix ? 256 : 8192; }
+  int64_t probe_size() const { return is_volume ? 64 : is_matrix ? 256 : 8192; }
   // For one kernel of `from`, which is this plan or a variation of it.
   Tracer tracer(const Plan& from, size_t kernel, int64_t n) const;
 };
@@ -42,9 +54,35 @@ struct Inference {
 void bind_arguments(Inference& inference);
 void guess_arguments(Inference& inference);
 void guess_geometry(Inference& inference);
+void reconcile_grids(Inference& inference);
 void guess_extents(Inference& inference);
+// Returns whether it changed a scalar, so that the launch must be guessed again.
+bool heed_assertions(Inference& inference);
 void describe_arguments(Inference& inference);
-std::vector<LaunchOptions> variations_of(const Inference& inference);
+
+Inference work_out(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options,
+                   const Presets& presets = {});
+
+struct Overturn {
+  Variation::Kind kind = Variation::Kind::inputs;
+  std::string description;
+  LaunchOptions options;
+  Presets presets;
+};
+
+std::vector<Overturn> overturns_of(const Inference& inference);
+
+// How far the corner blocks touch.
+struct Reach {
+  std::vector<int64_t> buffer_bytes;
+  std::vector<int64_t> shared_bytes;  // by kernel
+  std::vector<std::vector<int64_t>> bytes_by_kernel;
+  bool is_complete = true;
+  bool depends_on_data = false;
+  bool fails_assertion = false;
+};
+
+Reach reach_at(const Inference& inference, int64_t n);
 
 struct Formula {
   std::string text;  // in terms of n

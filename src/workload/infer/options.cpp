@@ -9,9 +9,14 @@ namespace ptxlab::infer {
 namespace {
 
 void apply_fill(Argument& argument, const std::string& text) {
-  static const std::map<std::string, FillKind> named = {
-      {"random", FillKind::data}, {"nonzero", FillKind::nonzero},         {"poison", FillKind::poison},
-      {"zeros", FillKind::zeros}, {"permutation", FillKind::permutation}, {"iota", FillKind::iota}};
+  static const std::map<std::string, FillKind> named = {{"random", FillKind::data},
+                                                        {"nonzero", FillKind::nonzero},
+                                                        {"poison", FillKind::poison},
+                                                        {"zeros", FillKind::zeros},
+                                                        {"permutation", FillKind::permutation},
+                                                        {"iota", FillKind::iota},
+                                                        {"offsets", FillKind::offsets},
+                                                        {"sorted", FillKind::sorted}};
   if (auto found = named.find(text); found != named.end()) {
     argument.fill = found->second;
   } else if (size_t dots = text.find(".."); dots != std::string::npos) {

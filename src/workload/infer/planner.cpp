@@ -7,14 +7,15 @@
 //   binding.cpp    decides which parameters of the two kernels are the same argument
 //   arguments.cpp  chooses from those uses which scalars are sizes, and what the other scalars and the buffers hold
 //   geometry.cpp   tries the usual block shapes, and sees how many blocks have work to do
+//   coverage.cpp   makes the two grids cover the same work
 //   extents.cpp    measures how far each buffer is touched at five sizes, and fits a formula through them
 //
-// The last two run single threads without data (tracer.cpp), which costs microseconds.
+// The last three run single threads without data (tracer.cpp), which costs microseconds.
 //
 // None of this is sound, and none needs to be. The result is a plan of expressions that a user could have typed, each
 // printed with the option that overrides it, and marked as a guess. A proof states the launch that it is about. An
-// overrun of a guessed size is `unknown`, not `unsafe`. And since one guess can hide a difference, the plan carries
-// variations that each overturn one.
+// overrun of a guessed size is `unknown`, not `unsafe`. And since one guess can hide a difference, overturns.cpp
+// lists others to test under.
 #include "workload/infer/planner.hpp"
 
 #include "base/error.hpp"
@@ -40,6 +41,7 @@ Strings argument_names(const std::vector<KernelInterface>& interfaces) {
 
 void guess_launch(Inference& inference) {
   inference.plan.choices.clear();
+  inference.unchecked_axes.clear();
   guess_geometry(inference);
   guess_extents(inference);
 }
@@ -63,8 +65,11 @@ void count_in_vectors(Inference& inference) {
   }
 }
 
-Inference work_out(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options) {
-  Inference inference{interfaces, options};
+}  // namespace
+
+Inference work_out(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options,
+                   const Presets& presets) {
+  Inference inference{interfaces, options, presets};
   for (const auto& interface : interfaces) inference.programs.emplace_back(interface.kernel->program.get());
   bind_arguments(inference);
   if (!inference.plan.obstacle.empty()) return inference;
@@ -72,30 +77,17 @@ Inference work_out(const std::vector<KernelInterface>& interfaces, const LaunchO
                 inference.plan.kernels.size() == interfaces.size());
   guess_arguments(inference);
   guess_launch(inference);
+  if (heed_assertions(inference)) guess_launch(inference);
   count_in_vectors(inference);
   describe_arguments(inference);
+  inference.plan.launches = presets.launches;
   // Brings out a bad value now, GPU or not.
   make_inputs(inference.plan, std::min<int64_t>(sweep_sizes(inference.plan, 0).front(), 1 << 16), ValueMix::timing, 0);
   return inference;
 }
 
-std::string options_added(const LaunchOptions& base, const LaunchOptions& varied) {
-  Strings words = {sformat("--size {}", varied.sizes[0])};
-  if (varied.grid != base.grid) words.emplace_back("--grid 2");
-  for (size_t index = base.arguments.size(); index < varied.arguments.size(); ++index)
-    words.push_back("--arg '" + varied.arguments[index] + "'");
-  return join(words, " ");
-}
-
-}  // namespace
-
 Tracer Inference::tracer(const Plan& from, size_t kernel, int64_t n) const {
-  // Addresses depend on scalars alone, so no buffer needs filling.
-  Plan bare = from;
-  for (auto& argument : bare.arguments)
-    if (argument.kind == Argument::Kind::buffer || argument.kind == Argument::Kind::variable)
-      argument.fill = FillKind::zeros;
-  return {programs[kernel], make_launch(bare, kernel, make_inputs(bare, n, ValueMix::timing, 0))};
+  return {programs[kernel], bare_launch(from, kernel, n)};
 }
 
 std::string option_for(const KernelInterface& interface, const Strings& values) {
@@ -138,19 +130,7 @@ void check_options(const std::vector<KernelInterface>& interfaces, const LaunchO
 }
 
 Plan make_plan(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options) {
-  Inference inference = work_out(interfaces, options);
-  if (!inference.plan.obstacle.empty()) return std::move(inference.plan);
-  for (const auto& varied : variations_of(inference)) {
-    try {
-      Plan plan = work_out(interfaces, varied).plan;
-      plan.varied_by = options_added(options, varied);
-      inference.plan.variations.push_back(std::move(plan));
-    } catch (const Error&) {
-      // A value of ours that does not suit its type, as 2 does not suit a bool.
-      continue;
-    }
-  }
-  return std::move(inference.plan);
+  return work_out(interfaces, options).plan;
 }
 
 namespace {
@@ -166,6 +146,8 @@ std::string fill_text(const Argument& argument) {
     case FillKind::zeros: return "zeros";
     case FillKind::permutation: return "permutation";
     case FillKind::iota: return "iota";
+    case FillKind::offsets: return "offsets";
+    case FillKind::sorted: return "sorted";
     case FillKind::range: return join(argument.values, "..");
     case FillKind::list: return argument.values.size() > 8 ? "listed" : join(argument.values, ",");
     case FillKind::file: break;
@@ -214,97 +196,14 @@ void describe_arguments(Inference& inference) {
       if (argument.count.starts_with("n+") && !contains(argument.count.substr(1), "n") && !argument.count_is_given)
         choice.reason = "a kernel goes past element n - 1";
     }
+    if (!notes.fill_is_given && (argument.fill == FillKind::permutation || argument.fill == FillKind::range) &&
+        notes.usage.has(indexed_by_data))
+      plan.blind_spots.push_back(sformat(
+          "{0} was filled blindly, though its values steer the kernels; if it has a structure, give it with --arg {0}=",
+          argument.name));
     if (!choice.is_guess) choice.reason.clear();
     plan.choices.push_back(std::move(choice));
   }
-}
-
-namespace {
-
-// One guess can make two different kernels agree: a square matrix hides swapped sides, an offset of 0 hides a dropped
-// one. Each variation here overturns one kind of guess, for the results tests only.
-
-Strings other_scalars(const Inference& inference) {
-  Strings settings;
-  int64_t count = 0;
-  for (size_t index = 0; index < inference.notes.size(); ++index) {
-    const Argument& argument = inference.plan.arguments[index];
-    const ArgumentNotes& notes = inference.notes[index];
-    if (argument.kind != Argument::Kind::scalar || notes.is_given || notes.is_size || argument.is_free ||
-        !argument.element.fields[0].choices.empty())
-      continue;
-    auto usual = parse_integer(argument.value);
-    // Offsets stay multiples of 4, which vector accesses may need.
-    if (usual && size_of(argument.element.fields[0].type) > 1)
-      settings.push_back(sformat("{}={}", argument.name, *usual == 0 ? 4 * ++count : *usual + ++count));
-  }
-  return settings;
-}
-
-// Only where the kernels check their indices, since otherwise we do not know which side the grid follows.
-Strings unequal_sides(const Inference& inference) {
-  Strings settings;
-  for (size_t index = 0; index < inference.notes.size() && inference.all_check_index; ++index) {
-    const ArgumentNotes& notes = inference.notes[index];
-    if (notes.is_size && notes.is_given) return {};
-    if (notes.is_size && notes.usage.has(bound | loop_count) && settings.size() < 6)
-      settings.push_back(inference.plan.arguments[index].name +
-                         (settings.empty() ? "=n" : sformat("=n*{}/8", 8 - settings.size())));
-  }
-  return settings.size() > 1 ? settings : Strings{};
-}
-
-Strings other_contents(const Inference& inference) {
-  Strings settings;
-  for (size_t index = 0; index < inference.notes.size(); ++index) {
-    const Argument& argument = inference.plan.arguments[index];
-    if (inference.notes[index].fill_is_given || argument.element.holds_pointers()) continue;
-    if (argument.fill == FillKind::permutation) settings.push_back(argument.name + "=0..min(n-1,40)");
-    if (argument.fill == FillKind::initial && !inference.notes[index].reason.empty() && !argument.is_private)
-      settings.push_back(argument.name + "=2..5");
-  }
-  return settings;
-}
-
-bool strides_over_grid(const KernelInterface& interface) {
-  Strings labels;
-  bool reads_grid_size = false;
-  for (size_t index = 0; interface.body && index < interface.body->body.size(); ++index) {
-    const ptx::Instruction& instruction = interface.body->body[index];
-    labels.insert(labels.end(), instruction.labels.begin(), instruction.labels.end());
-    reads_grid_size |= instruction.operands.size() == 2 && instruction.operands[1].text == "%nctaid.x";
-    if (reads_grid_size && instruction.opcode == "bra" && !instruction.operands.empty() &&
-        has(labels, instruction.operands[0].text))
-      return true;
-  }
-  return false;
-}
-
-}  // namespace
-
-std::vector<LaunchOptions> variations_of(const Inference& inference) {
-  LaunchOptions base = inference.options;
-  base.sizes = {inference.plan.sizes.empty() ? (inference.plan.degree == 1   ? 4096
-                                                : inference.plan.degree == 2 ? 256
-                                                                             : 32)
-                                             : inference.plan.sizes[0]};
-  std::vector<LaunchOptions> variations;
-  for (const Strings& settings : {other_scalars(inference), unequal_sides(inference), other_contents(inference)})
-    if (!settings.empty()) std::ranges::copy(settings, std::back_inserter(variations.emplace_back(base).arguments));
-
-  // With a block for every element, a grid-stride loop would never go round twice.
-  bool keeps_results_by_block = std::ranges::any_of(inference.plan.arguments, [](const Argument& argument) {
-    return argument.is_written && contains(argument.count, "/");
-  });
-  auto striding = std::ranges::count_if(inference.interfaces, strides_over_grid);
-  if (striding == 0 || inference.is_matrix || !base.grid.empty() ||
-      (keeps_results_by_block && striding < std::ssize(inference.interfaces)))
-    return variations;
-  for (const auto& interface : inference.interfaces)
-    if (strides_over_grid(interface))
-      base.grid.push_back((interface.origin.empty() ? interface.name.symbol : interface.origin) + "=2");
-  variations.push_back(base);
-  return variations;
 }
 
 }  // namespace ptxlab::infer

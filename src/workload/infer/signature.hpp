@@ -72,6 +72,9 @@ enum Role : uint32_t {
   loop_count = 1 << 9,
   divisor = 1 << 10,
   shift_count = 1 << 11,
+  bisected = 1 << 12,  // a pointer's: a loop reads it at an index that it halves
+  compared = 1 << 13,
+  spans = 1 << 14,  // two values loaded through it are compared or subtracted, as the start and the end of a row are
 };
 
 struct SlotUsage {

@@ -1,5 +1,8 @@
 #include "workload/infer/tracer.hpp"
 
+#include <cmath>
+
+#include "base/bytes.hpp"
 #include "base/scalar.hpp"
 
 namespace ptxlab::infer {
@@ -88,6 +91,7 @@ bool Tracer::touch(Value address, Access access, const Visitor& visit) {
   size_t index = semantics::index_at(address.bits, objects.size());
   access.is_shared = index < objects.size() && objects[index].space == Space::shared;
   access.object = access.is_shared ? index : index - objects.size();
+  if (access.is_shared && address.bits >> 32 == 1) address.bits -= semantics::generic_shared_bias;
   access.offset = static_cast<int64_t>(
       address.bits - (access.is_shared ? address_of(Space::shared, index) : semantics::buffer_address(access.object)));
   bool is_buffer = std::ranges::any_of(launch_.pointers,
@@ -157,6 +161,8 @@ int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
       callers.pop_back();
     } else if (step.kind == Step::Kind::exit) {
       break;
+    } else if (step.kind == Step::Kind::trap) {
+      failed_assertion_ |= !met_unknown_branch_;
     } else if (step.result != slots::none) {
       values_[step.result] = {};
     }
@@ -166,14 +172,85 @@ int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
   return taken;
 }
 
-int64_t Tracer::run(const Shape& block, int64_t thread, const Visitor& visit) {
-  if (!program_.program) return 0;
+void Tracer::start(const Shape& block, int64_t thread) {
   semantics::Slot special = slots::thread;
   for (const auto& shape : {position_in(launch_.block, thread), launch_.block, block, launch_.grid})
     for (int64_t value : shape) values_[special++] = {static_cast<uint64_t>(value), true};
   values_[slots::lane] = {static_cast<uint64_t>(thread % 32), true};
   met_unknown_branch_ = false;
   arguments_.clear();
+}
+
+// A sum or a product keeps its exact value. It has overflowed once it is widened or compared as something less. Any
+// other operation, such as the shift or the remainder in a hash, may mean the wrapped value, and starts afresh from
+// that.
+Tracer::Exact Tracer::exact_result(const Step& step, const std::vector<Exact>& exact, uint64_t bits) const {
+  using term::Op;
+  const term::Primitive& primitive = step.primitive;
+  const auto& [a, b, c] = std::tie(exact[step.operands[0]], exact[step.operands[1]], exact[step.operands[2]]);
+  if (primitive.op == Op::select) return a.overflow.step ? a : values_[step.operands[0]].bits != 0 ? b : c;
+  Exact result{sign_extend(bits, primitive.bits), a.overflow.step ? a.overflow : b.overflow};
+  bool is_signed = primitive.op == Op::sign_extend || primitive.op == Op::less_signed;
+  bool widens = (is_signed || primitive.op == Op::zero_extend) && primitive.bits == 64;
+  if (primitive.operand_bits == 32 && (widens || primitive.op == Op::less || primitive.op == Op::less_signed)) {
+    if (int64_t largest = std::max(a.value, b.value); largest > (is_signed ? INT32_MAX : UINT32_MAX))
+      result.overflow = {&step, largest};
+    return result;
+  }
+  auto wide = static_cast<long double>(result.value);
+  switch (primitive.bits >= 32 ? primitive.op : Op::constant) {
+    case Op::add: wide = static_cast<long double>(a.value) + b.value; break;
+    case Op::subtract: wide = static_cast<long double>(a.value) - b.value; break;
+    case Op::multiply: wide = static_cast<long double>(a.value) * b.value; break;
+    case Op::shift_left: wide = std::ldexp(static_cast<long double>(a.value), static_cast<int>(b.value & 63)); break;
+    case Op::bit_or: wide = a.value | b.value; break;
+    case Op::zero_extend: wide = primitive.operand_bits == primitive.bits ? a.value : wide; break;
+    case Op::extract: wide = primitive.value == 0 ? a.value : wide; break;
+    default: break;
+  }
+  if (std::fabs(wide) < 0x1p62L) result.value = static_cast<int64_t>(wide);
+  return result;
+}
+
+std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_t thread) {
+  const semantics::Program& program = *program_.program;
+  start(block, thread);
+  std::vector<Exact> exact(values_.size());
+  for (size_t slot = 0; slot < exact.size(); ++slot) exact[slot].value = static_cast<int64_t>(values_[slot].bits);
+  // How far a grid-stride counter goes past the end depends on the grid, which is a guess.
+  bool strides = !program.loops.empty() && program.reads(slots::grid_size) && !program.reads(slots::block + 1);
+  if (strides) exact[slots::grid_size] = {};
+  for (auto [slot, value] : program.constants) exact[slot].value = sign_extend(value, program.slot_bits[slot]);
+  for (uint32_t next = 0, taken = 0; taken < step_limit; ++taken) {
+    uint32_t index = program_.next_needed[next];
+    const Step& step = program.steps[index];
+    const auto& [a, b, c] = std::tie(values_[step.operands[0]], values_[step.operands[1]], values_[step.operands[2]]);
+    next = index + 1;
+    if (step.kind == Step::Kind::compute) {
+      Value result{program_.functions[index](step.primitive, a.bits, b.bits, c.bits),
+                   a.is_known && b.is_known && c.is_known};
+      exact[step.result] = result.is_known ? exact_result(step, exact, result.bits) : Exact{};
+      values_[step.result] = result;
+      continue;
+    }
+    bool is_branch = step.kind == Step::Kind::branch;
+    if (Overflow found = exact[step.operands[0]].overflow;
+        found.step && (is_branch || step.effects().accesses_memory()))
+      return found;
+    bool ends = is_branch
+                    ? !a.is_known || (strides && step.target <= index)
+                    : step.effects().ends_basic_block || step.kind == Step::Kind::call || step.kind == Step::Kind::trap;
+    if (ends) break;
+    if (is_branch && (a.bits != 0 || step.operands[0] == slots::none)) next = step.target;
+    if (step.result != slots::none) values_[step.result] = {};
+    if (step.result != slots::none) exact[step.result] = {};
+  }
+  return std::nullopt;
+}
+
+int64_t Tracer::run(const Shape& block, int64_t thread, const Visitor& visit) {
+  if (!program_.program) return 0;
+  start(block, thread);
   int64_t steps = walk(false, visit);
   return steps + (met_unknown_branch_ ? walk(true, visit) : 0);
 }

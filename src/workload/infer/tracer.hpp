@@ -49,12 +49,29 @@ class Tracer {
   bool hit_step_limit() const { return hit_step_limit_; }
   // Whether data decided a branch or an address, so that other data might reach further.
   bool met_unknowns() const { return met_unknowns_; }
+  // Whatever the data.
+  bool failed_assertion() const { return failed_assertion_; }
+
+  // A 32-bit result that did not fit, and went on to decide an address or a branch.
+  struct Overflow {
+    const semantics::Step* step = nullptr;
+    int64_t exact = 0;
+  };
+  // Runs the thread for as long as data does not decide its way.
+  std::optional<Overflow> find_overflow(const Shape& block, int64_t thread);
 
  private:
   struct Value {
     uint64_t bits = 0;
     bool is_known = false;
   };
+  // What a value would be had nothing wrapped round.
+  struct Exact {
+    int64_t value = 0;
+    Overflow overflow;
+  };
+  void start(const Shape& block, int64_t thread);
+  Exact exact_result(const semantics::Step& step, const std::vector<Exact>& exact, uint64_t bits) const;
   int64_t walk(bool take_unknown_branches, const Visitor& visit);
   Value parameter(uint64_t offset, int bytes) const;
   bool touch(Value address, Access access, const Visitor& visit);
@@ -69,6 +86,7 @@ class Tracer {
   bool met_unknown_branch_ = false;
   bool met_unknowns_ = false;
   bool hit_step_limit_ = false;
+  bool failed_assertion_ = false;
 };
 
 }  // namespace ptxlab::infer

@@ -1,6 +1,6 @@
-// Follows each parameter through a kernel's PTX to see what it is used for. The analysis ignores the order of
-// instructions, which loses little because compilers assign most PTX registers once. It only feeds guesses that are
-// shown to the user, so it need not be sound.
+// Follows each parameter through a kernel's PTX to see what it is used for. Within a loop the analysis ignores the
+// order of instructions, which loses little because compilers assign most PTX registers once. It only feeds guesses
+// that are shown to the user, so it need not be sound.
 #include <bitset>
 #include <set>
 #include <unordered_map>
@@ -22,6 +22,7 @@ struct Origin {
   bool is_loaded = false;
   bool varies = false;  // with the thread or a loop
   bool is_per_thread = false;
+  bool is_halved = false;  // in a loop
 
   bool operator==(const Origin&) const = default;
   Origin& operator|=(const Origin& other) {
@@ -32,6 +33,7 @@ struct Origin {
     is_loaded |= other.is_loaded;
     varies |= other.varies;
     is_per_thread |= other.is_per_thread;
+    is_halved |= other.is_halved;
     return *this;
   }
 };
@@ -54,9 +56,14 @@ class UsageFinder {
 
   std::vector<SlotUsage> find() {
     find_loops();
-    for (changed_ = true; std::exchange(changed_, false);)
-      for (const auto& instruction : body_) propagate(instruction);
-    for (size_t index = 0; index < body_.size(); ++index) note_roles(body_[index], index);
+    for (size_t begin = 0, end = 0; begin < body_.size(); begin = end) {
+      for (end = begin + 1; in_loop_[begin] && end < body_.size() && in_loop_[end];) ++end;
+      // What an instruction outside a loop reads, it reads before it writes.
+      if (!in_loop_[begin]) note_roles(body_[begin], begin);
+      for (changed_ = true; std::exchange(changed_, false); changed_ &= in_loop_[begin])
+        for (size_t index = begin; index < end; ++index) propagate(body_[index]);
+      for (size_t index = begin; in_loop_[begin] && index < end; ++index) note_roles(body_[index], index);
+    }
     for (size_t slot = most_slots; slot < usage_.size(); ++slot) usage_[slot].roles |= read | written | escapes;
     return std::move(usage_);
   }
@@ -84,7 +91,7 @@ class UsageFinder {
     std::map<std::string, size_t> labels;
     for (size_t index = 0; index < body_.size(); ++index)
       for (const auto& label : body_[index].labels) labels[label] = index;
-    std::vector<bool> in_loop(body_.size());
+    std::vector<bool>& in_loop = in_loop_ = std::vector<bool>(body_.size());
     for (size_t index = body_.size(); index-- > 0;) {
       if (body_[index].opcode != "bra" || body_[index].operands.empty()) continue;
       size_t target = labels[body_[index].operands[0].text];
@@ -156,6 +163,7 @@ class UsageFinder {
         opcode == "popc" || opcode == "clz" ||
         (opcode == "and" && operands.back().kind == ptx::Operand::Kind::integer && operands.back().value >> 18 == 0);
     if (masks) result.data.reset();
+    result.is_halved |= opcode == "shr" && operands.back().value == 1 && in_loop_[&instruction - body_.data()];
     operands[0].each_name([&](const std::string& name) { merge(name, result); });
   }
 
@@ -179,6 +187,8 @@ class UsageFinder {
     uint32_t direction = memory.is_read && memory.is_written ? atomic | written : memory.is_read ? read : written;
     add_roles(address.pointers, direction | (followed ? 0U : escapes) | (address.is_loaded ? indexed_by_data : 0U));
     add_roles(address.scalars, in_address);
+    if (address.is_halved && direction == read) add_roles(address.pointers, bisected);
+
     add_roles(address.scaled, stride);
     add_roles(address.data, address.pointers.any() ? in_address : in_shared_address);
     if (followed) note_type(address.pointers, type_of(instruction), false);
@@ -209,6 +219,9 @@ class UsageFinder {
     }
     if (one_of(instruction.opcode, {"div", "rem"}) && is_integer_operation(instruction))
       add_roles(right.scalars | right.data, divisor);
+    if (instruction.opcode == "setp") add_roles(left.data | right.data, compared);
+    if (one_of(instruction.opcode, {"setp", "sub"}) && is_integer_operation(instruction))
+      add_roles(left.data & right.data, spans);
     if (one_of(instruction.opcode, {"shl", "shr"})) add_roles(right.scalars, shift_count);
     if (one_of(instruction.opcode, {"setp", "min"}) && !left.is_loaded && !right.is_loaded &&
         left.is_per_thread != right.is_per_thread)
@@ -223,6 +236,8 @@ class UsageFinder {
   std::map<std::string, std::string> aliases_;  // registers that hold the address of a parameter
   std::map<std::string, Scalar> float_made_;
   std::set<size_t> loop_branches_;
+  std::vector<bool> in_loop_;
+
   bool changed_ = false;
 };
 

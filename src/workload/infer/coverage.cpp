@@ -1,0 +1,100 @@
+// Each kernel's grid is guessed by itself, so the two may cover different work, and then neither their results nor
+// their times can be compared. A grid is certain if the user gave it or the kernel checks its index. One that is not is
+// made to reach as far as the other kernel's, if a simple change does that.
+#include "base/error.hpp"
+#include "workload/infer/inference.hpp"
+
+namespace ptxlab::infer {
+namespace {
+
+// A halo, or a part of a tile, is no other work.
+bool is_near(int64_t a, int64_t b) { return 8 * std::abs(a - b) <= std::max(a, b); }
+
+struct Coverage {
+  std::array<std::vector<int64_t>, 2> reach;  // by kernel and argument
+  bool same_outputs = true;
+  bool same_work = true;
+  bool ends_alike = true;  // to the byte
+};
+
+Coverage coverage_of(const Inference& inference) {
+  Reach reach = reach_at(inference, inference.probe_size());
+  Coverage coverage{{reach.bytes_by_kernel[0], reach.bytes_by_kernel[1]}};
+  const auto& [a, b] = coverage.reach;
+  bool has_large_output = false;
+  for (size_t index = 0; index < a.size(); ++index) {
+    const ArgumentNotes& notes = inference.notes[index];
+    if (!notes.usage.has(written) || notes.usage.has(indexed_by_data | escapes) || a[index] == 0 || b[index] == 0)
+      continue;
+    coverage.same_outputs &= is_near(a[index], b[index]);
+    coverage.ends_alike &= a[index] == b[index];
+    has_large_output |= std::max(a[index], b[index]) >= inference.probe_size();
+  }
+  coverage.same_work = a.empty() || !reach.is_complete || is_near(std::ranges::max(a), std::ranges::max(b)) ||
+                       (coverage.same_outputs && has_large_output);
+  if (!has_large_output && reach.is_complete && !a.empty())
+    coverage.ends_alike &= std::ranges::max(a) == std::ranges::max(b);
+  return coverage;
+}
+
+bool reconcile(Inference& inference, size_t kernel, size_t axis) {
+  Strings& grid = inference.plan.kernels[kernel].grid;
+  Strings guessed = grid;
+  grid.resize(std::max(grid.size(), axis + 1), "1");
+  std::string own = grid[axis];
+  std::string threads =
+      axis < inference.plan.kernels[kernel].block.size() ? inference.plan.kernels[kernel].block[axis] : "1";
+  Strings candidates = {"n", sformat("ceil(n/{})", threads), sformat("ceil(n*n/{})", threads), "n*n", "2*" + own, "1"};
+  for (const Argument& argument : inference.plan.arguments)
+    if (argument.kind == Argument::Kind::scalar && !argument.is_free && argument.element.size >= 4 &&
+        !is_float(argument.element.fields[0].type))
+      candidates.insert(candidates.end(), {argument.name, sformat("{}*{}", argument.name, own)});
+  for (const std::string& candidate : candidates) {
+    grid[axis] = candidate;
+    if (Coverage coverage = coverage_of(inference); coverage.same_work && coverage.ends_alike) return true;
+  }
+  grid = guessed;
+  return false;
+}
+
+}  // namespace
+
+void reconcile_grids(Inference& inference) {
+  Plan& plan = inference.plan;
+  if (plan.kernels.size() != 2 || !inference.programs[0].program || !inference.programs[1].program) return;
+  const auto& [a, b] = std::tie(plan.kernels[0], plan.kernels[1]);
+  bool is_given = !a.grid_is_guess && !b.grid_is_guess;
+  if (is_given || (a.grid == b.grid && a.block == b.block)) return;
+  Coverage coverage = coverage_of(inference);
+  if (coverage.same_work && coverage.ends_alike) return;
+  if (coverage.same_work && !coverage.same_outputs && plan.has_results_by_block) {
+    if (a.block_is_guess || b.block_is_guess)
+      plan.unlike_guesses = sformat(
+          "each block leaves a result of its own, and the blocks that were guessed for {0} and {1} take different "
+          "shares of the "
+          "data; make the shares equal with --block '{0}=THREADS' --block '{1}=THREADS'",
+          a.name, b.name);
+    return;
+  }
+  if (inference.unchecked_axes.empty()) return;
+  // To cut a grid back cannot make its blocks overlap, so the kernel that reaches further comes first.
+  auto axes = inference.unchecked_axes;
+  if (std::ranges::max(coverage.reach[1]) > std::ranges::max(coverage.reach[0])) std::ranges::reverse(axes);
+  for (auto [kernel, axis] : axes) {
+    if (!reconcile(inference, kernel, axis)) continue;
+    Choice& choice = plan.choices.at(2 * kernel + 1);
+    PTXLAB_ASSERT(choice.subject == "grid");
+    choice.value = join(plan.kernels[kernel].grid, ",");
+    choice.reason = "it then covers what the other does";
+    return;
+  }
+  // A small gap is likelier a kernel's own than a grid's, unless a variation has just pulled the sides apart.
+  if (coverage.same_work && coverage.same_outputs && inference.presets.blocks.empty()) return;
+  plan.does_unlike_work = true;
+  plan.unlike_guesses = sformat(
+      "the grids that were guessed for {0} and {1} cover different work; give them with --grid {0}=BLOCKS --grid "
+      "{1}=BLOCKS",
+      a.name, b.name);
+}
+
+}  // namespace ptxlab::infer
