@@ -16,6 +16,7 @@ KERNELS = Path(__file__).parent / "kernels/hazards.cu"
 TYPES = {"short": "i16", "int": "i32", "double": "f64"}
 TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 LAUNCHER = """
+#include <cstdio>
 #include <cstdlib>
 template <class T> int launch(void (*kernel)(const T*, T*, int)) {
   T *in, *out, values[256];
@@ -34,19 +35,29 @@ def instance(case: Case) -> str:
 
 
 def program_text(cases: list[Case]) -> str:
-    calls = "".join(f"  if (atoi(argv[1]) == {n}) return launch({instance(case)});\n" for n, case in enumerate(cases))
-    return f'#include "{KERNELS.resolve()}"\n{LAUNCHER}int main(int, char** argv) {{\n{calls}}}\n'
+    """It runs the cases between two numbers, and ends with a line that says which of them spoiled the context, if any."""
+    calls = "".join(
+        f'  if ({n} >= first && {n} < end && launch({instance(case)})) return printf("stopped at {n}\\n");\n'
+        for n, case in enumerate(cases)
+    )
+    head = "int main(int, char** argv) {\n  int first = atoi(argv[1]), end = atoi(argv[2]);\n"
+    return f'#include "{KERNELS.resolve()}"\n{LAUNCHER}{head}{calls}}}\n'
 
 
-def sanitizer_finds(program: Path, number: int) -> bool:
-    for tool in TOOLS:
-        command = ["compute-sanitizer", "--tool", tool, str(program), str(number)]
+def sanitizer_finds(program: Path, cases: list[Case], tool: str, first: int, end: int) -> set[Case]:
+    """Those that a report names, or that fault."""
+    found = set()
+    while first < end:
+        command = ["compute-sanitizer", "--tool", tool, "--print-limit", "0", str(program), str(first), str(end)]
         output = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False).stdout
-        summary = re.search(r"SUMMARY: (\d+)", output)
-        assert summary, output
-        if summary[1] != "0":
-            return True
-    return False
+        assert "SUMMARY" in output, output
+        found |= {(name, kind, bug == "1") for name, kind, bug in re.findall(r"(\w+)<(\w+), \(bool\)(\d)>", output)}
+        stopped = re.search(r"stopped at (\d+)", output)
+        if not stopped:
+            break
+        found.add(cases[int(stopped[1])])
+        first = int(stopped[1]) + 1
+    return found
 
 
 def interpreter_finds(source: Path, case: Case) -> bool:
@@ -80,7 +91,9 @@ def main() -> int:
         theirs = [False] * len(cases)
         if "--alone" not in sys.argv:
             subprocess.run(["nvcc", "-w", "-arch=native", "-lineinfo", str(source), "-o", str(program)], check=True)
-            theirs = list(pool.map(lambda number: sanitizer_finds(program, number), range(len(cases))))
+            parts = [(tool, first, min(first + 30, len(cases))) for tool in TOOLS for first in range(0, len(cases), 30)]
+            named = set().union(*pool.map(lambda part: sanitizer_finds(program, cases, *part), parts))
+            theirs = [case in named for case in cases]
     for case, by_us, by_them in zip(cases, ours, theirs, strict=True):
         if by_us != case[2] or (by_them != case[2] and "--alone" not in sys.argv):
             print(f"{instance(case):48} ptxlab: {by_us!s:5}  compute-sanitizer: {by_them}")

@@ -167,6 +167,7 @@ KERNEL(last_block_without_fence) {
   if (t == 0) is_last = atomicInc(&tickets, 1) == 1;
   __syncthreads();
   if (is_last) out[i] += ((volatile T*)out)[i ^ 128];
+  if (is_last && t == 0) tickets = 0;
 }
 KERNEL(flag_without_acquire) {
   INDICES;

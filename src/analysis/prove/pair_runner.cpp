@@ -122,7 +122,8 @@ Results PairRunner::explain_fault(int64_t n) {
   if (both_are_faulty())
     results.reason += sformat(". {} has a fault on this input too", workload_.sides[1 - side].name);
   if (results.verdict != ResultsVerdict::unsafe && named.buffer.empty())
-    results.reason += "; a guess may be to blame, so check the launch";
+    results.reason += sformat("; a guess may be to blame, so check --block (now {}), --grid, --shared and --arg",
+                              volume(launch_at(named, workload_.sides[side]).block));
   return results;
 }
 

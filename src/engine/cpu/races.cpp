@@ -41,6 +41,13 @@ bool Machine::watch(Warp& warp, int lane, const Step& step, const Cell& cell, bo
     return earlier.time != 0 && !barriers.precedes(earlier.thread, earlier.time, is_store, thread) &&
            (!is_shared || barriers.is_in_this_block(earlier.time));
   };
+  // A strong store comes before all that follows a strong load that saw it.
+  auto has_observed = [&](const History& history) {
+    const AccessRecord& read = history.reads[0];
+    return program_.polls && step.order == Order::plain && read.time >= history.write.time &&
+           !lacks_barrier(read, false) && program_.steps[read.step].order != Order::plain &&
+           program_.steps[history.write.step].order != Order::plain;
+  };
   bool is_contended = false;
   for (History& history : std::span(cell.history, granules_of(cell))) {
     bool follows_store = lacks_barrier(history.write, true);
@@ -50,9 +57,12 @@ bool Machine::watch(Warp& warp, int lane, const Step& step, const Cell& cell, bo
     if (writes && !changes) {
       if (follows_store) history.write.is_repeated = true;
     } else {
-      if (follows_store && (writes || !history.write.is_repeated))
+      if (follows_store && (writes || !history.write.is_repeated) && !has_observed(history))
         conflict(warp, lane, step, cell, history.write, writes);
-      if (lacks_barrier(history.other_write, true)) conflict(warp, lane, step, cell, history.other_write, writes);
+      // Where what an atomic returned has decided a branch, as a last ticket does, the ones before it could not come
+      // later.
+      if (lacks_barrier(history.other_write, true) && !launched_.run.is_all_inexact)
+        conflict(warp, lane, step, cell, history.other_write, writes);
     }
     if (writes && changes) {
       for (const AccessRecord& read : history.reads) {
