@@ -80,7 +80,8 @@ std::string explain_fault(const Fault& fault, const Workload& workload, size_t s
   const Buffer* buffer = overrun_buffer(fault, workload);
   std::string culprit = culprit_of(fault, workload.sides[side]);
   std::string who = sformat("at n = {}, {}", short_count(n), culprit);
-  if (fault.is_hazard()) return sformat("{}: {}{}", who, fault.message, buffer ? how_to_size(*buffer) : "");
+  if (fault.is_hazard())
+    return sformat("{}: {}{}", who, fault.message, buffer && buffer->size_is_guess ? how_to_size(*buffer) : "");
   switch (fault.kind) {
     case Kind::unsupported: return sformat("{} cannot be run without a GPU: {}", culprit, fault.message);
     case Kind::overrun: PTXLAB_ASSERT(buffer); return overrun_text(who + " " + fault.message, *buffer);

@@ -118,6 +118,7 @@ class Filler {
     switch (argument_.fill) {
       case FillKind::initial: return {};
       case FillKind::file: return argument_.content;
+      case FillKind::null:
       case FillKind::zeros: return {'\0'};
       // As a float of any width these bytes are a small negative number: a NaN could pass for a computed NaN.
       case FillKind::poison: return {static_cast<char>(0xa1 + random_.below(16))};

@@ -58,6 +58,7 @@ enum class FillKind {
   range,    // from values[0] to values[1]
   list,     // `values`, repeated
   file,     // `content`
+  null,     // no buffer at all
   initial,  // a module variable as it was compiled
 };
 
@@ -74,8 +75,9 @@ struct Argument {
   std::string value;     // of a scalar
   bool is_free = false;  // a scalar that steers no address or loop, so that tests may vary it
   bool is_size = false;
-  bool is_given = false;  // the user chose the value, or the fill
-  std::string count;      // of elements
+  bool counts_rounds = false;  // of a loop
+  bool is_given = false;       // the user chose the value, or the fill
+  std::string count;           // of elements
   bool count_is_given = false;
   FillKind fill = FillKind::data;
   Strings values;

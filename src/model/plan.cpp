@@ -41,7 +41,7 @@ Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs) {
     } else if (argument.kind == Argument::Kind::array) {
       uint64_t size = std::min<uint64_t>(inputs.bytes[binding.argument], launch.parameters.size() - binding.offset);
       launch.parameters.replace(binding.offset, size, repeat_to(content, size));
-    } else if (argument.kind == Argument::Kind::buffer) {
+    } else if (argument.kind == Argument::Kind::buffer && argument.fill != FillKind::null) {
       launch.pointers.push_back({binding.offset, {binding.argument}});
     }
   }
@@ -51,7 +51,8 @@ Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs) {
 Inputs bare_inputs(const Plan& plan, int64_t n) {
   InputSpace bare{plan.arguments};
   for (Argument& argument : bare.arguments)
-    if (argument.kind == Argument::Kind::buffer || argument.kind == Argument::Kind::variable)
+    if ((argument.kind == Argument::Kind::buffer && argument.fill != FillKind::null) ||
+        argument.kind == Argument::Kind::variable)
       argument.fill = FillKind::zeros;
   return make_inputs(bare, n, ValueMix::timing, 0);
 }

@@ -142,6 +142,74 @@ PAIRS = {
         "from n = 46341",
         kernels(EACH_COLUMN("width"), EACH_COLUMN("width").replace("size_t row = (size_t)", "int row = "), ROWS),
     ),
+    "a lost check for null": (
+        {"unsafe"},
+        "bias=null",
+        pair(
+            "out[i] = in[i] + (bias ? bias[i] : 0);",
+            "out[i] = in[i] + bias[i];",
+            "const int* in, const int* bias, int* out, int n",
+        ),
+    ),
+    "a lost check for an empty slot": (
+        FAULTY,
+        "slot=-1",
+        pair(
+            "if (slot[i] >= 0) out[slot[i]] = in[i];",
+            "out[slot[i]] = in[i];",
+            "const int* in, const int* slot, int* out, int n",
+        ),
+    ),
+    "a stride that wraps": (
+        {"unsafe"},
+        "stride = ",
+        pair(
+            "out[i] = in[(size_t)i * stride];", "out[i] = in[i * stride];", "const int* in, int* out, int n, int stride"
+        ),
+    ),
+    "an index in the data that wraps": (
+        {"unsafe"},
+        "page[i] = ",
+        pair(
+            "out[i] = in[(size_t)page[i] * 16];",
+            "out[i] = in[page[i] * 16];",
+            "const int* in, const int* page, int* out, int n",
+        ),
+    ),
+    "an offset that misaligns a vector": (
+        {"unsafe"},
+        "misaligned",
+        pair(
+            "out[i] = in[2 * i + offset] + in[2 * i + offset + 1];",
+            "int2 v = *(const int2*)(in + 2 * i + offset); out[i] = v.x + v.y;",
+            "const int* in, int* out, int n, int offset",
+        ),
+    ),
+    "a block of one warp": (
+        SAME,
+        "",
+        kernels(
+            block_sum("in[blockIdx.x * 32 + t]").replace("1024", "32"),
+            "int x = in[blockIdx.x * blockDim.x + t]; for (int d = 16; d > 0; d /= 2) x += __shfl_down_sync(~0u, x, d);"
+            "if (t == 0) out[blockIdx.x] = x;",
+        ),
+    ),
+    "a thread for each column": (
+        SAME,
+        "",
+        kernels(EACH_COLUMN("width"), "size_t at = (size_t)blockIdx.x * width + t; out[at] = in[at];", ROWS),
+    ),
+    "a tile that is copied for a block of fixed size": (
+        SAME,
+        "",
+        kernels(
+            "out[i] = in[i ^ 1];",
+            "__shared__ int s[256]; auto all = cooperative_groups::this_thread_block();"
+            "cooperative_groups::memcpy_async(all, s, in + blockIdx.x * 256, sizeof s); cooperative_groups::wait(all);"
+            "out[i] = s[t ^ 1];",
+            prelude="#include <cooperative_groups/memcpy_async.h>",
+        ),
+    ),
     "a maximum that starts at zero": ({"differ"}, "", kernels(softmax("e / sum"), softmax("e / sum", "0"), FLOATS)),
     "a product for a quotient": (
         {"differ"},

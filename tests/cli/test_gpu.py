@@ -25,7 +25,7 @@ def test_known_pairs_get_their_verdicts(ptxlab, case):
     source = CASES / "pairs" / f"{case['name']}.cu"
     results = ptxlab.json("compare", source, *RESULTS, *words(case["options"]))["comparisons"][0]["results"]
     # index_width's kernels differ only at a size that no default reaches.
-    assert results["verdict"] in (words(case["results"], ",") or ["proved" if has_solver() else "tested"])
+    assert results["verdict"] in (words(case["results"], ",") or ["bounded" if has_solver() else "tested"])
 
 
 def test_kernels_that_write_nothing_are_not_called_equal(ptxlab):

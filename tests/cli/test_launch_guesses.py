@@ -74,14 +74,16 @@ OPTIONS = ("--variant", "two=-DK=2", "--variant", "three=-DK=3", "--only", "spee
 
 
 def test_guesses(ptxlab):
-    comparisons = ptxlab.json("compare", ptxlab.write("k.cu", SOURCE), *OPTIONS)["comparisons"]
+    comparisons = ptxlab.json("compare", ptxlab.write("k.cu", SOURCE), *OPTIONS, "--arch", "sm_80")["comparisons"]
     found = {c["baseline"]: launch_of(c) for c in comparisons}
     for name, (_, _, expected) in KERNELS.items():
         assert {subject: found[name].get(subject) for subject in expected} == expected, name
     assert all(choice["guessed"] and choice["option"] for c in comparisons for choice in c["launch"])
 
     overrides = ("--block", "two=64", "--grid", "n/8", "--arg", "0=u32[8*n]:0..5", "--arg", "n=4096")
-    comparison = ptxlab.json("compare", "k.cu", "-k", "strided", *OPTIONS, *overrides)["comparisons"][0]
+    comparison = ptxlab.json("compare", "k.cu", "-k", "strided", *OPTIONS, "--arch", "sm_80", *overrides)[
+        "comparisons"
+    ][0]
     given = {choice["subject"]: choice["value"] for choice in comparison["launch"] if not choice["guessed"]}
     assert given == {"grid": "n/8", "block of two": "64", "in": "u32[8*n]:0..5", "n": "4096"}
 

@@ -194,7 +194,7 @@ PtxComparison compare_ptx(const PtxForm& before, const PtxForm& after) {
 
 PtxComparison compare_ptx(const load::Kernel& before, const load::Kernel& after) {
   if (!before.ptx() || !after.ptx())
-    return {PtxVerdict::unknown, "a built file comes without the PTX that it was made from"};
+    return {PtxVerdict::unknown, "a built file has no PTX that its machine code is known to be made from"};
   return compare_ptx(ptx_form(*before.module->ptx, *before.ptx()), ptx_form(*after.module->ptx, *after.ptx()));
 }
 

@@ -26,6 +26,10 @@ Results look_for_hazards(const WorkloadSource& source, const Setup& setup, const
 void explain_rounding(Results& results, const Plan& plan) {
   bool is_of_floats =
       results.mismatches ? results.mismatches->max_ulp.has_value() : results.depends_on_order && !results.sizes.empty();
+  is_of_floats &= std::ranges::any_of(plan.arguments, [](const Argument& argument) {
+    return (argument.is_written || argument.kind == Argument::Kind::variable) &&
+           std::ranges::any_of(argument.element.fields, is_float, &Field::type);
+  });
   if ((!is_of_floats && !results.needed_tolerance) || results.is_of_variation) return;
   int64_t n = results.mismatches ? results.mismatches->n : results.sizes.front();
   // A matrix is too large to follow at the size of a test. A smaller one may stand for it only if no run at any size

@@ -1,7 +1,10 @@
 // What goes wrong only at sizes too large to test: a 32-bit index that overflows, and a grid past a device's limit.
 //
 // No data is needed. The last threads of the launch are run alone, with the exact value of each sum and product beside
-// the one that wraps, and the smallest size at which the two part is found by bisection.
+// the one that wraps. One thing at a time is made large: n, a stride or an offset, or the indices that a buffer holds.
+// Bisection finds the least value at which the two part.
+#include <cmath>
+
 #include "analysis/prove/proving.hpp"
 #include "base/error.hpp"
 #include "workload/infer/tracer.hpp"
@@ -9,60 +12,37 @@
 namespace ptxlab::prove {
 namespace {
 
-// The first size after `low` at which the test holds, if it does at `high`.
-std::optional<int64_t> first_size_that(int64_t low, int64_t high, const std::function<bool(int64_t)>& holds) {
-  if (high <= low || !holds(high)) return std::nullopt;
-  while (high - low > 1) {
-    int64_t middle = low + (high - low) / 2;
-    (holds(middle) ? high : low) = middle;
+constexpr uint64_t largest_gpu_bytes = uint64_t{3} << 36;
+
+// The first value after `low` for which the test holds, if it does at some doubling of that, or at `high`.
+std::optional<int64_t> first_that(int64_t low, int64_t high, const std::function<bool(int64_t)>& holds) {
+  int64_t above = low;
+  do {
+    if (above >= high) return std::nullopt;
+    low = std::exchange(above, std::min(4 * above, high));
+  } while (!holds(above));
+  while (above - low > 1) {
+    int64_t middle = low + (above - low) / 2;
+    (holds(middle) ? above : low) = middle;
   }
-  return high;
+  return above;
 }
 
 // Within a tile of the end of an int's range, nearly every kernel overflows.
+int64_t short_of(int64_t limit) { return limit - limit / 128 - 1; }
+
 int64_t largest_size(const Plan& plan, int64_t smallest) {
   constexpr uint64_t most_bytes = uint64_t{1} << 39;
   constexpr int64_t most = int64_t{1} << 36;
-  int64_t past =
-      first_size_that(smallest, most, [&](int64_t n) {
-        Variables variables = variables_at(plan, n);
-        return total_bytes(plan, n) > most_bytes || std::ranges::any_of(plan.arguments, [&](const Argument& argument) {
-                 return argument.kind == Argument::Kind::scalar &&
-                        !fits(argument.element.fields[0].type, evaluate(argument.value, variables));
-               });
-      }).value_or(most);
-  return past - past / 128 - 1;
+  auto is_too_large = [&](int64_t n) {
+    Variables variables = variables_at(plan, n);
+    return total_bytes(plan, n) > most_bytes || std::ranges::any_of(plan.arguments, [&](const Argument& argument) {
+             return argument.kind == Argument::Kind::scalar &&
+                    !fits(argument.element.fields[0].type, evaluate(argument.value, variables));
+           });
+  };
+  return short_of(first_that(smallest, most, is_too_large).value_or(most));
 }
-
-class OverflowFinder {
- public:
-  OverflowFinder(const Plan& plan, size_t kernel) : plan_(plan), kernel_(kernel), program_(&plan.program(kernel)) {}
-
-  std::optional<Fault> at(int64_t n) const {
-    const semantics::Program& program = plan_.program(kernel_);
-    infer::Tracer tracer(program_, bare_launch(plan_, kernel_, n));
-    const Launch& launch = tracer.launch();
-    Shape last = {launch.grid[0] - 1, launch.grid[1] - 1, launch.grid[2] - 1};
-    for (const Shape& block : {last, Shape{std::max<int64_t>(last[0] - 1, 0), last[1], last[2]}}) {
-      for (int64_t thread : {int64_t{0}, volume(launch.block) - 1}) {
-        auto found = tracer.find_overflow(block, thread);
-        // What is far larger than the data is a hash, and no index.
-        if (!found || std::cmp_greater(found->exact / 2, total_bytes(plan_, n))) continue;
-        return Fault{Fault::Kind::overflow,
-                     sformat("at {}, thread {} of block ({},{},{}) computes {} in 32 bits, which wraps round",
-                             program.place_of(*found->step), thread, block[0], block[1], block[2], found->exact),
-                     {},
-                     {{block, position_in(launch.block, thread), program.source_of(*found->step)}}};
-      }
-    }
-    return std::nullopt;
-  }
-
- private:
-  const Plan& plan_;
-  size_t kernel_;
-  infer::AddressProgram program_;
-};
 
 int64_t widest_access(const semantics::Program& program) {
   int64_t widest = 1;
@@ -71,53 +51,147 @@ int64_t widest_access(const semantics::Program& program) {
   return widest;
 }
 
-bool is_assumed_away(const Plan& plan, const Assumed& assumed, int64_t n) {
-  return std::ranges::none_of(std::array{n, static_cast<int64_t>(round_up(n, 4096))}, [&](int64_t size) {
-    Inputs inputs = bare_inputs(plan, size);
-    return assumed.conform(plan, inputs);
-  });
+bool holds_indices(const Argument& argument) {
+  return argument.kind == Argument::Kind::buffer && !argument.is_given && argument.fill == FillKind::permutation &&
+         argument.element.fields.size() == 1 && argument.element.size >= 4;
 }
 
-SizeLimits limits_of(const Plan& plan, const Assumed& assumed) {
-  constexpr uint64_t largest_gpu_bytes = uint64_t{3} << 36;
-  SizeLimits limits;
-  int64_t smallest = sweep_sizes(plan, 0).front();
-  int64_t largest = largest_size(plan, smallest);
-  int64_t launchable = largest;
-  std::array<std::optional<int64_t>, 2> overflows;
-  for (size_t kernel : {0, 1}) {
-    auto limit_at = [&](int64_t n) { return broken_limit(bare_launch(plan, kernel, n)); };
-    if (auto past = first_size_that(smallest, largest, [&](int64_t n) { return !limit_at(n).empty(); })) {
-      launchable = std::min(launchable, *past - 1);
-      if (total_bytes(plan, *past) <= largest_gpu_bytes)
-        limits.assumptions.push_back({"limit", sformat("n is at most {}, past which {} cannot be launched: {}",
-                                                       *past - 1, plan.kernels[kernel].name, limit_at(*past))});
+// The one thing that grows: the argument, or else n.
+struct Growth {
+  std::optional<size_t> argument;
+  int64_t smallest = 1;
+  int64_t largest = 0;
+};
+
+class LimitFinder {
+ public:
+  LimitFinder(const Plan& plan, const Assumed& assumed)
+      : plan_(plan),
+        assumed_(assumed),
+        programs_{infer::AddressProgram(&plan.program(0)), infer::AddressProgram(&plan.program(1))},
+        usual_size_(!plan.sizes.empty() ? plan.sizes.back()
+                    : plan.degree == 1  ? 1 << 20
+                    : plan.degree == 2  ? 4096
+                                        : 128) {}
+
+  SizeLimits run() {
+    int64_t smallest = sweep_sizes(plan_, 0).front();
+    Growth size{std::nullopt, smallest, largest_size(plan_, smallest)};
+    for (size_t kernel : {0, 1}) note_grid_limit(kernel, size);
+    look_along(size);
+    // Stated sizes and assumptions may rule out the buffers that a large stride or index would need.
+    if (!assumed_.conditions().empty() || std::ranges::any_of(plan_.arguments, &Argument::count_is_given))
+      return limits_;
+    for (size_t index = 0; index < plan_.arguments.size() && !limits_.overflow; ++index) {
+      const Argument& argument = plan_.arguments[index];
+      bool steers = argument.kind == Argument::Kind::scalar && !argument.is_free && !argument.is_size &&
+                    !argument.is_given && !argument.counts_rounds && argument.element.size >= 4 &&
+                    !is_float(argument.element.fields[0].type);
+      if (steers || holds_indices(argument))
+        look_along({index, 16, short_of(int64_t{1} << (argument.element.size == 4 ? 31 : 35))});
     }
-    OverflowFinder finder(plan, kernel);
-    overflows.at(kernel) = first_size_that(smallest, largest, [&](int64_t n) { return finder.at(n).has_value(); });
+    return limits_;
   }
 
-  size_t first = overflows[0].value_or(INT64_MAX) <= overflows[1].value_or(INT64_MAX) ? 0 : 1;
-  int64_t n = overflows.at(first).value_or(INT64_MAX);
-  // An index that counts in vectors is as narrow, and reaches its limit only that much later.
-  int64_t ratio = widest_access(plan.program(1 - first)) / widest_access(plan.program(first));
-  limits.both_overflow = overflows.at(first) && (overflows.at(1 - first) || n * ratio > largest);
-  if (n > launchable || total_bytes(plan, n) > largest_gpu_bytes || is_assumed_away(plan, assumed, n)) return limits;
-  if (limits.both_overflow || !plan.sizes.empty()) {
-    limits.assumptions.push_back({"limit", sformat("n is less than {}, from where a 32-bit index of {} overflows", n,
-                                                   overflows[0] == overflows[1] ? "each" : plan.kernels[first].name)});
-    return limits;
+ private:
+  void note_grid_limit(size_t kernel, const Growth& size) {
+    auto limit_at = [&](int64_t n) { return broken_limit(bare_launch(plan_, kernel, n)); };
+    auto past = first_that(size.smallest, size.largest, [&](int64_t n) { return !limit_at(n).empty(); });
+    if (!past || total_bytes(plan_, *past) > largest_gpu_bytes) return;
+    launchable_ = std::min(launchable_, *past - 1);
+    limits_.assumptions.push_back({"limit", sformat("n is at most {}, past which {} cannot be launched: {}", *past - 1,
+                                                    plan_.kernels[kernel].name, limit_at(*past))});
   }
-  Fault fault = *OverflowFinder(plan, first).at(n);
-  limits.overflow = {
-      .verdict = ResultsVerdict::unsafe,
-      .reason = sformat(
-          "from n = {} ({:.1f} GB of data), {}: {}; {} does not. If n stays smaller, say so with --size or --assume", n,
-          static_cast<double>(total_bytes(plan, n)) / 1e9, plan.kernels[first].name, fault.message,
-          plan.kernels[1 - first].name),
-      .hazard = fault};
-  return limits;
-}
+
+  struct Overflow {
+    Fault fault;
+    int64_t exact = 0;
+  };
+
+  std::optional<Overflow> overflow_at(size_t kernel, const Growth& growth, int64_t value) const {
+    constexpr int64_t usual_index = 1000;
+    Plan plan = plan_;
+    std::map<size_t, int64_t> contents;
+    for (size_t index = 0; index < plan.arguments.size(); ++index) {
+      if (holds_indices(plan.arguments[index])) contents[index] = growth.argument == index ? value : usual_index;
+      if (plan.arguments[index].kind == Argument::Kind::scalar && growth.argument == index)
+        plan.arguments[index].value = std::to_string(value);
+    }
+    const semantics::Program& program = plan.program(kernel);
+    infer::Tracer tracer(programs_.at(kernel), bare_launch(plan, kernel, growth.argument ? usual_size_ : value));
+    const Launch& launch = tracer.launch();
+    Shape last = {launch.grid[0] - 1, launch.grid[1] - 1, launch.grid[2] - 1};
+    for (const Shape& block : {last, Shape{std::max<int64_t>(last[0] - 1, 0), last[1], last[2]}}) {
+      for (int64_t thread : {int64_t{0}, volume(launch.block) - 1}) {
+        auto found = tracer.find_overflow(block, thread, contents);
+        if (!found) continue;
+        std::string message =
+            sformat("at {}, thread {} of block ({},{},{}) computes {} in 32 bits, which wraps round",
+                    program.place_of(*found->step), thread, block[0], block[1], block[2], found->exact);
+        return Overflow{{Fault::Kind::overflow,
+                         message,
+                         {},
+                         {{block, position_in(launch.block, thread), program.source_of(*found->step)}}},
+                        found->exact};
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool can_be_run(int64_t n, const Overflow& found) const {
+    // What is far larger than the data is a hash, and no index.
+    bool is_index = std::cmp_less_equal(found.exact / 2, total_bytes(plan_, n)) ||
+                    std::ranges::any_of(plan_.arguments, holds_indices);
+    return is_index && n <= launchable_ && total_bytes(plan_, n) <= largest_gpu_bytes &&
+           std::ranges::any_of(std::array{n, static_cast<int64_t>(round_up(n, 4096))}, [&](int64_t size) {
+             Inputs inputs = bare_inputs(plan_, size);
+             return assumed_.conform(plan_, inputs);
+           });
+  }
+
+  void look_along(const Growth& growth) {
+    std::array<int64_t, 2> starts{};
+    for (size_t kernel : {0, 1}) {
+      auto overflows = [&](int64_t value) { return overflow_at(kernel, growth, value).has_value(); };
+      if (overflows(growth.smallest)) return;
+      starts.at(kernel) = first_that(growth.smallest, growth.largest, overflows).value_or(INT64_MAX);
+    }
+    size_t first = starts[0] <= starts[1] ? 0 : 1;
+    int64_t start = starts.at(first);
+    if (start == INT64_MAX) return;
+    // An unsigned index, or one that counts in vectors, is as narrow and only reaches its limit that much later.
+    auto later = static_cast<double>(
+        std::max<int64_t>(widest_access(plan_.program(1 - first)) / widest_access(plan_.program(first)), 1));
+    if (starts.at(1 - first) != INT64_MAX) later *= 2.1;
+    bool is_shared = std::pow(later, growth.argument ? 1 : 1.0 / plan_.degree) * static_cast<double>(start) >=
+                     static_cast<double>(std::min(starts.at(1 - first), growth.largest));
+    limits_.both_overflow |= is_shared;
+    Overflow found = *overflow_at(first, growth, start);
+    if (!growth.argument && !can_be_run(start, found)) return;
+    std::string name = growth.argument ? plan_.arguments[*growth.argument].name : "n";
+    if (growth.argument && holds_indices(plan_.arguments[*growth.argument])) name += "[i]";
+    std::string size = growth.argument ? sformat(" at n = {}", short_count(usual_size_)) : "";
+    if (is_shared || (!growth.argument && !plan_.sizes.empty())) {
+      limits_.assumptions.push_back(
+          {"limit", sformat("{} is less than {}{}, from where a 32-bit index of {} overflows", name, start, size,
+                            starts[0] == starts[1] ? "each" : plan_.kernels[first].name)});
+      return;
+    }
+    if (!growth.argument) size = sformat(" ({:.1f} GB of data)", static_cast<double>(total_bytes(plan_, start)) / 1e9);
+    limits_.overflow = {
+        .verdict = ResultsVerdict::unsafe,
+        .reason = sformat("from {0} = {1}{2}, {3}: {4}; {5} does not. If {0} stays smaller, say so with --assume", name,
+                          start, size, plan_.kernels[first].name, found.fault.message, plan_.kernels[1 - first].name),
+        .hazard = found.fault};
+  }
+
+  const Plan& plan_;
+  const Assumed& assumed_;
+  std::array<infer::AddressProgram, 2> programs_;
+  int64_t usual_size_;  // at which anything else grows
+  int64_t launchable_ = INT64_MAX;
+  SizeLimits limits_;
+};
 
 }  // namespace
 
@@ -128,7 +202,7 @@ SizeLimits find_size_limits(const Plan& plan, const Assumed& assumed) {
       }))
     return {};
   try {
-    return limits_of(plan, assumed);
+    return LimitFinder(plan, assumed).run();
   } catch (const Error&) {
     // An expression of the user's has no value at such a size.
     return {};

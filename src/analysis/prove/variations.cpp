@@ -55,9 +55,8 @@ void try_variations(const Setup& setup, const WorkloadSource& source, Results& r
     Results varied = test_variation(setup, *other);
     if (varied.verdict == ResultsVerdict::tested) results.runs += varied.runs;
     if (!counts_against_kernels(varied) || (varied.is_slight && (is_failure(results) || is_launch))) continue;
-    // Code for vectors may well ask for round strides.
-    if (is_launch || (varied.hazard && varied.hazard->kind == Fault::Kind::misaligned)) {
-      if (results.caveats.empty()) results.caveats.push_back(caveat_of(varied, variation));
+    if (is_launch) {
+      results.caveats.push_back(caveat_of(varied, variation));
       continue;
     }
     varied.reason =

@@ -108,8 +108,9 @@ Digest Workspace::linked_digest(const load::Kernel& kernel) {
       modules_, [&](const load::Modules& modules) { return std::ranges::count(modules, kernel.module) != 0; });
   PTXLAB_ASSERT(input != modules_.end());
   auto [known, is_new] = exports_.try_emplace(input - modules_.begin());
-  for (const auto& module : *input)
-    if (is_new && module->cubin.is_relocatable()) known->second.merge(diff::exports_of(*module));
+  if (is_new)
+    for (const auto& module : *input)
+      if (module->cubin.is_relocatable()) known->second.merge(diff::exports_of(*module));
   return diff::linked_digest(known->second, kernel.arch(), externs);
 }
 

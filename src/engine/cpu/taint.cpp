@@ -108,6 +108,8 @@ void Machine::taint_update(Warp& warp, int lane, const Step& step, const Cell& c
   if (op == Op::float_add && is_nan(step.primitive.format, warp.values[program_.steps[step.target].operands[1]][lane]))
     taint = std::max(taint, Taint::of(Kind::which_nan, origin_of(step)));
   Taint unordered = Taint::of(Kind::inexact, origin_of(step));
+  // Threads may set up a word by each clearing a bit of it, as cooperative groups do.
+  if (op == Op::bit_and && taint.kind() == Kind::undefined) taint = unordered;
   bool only_rounds =
       op == Op::float_add && earlier.primitive == step.primitive && 8 * step.bytes == bits_of(step.primitive.format);
   if (watch(warp, lane, step, cell, true, true) && !commutes && taint.kind() != Kind::undefined)

@@ -129,6 +129,8 @@ class Translator {
 
   Value call(const Expression& expression) {
     const std::string& name = expression.text;
+    if (!one_of(name, {"abs", "fabs", "fabsf", "isfinite", "isinf", "isnan"}))
+      throw Error("there is no function {}; there are abs, isfinite, isinf and isnan", name);
     if (expression.operands.size() != 1) throw Error("{} takes one value", name);
     Value operand = value_of(expression.operands[0]);
     auto magnitude = [&](const Value& of) -> Value {
@@ -139,8 +141,7 @@ class Translator {
     };
     if (one_of(name, {"abs", "fabs", "fabsf"})) return magnitude(operand);
     if (name == "isnan") return combined("!=", operand, operand);
-    if (!one_of(name, {"isfinite", "isinf"}))
-      throw Error("there is no function {}; there are abs, isfinite, isinf and isnan", name);
+
     return combined(name == "isinf" ? "==" : "<", magnitude(operand),
                     {condition_.graph->constant(32, infinity(Format::f32)), Scalar::f32});
   }

@@ -103,8 +103,8 @@ void SymbolicInputs::add_objects(size_t kernel) {
     auto binding = std::ranges::find(shape.bindings, object.symbol, &Binding::variable);
     bool is_shared = binding != shape.bindings.end() && arguments_.contains(binding->argument);
     Array& array = is_shared ? *arguments_[binding->argument]
-                             : add_array({sformat("{}/{}", kernel, own.size()), object.symbol, object.space,
-                                          std::nullopt, std::nullopt, own.empty()});
+                             : add_array({sformat("{}/{}", kernel, own.size()), binary::unqualified_name(object.symbol),
+                                          object.space, std::nullopt, std::nullopt, own.empty()});
     own.push_back(&array);
     array.skew = object.skew;
     array.size = std::min(array.size.value_or(UINT64_MAX), object.size);
@@ -141,6 +141,7 @@ Term SymbolicInputs::parameter(size_t kernel, uint64_t offset, int bytes) {
       uint64_t inside = at - binding.offset;
       if (!binding.variable.empty() || inside >= (is_array ? bytes_of(argument, nominal_) : size_of(binding.type)))
         continue;
+      if (argument.fill == FillKind::null) return graph_.constant(8, 0);
       if (argument.kind == Argument::Kind::buffer) return from_byte(arguments_[binding.argument]->base, inside);
       uint64_t step = argument.element.size;
       if (is_array)
@@ -198,11 +199,13 @@ void SymbolicInputs::require_any_contents(Array& array, size_t kernel) {
   const std::string* initial = std::exchange(array.initial, {}).at(kernel);
   // Statics of one name that start alike and change alike stay alike.
   const auto& bindings = plan_.kernels[kernel].bindings;
-  auto binding = std::ranges::find(bindings, array.label, &Binding::variable);
+  const auto& own = objects_.at(kernel);
+  auto binding = std::ranges::find(
+      bindings, program(kernel).objects.at(std::ranges::find(own, &array) - own.begin()).symbol, &Binding::variable);
   for (Array*& twin : objects_.at(1 - kernel)) {
     if (array.argument || binding == bindings.end() || twin->argument || twin->space != Space::global ||
         twin->size != array.size || !twin->initial.at(1 - kernel) || differ(initial, twin->initial.at(1 - kernel)) ||
-        binary::unqualified_name(twin->label) != binary::unqualified_name(array.label))
+        twin->label != array.label)
       continue;
     twin = &array;
     array.argument = binding->argument;

@@ -17,8 +17,8 @@ struct Coverage {
   bool ends_alike = true;  // to the byte
 };
 
-Coverage coverage_of(const Inference& inference) {
-  Reach reach = reach_at(inference, inference.probe_size());
+Coverage coverage_of(const Inference& inference, int64_t multiple = 1) {
+  Reach reach = reach_at(inference, multiple * inference.probe_size());
   Coverage coverage{{reach.bytes_by_kernel[0], reach.bytes_by_kernel[1]}};
   const auto& [a, b] = coverage.reach;
   bool has_large_output = false;
@@ -37,9 +37,24 @@ Coverage coverage_of(const Inference& inference) {
   return coverage;
 }
 
+// At two sizes, since at one any formula may fit by chance.
+bool covers_alike(const Inference& inference) {
+  return std::ranges::all_of(std::array{1, 3}, [&](int64_t multiple) {
+    Coverage coverage = coverage_of(inference, multiple);
+    return coverage.same_work && coverage.ends_alike;
+  });
+}
+
 bool reconcile(Inference& inference, size_t kernel, size_t axis) {
   Strings& grid = inference.plan.kernels[kernel].grid;
   Strings guessed = grid;
+  for (auto [owner, each] : inference.unchecked_axes) {
+    if (owner != kernel) continue;
+    grid.resize(std::max(grid.size(), each + 1), "1");
+    grid[each] = "n";
+  }
+  if (covers_alike(inference)) return true;
+  grid = guessed;
   grid.resize(std::max(grid.size(), axis + 1), "1");
   std::string own = grid[axis];
   std::string threads =
@@ -51,7 +66,7 @@ bool reconcile(Inference& inference, size_t kernel, size_t axis) {
       candidates.insert(candidates.end(), {argument.name, sformat("{}*{}", argument.name, own)});
   for (const std::string& candidate : candidates) {
     grid[axis] = candidate;
-    if (Coverage coverage = coverage_of(inference); coverage.same_work && coverage.ends_alike) return true;
+    if (covers_alike(inference)) return true;
   }
   grid = guessed;
   return false;
@@ -64,7 +79,11 @@ void reconcile_grids(Inference& inference) {
   if (plan.kernels.size() != 2 || !inference.programs[0].program || !inference.programs[1].program) return;
   const auto& [a, b] = std::tie(plan.kernels[0], plan.kernels[1]);
   bool is_given = !a.grid_is_guess && !b.grid_is_guess;
-  if (is_given || (a.grid == b.grid && a.block == b.block)) return;
+  bool is_same = a.grid == b.grid && a.block == b.block;
+  auto is_blind = [&](size_t kernel) {
+    return std::ranges::count(inference.unchecked_axes, kernel, &std::pair<size_t, size_t>::first) > 0;
+  };
+  if (is_given || (is_same && is_blind(0) == is_blind(1))) return;
   Coverage coverage = coverage_of(inference);
   if (coverage.same_work && coverage.ends_alike) return;
   if (coverage.same_work && !coverage.same_outputs && plan.has_results_by_block) {
@@ -86,14 +105,19 @@ void reconcile_grids(Inference& inference) {
     PTXLAB_ASSERT(choice.subject == "grid");
     choice.value = join(plan.kernels[kernel].grid, ",");
     choice.reason = "it then covers what the other does";
+    // Many grids reach as far, and a kernel that asks for its grid's sides can tell them apart.
+    if (plan.kernels[kernel].grid.size() > 1 && plan.program(kernel).reads(semantics::slots::grid_size + 1))
+      plan.unlike_guesses =
+          sformat("{0} depends on the shape of its grid, which is a guess; give it with --grid '{0}=X,Y'",
+                  plan.kernels[kernel].name);
     return;
   }
   // A small gap is likelier a kernel's own than a grid's, unless a variation has just pulled the sides apart.
-  if (coverage.same_work && coverage.same_outputs && inference.presets.blocks.empty()) return;
+  if ((is_same || (coverage.same_work && coverage.same_outputs)) && inference.presets.blocks.empty()) return;
   plan.does_unlike_work = true;
   plan.unlike_guesses = sformat(
-      "the grids that were guessed for {0} and {1} cover different work; give them with --grid {0}=BLOCKS --grid "
-      "{1}=BLOCKS",
+      "the grids that were guessed for {0} and {1} cover different work; give them with --grid '{0}=BLOCKS' --grid "
+      "'{1}=BLOCKS'",
       a.name, b.name);
 }
 

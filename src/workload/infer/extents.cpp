@@ -164,13 +164,11 @@ void guess_counts(Inference& inference, const std::vector<Reach>& samples) {
 }
 
 // The buffer grows to fit both kernels, which would hide an overrun by one of them.
-void compare_reaches(Inference& inference, const Reach& reach) {
+void note_overruns(Inference& inference, const Reach& reach) {
   constexpr int64_t largest_slip = 1024;
-  inference.reaches.clear();
   inference.plan.possible_overruns.clear();
   for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
     const auto& bytes = reach.bytes_by_kernel[kernel];
-    inference.reaches.push_back(bytes.empty() ? 0 : std::ranges::max(bytes));
     for (size_t index = 0; index < bytes.size() && !reach.depends_on_data; ++index) {
       const Argument& argument = inference.plan.arguments[index];
       int64_t others = reach.bytes_by_kernel[kernel == 0 ? inference.interfaces.size() - 1 : 0][index];
@@ -259,12 +257,18 @@ void guess_extents(Inference& inference) {
   guess_shared(inference, samples);
   guess_counts(inference, samples);
 
-  compare_reaches(inference, samples[0]);
+  inference.reaches.clear();
+  for (const auto& bytes : samples[0].bytes_by_kernel)
+    inference.reaches.push_back(bytes.empty() ? 0 : std::ranges::max(bytes));
+  note_overruns(inference, samples[0]);
 
   if (plan.sizes.empty() && is_one_block_of_n(inference) && !mentions(plan.kernels[0].block[0], "n")) {
     plan.sizes = {evaluate_shape(plan.kernels[0].block, variables_at(plan, 1))[0]};
     inference.all_check_index = false;
   }
+  bool has_row_blocks = std::ranges::any_of(
+      plan.kernels, [](const KernelPlan& kernel) { return kernel.block_is_guess && mentions(kernel.block[0], "n"); });
+  if (plan.sizes.empty() && has_row_blocks) plan.sizes = {256, 512, 1024};
   bool sweeps = plan.sizes.empty() || !inference.options.sizes.empty();
   if (plan.sizes.empty() && !depends_on_size(inference)) plan.sizes = {256};
   bool has_size =
@@ -281,6 +285,7 @@ void guess_extents(Inference& inference) {
   for (int64_t n : odd_sizes) {
     if (n % inference.probe_size() == 0 && plan.sizes.empty()) continue;
     Reach reach = reach_at(inference, n);
+    if (plan.possible_overruns.empty() && n > 1000 && n % 2 == 1) note_overruns(inference, reach);
     if (!plan.sizes.empty() && n == plan.sizes[0]) plan.fails_assertion = reach.fails_assertion;
     for (size_t index = 0; index < plan.arguments.size(); ++index)
       if (!plan.arguments[index].count_is_given) plan.arguments[index].least_bytes[n] = reach.buffer_bytes[index];

@@ -19,6 +19,8 @@ class Tiling {
   // to 1, where a block fills its tile.
   double fitness() const;
   bool fails_assertion() const;
+  // Whether a block takes a row of a matrix with a thread for each element, however long the row is.
+  bool needs_thread_per_column() const;
 
  private:
   Tracer tracer() const { return inference_.tracer(plan_, kernel_, inference_.probe_size()); }
@@ -104,6 +106,7 @@ std::map<size_t, int64_t> Tiling::first_elements(const Shape& block) const {
 
 double Tiling::fitness() const {
   Footprint seen;
+  std::array<uint32_t, 2> warps{};  // that load, and that store
   bool is_whole = tracer().run_block({0, 0, 0}, full_block_budget, [&](int64_t thread, const Access& access) {
     if (access.is_shared) {
       int64_t size = inference_.programs[kernel_].shared_size(access.object);
@@ -112,6 +115,7 @@ double Tiling::fitness() const {
                        access.bytes, 1 << 18);
       return !seen.is_broken;
     }
+    warps.at(access.is_written ? 1 : 0) |= 1U << thread / 32;
     if (access.is_written && !access.is_read)
       seen.is_broken |= seen.writers[access.object].try_emplace(access.offset, thread).first->second != thread;
     auto size = static_cast<int64_t>(plan_.arguments[access.object].element.size);
@@ -121,6 +125,11 @@ double Tiling::fitness() const {
                        1 << 24);
     return !seen.is_broken;
   });
+  // With shuffles but no barrier, what a warp loads is lost unless that warp stores.
+  const semantics::Program* program = inference_.programs[kernel_].program;
+  bool are_warps_alone =
+      program && program->has(semantics::Step::Kind::exchange) && !program->has(semantics::Step::Kind::barrier);
+  seen.is_broken |= is_whole && are_warps_alone && warps[1] == 1 && warps[0] > 1;
   if (seen.is_broken || (is_whole && seen.reads_unset_shared())) return 0;
   int64_t area = std::max<int64_t>(tile_[0], 1) * std::max<int64_t>(tile_[1], 1) * std::max<int64_t>(tile_[2], 1);
   double best = seen.covered.empty() ? 1 : 0;
@@ -131,6 +140,24 @@ double Tiling::fitness() const {
     best = std::max(best, std::min(filled / static_cast<double>(area), static_cast<double>(area) / filled));
   }
   return std::max(best, 0.001);
+}
+
+bool Tiling::needs_thread_per_column() const {
+  std::map<size_t, int64_t> ends;
+  bool is_checked = false;
+  Tracer wide = inference_.tracer(plan_, kernel_, stepping_size());
+  wide.run_block({0, 0, 0}, quick_budget, [&](int64_t, const Access& access) {
+    if (!access.is_shared && access.is_written)
+      ends[access.object] = std::max(ends[access.object], access.offset + access.bytes);
+    return true;
+  });
+  for (const ArgumentNotes& notes : inference_.notes)
+    is_checked |= notes.is_size && notes.usage.has(loop_count) && !inference_.programs[kernel_].program->loops.empty();
+  return !is_checked && std::ranges::any_of(ends, [&](const auto& end) {
+    auto advance = advance_.find(end.first);
+    return advance != advance_.end() && advance->second == stepping_size() &&
+           std::cmp_equal(end.second, volume(wide.launch().block) * plan_.arguments[end.first].element.size);
+  });
 }
 
 bool Tiling::fails_assertion() const {
@@ -191,6 +218,9 @@ std::vector<Shape> block_candidates(const KernelInterface& interface) {
   if (interface.reads_thread[1])
     shapes = {{16, 16, 1}, {32, 8, 1}, {32, 32, 1}, {32, 16, 1}, {32, 4, 1}, {16, 8, 1},
               {8, 8, 1},   {64, 4, 1}, {64, 16, 1}, {16, 4, 1},  {4, 4, 1}};
+  // A row of a block that shuffles is nearly always a warp.
+  if (interface.reads_thread[1] && interface.body && interface.kernel->program->has(semantics::Step::Kind::exchange))
+    shapes = {{32, 8, 1}, {32, 4, 1}, {32, 32, 1}, {32, 16, 1}, {32, 2, 1}, {32, 1, 1}, {16, 16, 1}, {64, 4, 1}};
   if (interface.reads_thread[2]) shapes = {{8, 8, 4}, {8, 8, 8}, {16, 4, 4}, {32, 4, 2}, {4, 4, 4}};
   const auto& function = *interface.function;
   // Launch bounds nearly always state the block that the kernel was written for.
@@ -225,6 +255,9 @@ Guess guess_block(const Inference& inference, size_t kernel) {
     return {shape_text(interface.function->required_block), "the kernel requires it"};
   if (interface.reads_thread == std::array<bool, 3>{}) return {{"1"}, "the kernel reads no thread index"};
   if (!inference.presets.blocks.empty()) return {inference.presets.blocks[kernel]};
+  if (inference.is_matrix && interface.body && !interface.reads_thread[1] && !interface.reads_block[1] &&
+      interface.function->max_threads == 0 && Tiling(inference, kernel, {256, 1, 1}).needs_thread_per_column())
+    return {{"min(n,1024)"}, "a thread for each element of a row"};
   auto candidates = asserted_blocks(inference, kernel);
   Shape best = candidates[0];
   double best_fitness = 0;
@@ -318,7 +351,7 @@ Guess given_shape(const Inference& inference, const std::string& option, const s
     auto variables = variables_at(inference.plan, inference.plan.sizes.empty() ? 1 << 20 : inference.plan.sizes.back());
     for (const auto& length : shape)
       if (!(evaluate(length, variables) >= 1)) throw Error("'{}' is less than 1", length);
-    if (option == "--block" && !mentions(text, "n") && volume(evaluate_shape(shape, variables)) > 1024)
+    if (option == "--block" && volume(evaluate_shape(shape, variables_at(inference.plan, 1))) > 1024)
       throw Error("a block holds at most 1024 threads");
     return {shape};
   } catch (const Error& error) {

@@ -9,14 +9,10 @@ namespace ptxlab::infer {
 namespace {
 
 void apply_fill(Argument& argument, const std::string& text) {
-  static const std::map<std::string, FillKind> named = {{"random", FillKind::data},
-                                                        {"nonzero", FillKind::nonzero},
-                                                        {"poison", FillKind::poison},
-                                                        {"zeros", FillKind::zeros},
-                                                        {"permutation", FillKind::permutation},
-                                                        {"iota", FillKind::iota},
-                                                        {"offsets", FillKind::offsets},
-                                                        {"sorted", FillKind::sorted}};
+  static const std::map<std::string, FillKind> named = {
+      {"random", FillKind::data},     {"nonzero", FillKind::nonzero},         {"poison", FillKind::poison},
+      {"zeros", FillKind::zeros},     {"permutation", FillKind::permutation}, {"iota", FillKind::iota},
+      {"offsets", FillKind::offsets}, {"sorted", FillKind::sorted},           {"null", FillKind::null}};
   if (auto found = named.find(text); found != named.end()) {
     argument.fill = found->second;
   } else if (size_t dots = text.find(".."); dots != std::string::npos) {

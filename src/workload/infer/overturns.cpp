@@ -49,6 +49,7 @@ class Overturner {
     other_scalars();
     unequal_sides();
     other_contents();
+    absent_inputs();
     few_blocks();
     scalars_one_by_one();
     long_rows();
@@ -122,6 +123,7 @@ class Overturner {
                                 [](const ArgumentNotes& notes) { return notes.is_size && notes.is_given; }) &&
            std::ranges::all_of(plan_.kernels,
                                [&](const KernelPlan& kernel) {
+                                 if (mentions(kernel.block[0], "n")) return false;
                                  return kernel.grid_is_guess ||
                                         std::ranges::any_of(sides_, [&](const std::string& side) {
                                           return side != "n" && mentions(join(kernel.grid, ","), side);
@@ -166,6 +168,19 @@ class Overturner {
         settings.push_back(argument.name + "=2..5");
     }
     if (!settings.empty()) add(settings);
+  }
+
+  // What a kernel checks for: a pointer that is null, or an index of -1 that stands for none.
+  void absent_inputs() {
+    for (size_t index = 0; index < plan_.arguments.size(); ++index) {
+      const Argument& argument = plan_.arguments[index];
+      const ArgumentNotes& notes = inference_.notes[index];
+      if (argument.kind != Argument::Kind::buffer || notes.is_given) continue;
+      if (notes.usage.has(tested_for_null)) add({argument.name + "=null"});
+      if (argument.fill == FillKind::permutation && notes.usage.has(compared) && argument.element.fields.size() == 1 &&
+          is_signed(argument.element.fields[0].type))
+        add({argument.name + "=-1"});
+    }
   }
 
   // With a block for every element, a grid-stride loop would never go round twice.

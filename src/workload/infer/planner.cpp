@@ -148,6 +148,7 @@ std::string fill_text(const Argument& argument) {
     case FillKind::iota: return "iota";
     case FillKind::offsets: return "offsets";
     case FillKind::sorted: return "sorted";
+    case FillKind::null: return "null";
     case FillKind::range: return join(argument.values, "..");
     case FillKind::list: return argument.values.size() > 8 ? "listed" : join(argument.values, ",");
     case FillKind::file: break;
@@ -183,6 +184,7 @@ void describe_arguments(Inference& inference) {
     Argument& argument = plan.arguments[index];
     const ArgumentNotes& notes = inference.notes[index];
     argument.is_size = notes.is_size;
+    argument.counts_rounds = notes.usage.has(loop_count);
     argument.is_given = notes.fill_is_given;
     Choice choice{argument.name, argument.value, notes.reason, "--arg " + argument.name + "=", !notes.is_given};
     if (argument.kind == Argument::Kind::scalar) {
@@ -191,6 +193,7 @@ void describe_arguments(Inference& inference) {
       if (argument.fill == FillKind::initial && notes.reason.empty()) continue;
       choice.value = sformat("{}[{}]:{}", argument.element.name, argument.count, fill_text(argument));
       choice.is_guess = !notes.fill_is_given || (argument.kind == Argument::Kind::buffer && !argument.count_is_given);
+      if (argument.fill == FillKind::null) choice = {argument.name, "null", "", choice.option, false};
       if (notes.usage.has(indexed_by_data) && choice.reason.empty() && !argument.count_is_given)
         choice.reason = "data decides where it is accessed";
       if (argument.count.starts_with("n+") && !contains(argument.count.substr(1), "n") && !argument.count_is_given)

@@ -74,6 +74,7 @@ enum Role : uint32_t {
   shift_count = 1 << 11,
   bisected = 1 << 12,  // a pointer's: a loop reads it at an index that it halves
   compared = 1 << 13,
+  tested_for_null = 1 << 15,
   spans = 1 << 14,  // two values loaded through it are compared or subtracted, as the start and the end of a row are
 };
 

@@ -190,6 +190,7 @@ Tracer::Exact Tracer::exact_result(const Step& step, const std::vector<Exact>& e
   const auto& [a, b, c] = std::tie(exact[step.operands[0]], exact[step.operands[1]], exact[step.operands[2]]);
   if (primitive.op == Op::select) return a.overflow.step ? a : values_[step.operands[0]].bits != 0 ? b : c;
   Exact result{sign_extend(bits, primitive.bits), a.overflow.step ? a.overflow : b.overflow};
+  if (primitive.op == Op::shift_right || primitive.op == Op::shift_right_signed) result.overflow = {};
   bool is_signed = primitive.op == Op::sign_extend || primitive.op == Op::less_signed;
   bool widens = (is_signed || primitive.op == Op::zero_extend) && primitive.bits == 64;
   if (primitive.operand_bits == 32 && (widens || primitive.op == Op::less || primitive.op == Op::less_signed)) {
@@ -212,7 +213,8 @@ Tracer::Exact Tracer::exact_result(const Step& step, const std::vector<Exact>& e
   return result;
 }
 
-std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_t thread) {
+std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_t thread,
+                                                      const std::map<size_t, int64_t>& contents) {
   const semantics::Program& program = *program_.program;
   start(block, thread);
   std::vector<Exact> exact(values_.size());
@@ -242,8 +244,11 @@ std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_
                     : step.effects().ends_basic_block || step.kind == Step::Kind::call || step.kind == Step::Kind::trap;
     if (ends) break;
     if (is_branch && (a.bits != 0 || step.operands[0] == slots::none)) next = step.target;
-    if (step.result != slots::none) values_[step.result] = {};
-    if (step.result != slots::none) exact[step.result] = {};
+    if (step.result == slots::none) continue;
+    auto content =
+        step.kind == Step::Kind::load && a.is_known ? contents.find(semantics::index_at(a.bits, 0)) : contents.end();
+    exact[step.result] = {content == contents.end() ? 0 : content->second};
+    values_[step.result] = {static_cast<uint64_t>(exact[step.result].value), content != contents.end()};
   }
   return std::nullopt;
 }

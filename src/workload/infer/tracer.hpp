@@ -57,8 +57,8 @@ class Tracer {
     const semantics::Step* step = nullptr;
     int64_t exact = 0;
   };
-  // Runs the thread for as long as data does not decide its way.
-  std::optional<Overflow> find_overflow(const Shape& block, int64_t thread);
+  // Runs the thread for as long as data does not decide its way. Every element of these buffers holds the given value.
+  std::optional<Overflow> find_overflow(const Shape& block, int64_t thread, const std::map<size_t, int64_t>& contents);
 
  private:
   struct Value {

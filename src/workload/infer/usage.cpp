@@ -130,6 +130,7 @@ class UsageFinder {
     if (!instruction.writes_first_operand()) return;
     Origin value = is_scratch && instruction.opcode == "ld" ? origins_[scratch] : Origin{.data = address.pointers};
     value.is_loaded = true;
+    value.varies |= address.varies;
     instruction.operands[0].each_name([&](const std::string& name) { merge(name, value); });
   }
 
@@ -220,6 +221,9 @@ class UsageFinder {
     if (one_of(instruction.opcode, {"div", "rem"}) && is_integer_operation(instruction))
       add_roles(right.scalars | right.data, divisor);
     if (instruction.opcode == "setp") add_roles(left.data | right.data, compared);
+    if (instruction.opcode == "setp" && operands[2].kind == ptx::Operand::Kind::integer && operands[2].value == 0 &&
+        left.scalars.none() && !left.varies)
+      add_roles(left.pointers, tested_for_null);
     if (one_of(instruction.opcode, {"setp", "sub"}) && is_integer_operation(instruction))
       add_roles(left.data & right.data, spans);
     if (one_of(instruction.opcode, {"shl", "shr"})) add_roles(right.scalars, shift_count);
