@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Puts faulty kernels and their correct twins through compute-sanitizer's tools and through the interpreter. Needs a GPU."""
+"""Puts faulty kernels and their correct twins through compute-sanitizer and through the interpreter. Needs a GPU."""
 
 import json
 import os
@@ -35,7 +35,7 @@ def instance(case: Case) -> str:
 
 
 def program_text(cases: list[Case]) -> str:
-    """It runs the cases between two numbers, and ends with a line that says which of them spoiled the context, if any."""
+    """It runs the cases between two numbers, and says at the end which of them spoiled the context, if any."""
     calls = "".join(
         f'  if ({n} >= first && {n} < end && launch({instance(case)})) return printf("stopped at {n}\\n");\n'
         for n, case in enumerate(cases)

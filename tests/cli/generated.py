@@ -130,7 +130,8 @@ def generate(number):
             f"struct T{number} {{ {declared} }};\n__device__ unsigned state{number} = 7;\n"
             f'extern "C" __global__ void k{number}(const T{number}* in, T{number}* out, int n, int rounds) {{\n'
             "  __shared__ unsigned s[64];\n  int t = threadIdx.x, i = blockIdx.x * 64 + t;\n"
-            f"  unsigned long long x = 0;\n  unsigned y = t;\n  if ({heads[side]}) x = {reads[-1]}, y += {' ^ '.join(reads[:-1])};\n  "
+            f"  unsigned long long x = 0;\n  unsigned y = t;\n"
+            f"  if ({heads[side]}) x = {reads[-1]}, y += {' ^ '.join(reads[:-1])};\n  "
             + "\n  ".join(forms[: len(steps)]).replace("STATE", f"state{number}")
             + "\n  if (i >= n) return;\n  "
             + "\n  ".join(forms[len(steps) :])

@@ -37,7 +37,7 @@ def test_variables_headers_and_a_probe_that_folds(ptxlab):
     )
 
 
-def test_results_of_unlike_types_are_compared_by_value(ptxlab):
+def test_an_integer_and_a_float_are_compared_by_value(ptxlab):
     report = ptxlab.json("expr", "x", "(float)x", "--only", "results", *ON_THE_CPU)
     assert report["comparisons"][0]["results"]["verdict"] == "differ" and "x is i32" in report["notes"][0]
 

@@ -23,7 +23,8 @@ def kernels(first, second, parameters="const int* in, int* out, int n", prelude=
 def softmax(last, top="-INFINITY"):
     return (
         f"if (i >= n) return; float top = {top}, sum = 0; for (int k = 0; k < 4; ++k) top = fmaxf(top, in[4 * i + k]);"
-        f"for (int k = 0; k < 4; ++k) sum += __expf(in[4 * i + k] - top); float e = __expf(in[4 * i] - top); out[i] = {last};"
+        f"for (int k = 0; k < 4; ++k) sum += __expf(in[4 * i + k] - top);"
+        f"float e = __expf(in[4 * i] - top); out[i] = {last};"
     )
 
 
@@ -35,8 +36,13 @@ def block_sum(load):
     )
 
 
-EACH_COLUMN = "size_t row = (size_t)blockIdx.x * width; for (int c = t; c < {}; c += blockDim.x) out[row + c] = in[row + c];".format
-SEARCH = "if (i >= n) return; int low = 0, high = n; while (low < high) {{ int mid = (low + high) / 2; if ({}) low = mid + 1; else high = mid; }} out[i] = low;".format
+EACH_COLUMN = (
+    "size_t row = (size_t)blockIdx.x * width;for (int c = t; c < {}; c += blockDim.x) out[row + c] = in[row + c];"
+).format
+SEARCH = (
+    "if (i >= n) return; int low = 0, high = n;"
+    "while (low < high) {{ int mid = (low + high) / 2; if ({}) low = mid + 1; else high = mid; }} out[i] = low;"
+).format
 SCAN = "if (i >= n) return; int at = 0; while (at < n && in[at] < keys[i]) ++at; out[i] = at;"
 # The verdicts that are right, words that the reason must have, the kernels, and any options.
 PAIRS = {
@@ -277,7 +283,8 @@ PAIRS = {
         kernels(
             *(
                 "__shared__ int s[256]; s[t] = in[i]; __syncthreads(); int v;"
-                f'asm volatile("ld.shared.s32 %0, [%1];" : "=r"(v) : "r"((unsigned){cast}(s + (t ^ 1))) : "memory"); out[i] = v;'
+                f'asm volatile("ld.shared.s32 %0, [%1];" : "=r"(v) : "r"((unsigned){cast}(s + (t ^ 1))) : "memory");'
+                "out[i] = v;"
                 for cast in ("__cvta_generic_to_shared", "(size_t)")
             )
         ),
