@@ -1,7 +1,7 @@
 // Holds ptxlab's readers against whole libraries: every PTX module must parse, and what we read from an instruction's
-// bits must agree with nvdisasm.
+// bits must agree with nvdisasm, and so must the peak of live registers where we work it out.
 //
-//   library_checks ptx|bits [--every N] FILE...
+//   library_checks ptx|bits|live [--every N] FILE...
 #include <atomic>
 #include <iostream>
 
@@ -12,6 +12,7 @@
 #include "code/binary/fatbin.hpp"
 #include "code/load/kernel.hpp"
 #include "code/ptx/module.hpp"
+#include "code/sass/liveness.hpp"
 
 namespace {
 
@@ -52,7 +53,13 @@ bool bits_agree(const sass::Instruction& instruction) {
          (word.may_read_bank(constant->bank) && ((word.constant_offset() - constant->offset) & 0xffff) == 0);
 }
 
-void check_bits(const std::string& path, size_t step) {
+// A sample of each cubin's functions, decoded.
+struct Sample {
+  std::vector<std::shared_ptr<load::Module>> modules;
+  std::vector<load::SectionRef> sections;
+};
+
+Sample sample_of(const std::string& path, size_t step) {
   constexpr size_t most_bytes_a_cubin = 60'000;
   std::vector<std::shared_ptr<load::Module>> modules;
   std::vector<load::SectionRef> sections;
@@ -66,6 +73,44 @@ void check_bits(const std::string& path, size_t step) {
       }
   }
   load::decode(toolchain::Toolchain(Cache()), sections);
+  return {modules, sections};
+}
+
+void check_live(const std::string& path, size_t step) {
+  auto [modules, sections] = sample_of(path, step);
+  std::vector<toolchain::FunctionRef> functions;
+  std::map<const binary::Function*, sass::Liveness> ours;
+  for (auto [module, section] : sections) {
+    const binary::Function& function = module->cubin.functions().at(section);
+    auto own =
+        function.is_kernel && module->listing(section) ? sass::liveness_of(*module->listing(section)) : std::nullopt;
+    if (!own) continue;
+    ours[&function] = std::move(*own);
+    functions.emplace_back(&module->cubin, &function);
+  }
+  auto theirs = live_registers(toolchain::Toolchain(Cache(Cache::default_folder())), functions);
+  auto peak = [](const sass::Liveness& all) {
+    return all.empty() ? 0 : std::ranges::max(all, {}, &sass::LiveRegisters::count).count;
+  };
+  size_t wrong = 0;
+  for (auto [module, section] : sections) {
+    const binary::Function* function = &module->cubin.functions().at(section);
+    if (!ours.contains(function) || peak(ours[function]) == peak(theirs[function])) continue;
+    ++wrong;
+    auto [own, other] = std::ranges::mismatch(ours[function], theirs[function], {}, &sass::LiveRegisters::marks,
+                                              &sass::LiveRegisters::marks);
+    if (other == theirs[function].end()) continue;
+    std::cerr << sformat("{} {}: {} for {}, first at {}\n|{}\n|{}\n", module->cubin.arch().name(), function->name,
+                         peak(ours[function]), peak(theirs[function]),
+                         module->listing(section)->at(own - ours[function].begin()).text(), own->marks, other->marks);
+  }
+  if (wrong > 0) throw Error("{}: {} of {} peaks are not nvdisasm's", path, wrong, ours.size());
+  std::cout << sformat("{}: the peaks of {} kernels, of {}, agree with nvdisasm\n", file_name(path), ours.size(),
+                       sections.size());
+}
+
+void check_bits(const std::string& path, size_t step) {
+  auto [modules, sections] = sample_of(path, step);
   size_t count = 0;
   for (auto [module, section] : sections) {
     if (!module->listing(section)) throw Error("{}: {}", path, module->decoded[section].problem);
@@ -86,7 +131,7 @@ int main(int count, char** words) {
     bool is_sampled = arguments.size() > 2 && arguments[1] == "--every";
     auto step = static_cast<size_t>(std::max<int64_t>(is_sampled ? parse_integer(arguments[2]).value_or(1) : 1, 1));
     for (size_t index = is_sampled ? 3 : 1; index < arguments.size(); ++index)
-      (arguments[0] == "ptx" ? check_ptx : check_bits)(arguments[index], step);
+      (arguments[0] == "ptx" ? check_ptx : arguments[0] == "live" ? check_live : check_bits)(arguments[index], step);
     return 0;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

@@ -7,12 +7,20 @@ target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE ptxlab_core ptxlab_program_libraries GTest::gtest_main)
 add_test(NAME unit_tests COMMAND unit_tests)
 
-add_library(stand_in_driver SHARED driver/libcuda.cpp)
-target_link_libraries(stand_in_driver PRIVATE ptxlab_headers)
+# The stand-in is compiled once. A version differs in its number, and in the functions that it has.
+add_library(stand_in_driver OBJECT driver/libcuda.cpp)
+target_link_libraries(stand_in_driver PUBLIC ptxlab_headers)
 target_compile_options(stand_in_driver PRIVATE -O1)
-set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/stand-in)
-add_dependencies(unit_tests ptxlab stand_in_driver)
+set_target_properties(stand_in_driver PROPERTIES CXX_VISIBILITY_PRESET default)
+foreach(version 11080 12000 13000)
+  add_library(stand_in_${version} SHARED driver/version.cpp)
+  target_link_libraries(stand_in_${version} PRIVATE stand_in_driver)
+  target_compile_definitions(stand_in_${version} PRIVATE STAND_IN_VERSION=${version})
+  string(REPLACE -13000 "" folder stand-in-${version})
+  set_target_properties(stand_in_${version} PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${folder})
+  add_dependencies(unit_tests ptxlab stand_in_${version})
+endforeach()
 
 # The program with libraries beside it, as a wheel has it.
 add_executable(ptxlab_with_libraries $<TARGET_OBJECTS:ptxlab>)

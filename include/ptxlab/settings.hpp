@@ -118,6 +118,7 @@ struct RunSettings {
   Strings saves;  // --save
   bool runs_checks = true;
   bool lists_all_values = false;
+  bool timeout_follows_size = true;  // the interpreter gets that time for each 32 MB of buffers; --timeout ends this
 };
 
 struct ExplainSettings {

@@ -127,16 +127,21 @@ bool fit_buffers(Device& interpreter, const WorkloadSource& source, InputSpace& 
   return has_grown;
 }
 
-std::string memory_shortfall(const InputSpace& space, int64_t n, uint64_t available_bytes) {
-  if (total_bytes(space, n) <= available_bytes) return {};
+std::string how_to_shrink(const InputSpace& space, int64_t n) {
   auto variables = variables_at(space, n);
   const Argument& largest = *std::ranges::max_element(
       space.arguments, {}, [&](const Argument& argument) { return bytes_of(argument, variables); });
+  return sformat("set the size of {0}, now {1}, with --arg {0}='{2}[COUNT]'", largest.name, largest.count,
+                 largest.element.name);
+}
+
+std::string memory_shortfall(const InputSpace& space, int64_t n, uint64_t available_bytes) {
+  if (total_bytes(space, n) <= available_bytes) return {};
   return sformat(
-      "at n = {}, {} would take {:.1f} GB for {} elements; use a smaller --size, or set its size with --arg "
-      "{}='{}[COUNT]'",
-      short_count(n), largest.name, static_cast<double>(bytes_of(largest, variables)) / 1e9, largest.count,
-      largest.name, largest.element.name);
+      "at n = {}, the buffers would take {:.1f} GB, past the {:.1f} GB that a comparison may use here; use a smaller "
+      "--size, or {}",
+      short_count(n), static_cast<double>(total_bytes(space, n)) / 1e9, static_cast<double>(available_bytes) / 1e9,
+      how_to_shrink(space, n));
 }
 
 }  // namespace ptxlab

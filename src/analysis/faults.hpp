@@ -26,4 +26,7 @@ bool fit_buffers(Device& interpreter, const WorkloadSource& source, InputSpace& 
 // Why the buffers at size n cannot be had, naming the largest; empty if they can.
 std::string memory_shortfall(const InputSpace& space, int64_t n, uint64_t available_bytes);
 
+// The option that makes the largest buffer smaller.
+std::string how_to_shrink(const InputSpace& space, int64_t n);
+
 }  // namespace ptxlab

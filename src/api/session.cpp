@@ -34,6 +34,10 @@ struct Session::State {
       context.check_stop();
       context.drop_lost_devices();
       Result::Data data{command(context)};
+      if (std::string failure = context.tools().cache().failure(); !failure.empty())
+        data.report.notes.push_back(
+            sformat("nothing could be cached, so the next run is no quicker: {}. PTXLAB_CACHE_DIR names another folder",
+                    failure));
       // A tool that died of the same Ctrl-C must not pass for a result.
       context.check_stop();
       return data;

@@ -45,7 +45,14 @@ void complete(Settings& settings, Invocation& invocation, const Config& config) 
   if constexpr (requires { settings.expressions; }) settings.expressions = invocation.files;
   if constexpr (requires { settings.build; }) settings.build.flags = config.flags;
   if constexpr (requires { settings.budgets; }) settings.budgets = config.budgets;
-  if constexpr (std::is_same_v<Settings, RunSettings>) settings.lists_all_values = invocation.view.is_full;
+  if constexpr (requires { settings.comparison; }) invocation.saves = {settings.comparison.reproducer_path};
+  if constexpr (requires { settings.baseline_to_save; }) invocation.saves = {settings.baseline_to_save};
+  if constexpr (requires { settings.profile_to_save; }) invocation.saves = {settings.profile_to_save};
+  if constexpr (std::is_same_v<Settings, RunSettings>) {
+    settings.lists_all_values = invocation.view.is_full;
+    settings.timeout_follows_size = !invocation.has_timeout;
+    for (const std::string& save : settings.saves) invocation.saves.push_back(save.substr(save.find('=') + 1));
+  }
   if constexpr (std::is_same_v<Settings, DiffSettings>)
     invocation.view.shows_whole_diffs = !settings.build.kernels.empty();
   if constexpr (requires { settings.comparison; })
@@ -328,8 +335,10 @@ class Parser {
     list("--block", "[KERNEL=]X,Y,Z", "threads a block", launch.block);
     list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", launch.shared);
     list("--arg", "NAME=VALUE", "n=1024, in='f32[4*n]', in='i32[]:1,2,3', in=0..9 or in=@data.npy", launch.arguments);
-    option("--timeout", "SECONDS", "for one launch (10)",
-           [&limits](const std::string& value) { limits.seconds = number_from(value, 0.01, 1e6); });
+    option("--timeout", "SECONDS", "for one launch (10)", [this, &limits](const std::string& value) {
+      limits.seconds = number_from(value, 0.01, 1e6);
+      invocation_.has_timeout = true;
+    });
 
     option("--max-steps", "N", "for one block on the CPU (2^28)",
            [&limits](const std::string& value) { limits.steps = count_from(value); });

@@ -52,7 +52,9 @@ struct Invocation {
   SessionOptions session;
   std::function<Result(Session&)> work;         // with its settings; empty for a command that needs no session
   std::map<OutputFormat, std::string> outputs;  // paths; "-" is standard output
+  Strings saves;                                // the files that the command itself writes
   std::vector<FailOn> fail_on;
+  bool has_timeout = false;
   std::string colour = "auto";
   RenderOptions view;
   WorkerOptions worker;

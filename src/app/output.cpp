@@ -32,6 +32,11 @@ void check_outputs(const Invocation& invocation) {
   Strings taken;
   for (const auto& file : invocation.files) taken.push_back(real_path(file));
 
+  Strings written = invocation.saves;
+  for (const auto& [format, path] : invocation.outputs)
+    if (path != "-") written.push_back(path);
+  require_separate_files(written);
+
   for (const auto& [format, path] : invocation.outputs) {
     if (path == "-") continue;
     if (path.empty() || is_folder(path) || !is_folder(folder_of(absolute_path(path))))

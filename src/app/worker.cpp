@@ -73,6 +73,10 @@ class Relay {
 
   Reply answer(const Request& request) {
     if (request.handshake) return open(*request.handshake);
+    for (const auto& module : request.modules_to_load)
+      if (std::string refusal = device_->refusal(module); !refusal.empty())
+        return {.fault = Fault{Fault::Kind::other, refusal}};
+    if (!request.run && !request.time) return {};
     device_->limits = request.limits;
     if (request.run) {
       auto outcome = device_->run(request.workload, request.side, *request.run);

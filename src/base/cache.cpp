@@ -96,6 +96,7 @@ struct Cache::Memory {
   std::mutex mutex;
   std::map<Digest, Strings> entries;
   size_t bytes = 0;
+  std::string failure;
   uint64_t room = 0;  // that may be added to the folder before it is listed again
 };
 
@@ -151,9 +152,15 @@ void Cache::store(const Digest& key, const Strings& parts) const {
     write_file(folder_ + "/" + key.hex(), entry + body);
     std::scoped_lock lock(memory_->mutex);
     keep_within_limit(folder_, entry.size() + body.size(), memory_->room);
-  } catch (const Error&) {
-    return;
+  } catch (const Error& error) {
+    std::scoped_lock lock(memory_->mutex);
+    memory_->failure = error.what();
   }
+}
+
+std::string Cache::failure() const {
+  std::scoped_lock lock(memory_->mutex);
+  return memory_->failure;
 }
 
 std::string Cache::source_file(const std::string& name, const std::string& text) const {

@@ -19,6 +19,8 @@ class Cache {
   const std::string& folder() const { return folder_; }
   std::optional<Strings> find(const Digest& key) const;
   void store(const Digest& key, const Strings& parts) const;
+  // Why an entry could not be written, if one could not.
+  std::string failure() const;
   // The path of a file with this name and text that is the same in every run, so that what is built from it can be
   // found again. Empty if the cache cannot hold it.
   std::string source_file(const std::string& name, const std::string& text) const;

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <random>
 
+#include <set>
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -113,6 +114,19 @@ void write_file(const std::string& path, std::string_view content) {
   std::string cause = last_system_error();
   if (!in_place && !is_written) ::unlink(partial.c_str());
   if (!is_written) throw Error("cannot write {}: {}", path, cause);
+}
+
+void require_separate_files(const std::vector<std::string>& paths) {
+  std::set<std::string> seen;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    // A device or a pipe takes one text after another.
+    if (path.empty() || fs::is_other(path, error)) continue;
+    fs::path target =
+        fs::is_symlink(path, error) ? fs::path(path).parent_path() / fs::read_symlink(path, error) : fs::path(path);
+    if (!seen.insert(real_path(target.string())).second)
+      throw Error("two outputs would go to {}; give each a file of its own", path);
+  }
 }
 
 bool is_partial_file(std::string_view name) { return name.starts_with(".ptxlab-") && name.ends_with(".part"); }

@@ -58,6 +58,8 @@ std::string read_file(const std::string& path, size_t most_bytes = SIZE_MAX);
 void require_at_most(size_t most_bytes, size_t bytes, const std::string& name);
 // The file appears whole or not at all.
 void write_file(const std::string& path, std::string_view content);
+// Throws if writing one of these would replace another.
+void require_separate_files(const std::vector<std::string>& paths);
 // Whether write_file() gives this name to a file that it has not finished.
 bool is_partial_file(std::string_view name);
 void make_folder(const std::string& path);

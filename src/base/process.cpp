@@ -44,9 +44,10 @@ pid_t spawn(Strings command, const std::string& folder, Strings environment, std
   for (char** entry = environ; *entry != nullptr; ++entry) {
     std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
     if (std::none_of(environment.begin(), environment.begin() + static_cast<ptrdiff_t>(changed),
-                     [&](const std::string& own) { return own.starts_with(name); }))
+                     [&](const std::string& own) { return (own + "=").starts_with(name); }))
       environment.emplace_back(*entry);
   }
+  std::erase_if(environment, [](const std::string& entry) { return !contains(entry, "="); });
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (int stream = 0; stream < 3; ++stream) posix_spawn_file_actions_adddup2(&actions, streams.at(stream), stream);
@@ -136,6 +137,11 @@ Transfer ChildProcess::read(std::string& bytes, double patience) const {
                   [&](size_t done) { return ::read(output(), bytes.data() + done, bytes.size() - done); });
 }
 
+bool ChildProcess::is_readable() const {
+  pollfd stream{output(), POLLIN, 0};
+  return ::poll(&stream, 1, 0) > 0;
+}
+
 std::string ChildProcess::errors() const {
   ::lseek(errors_.get(), 0, SEEK_SET);
   return read_all(errors_.get(), "a program's messages");
@@ -193,6 +199,13 @@ ProcessResult run_process(const Strings& command, const std::stop_token& stop, c
   result.status = WEXITSTATUS(status);
   result.errors = child.errors();
   return result;
+}
+
+Strings whole_environment() {
+  Strings entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  std::ranges::sort(entries);
+  return entries;
 }
 
 std::string find_on_path(const std::string& name) {

@@ -16,7 +16,7 @@ class ChildProcess {
  public:
   enum class Transfer { done, closed, timed_out };
 
-  // `environment` holds NAME=VALUE for what differs from ours. No shell is involved.
+  // `environment` holds NAME=VALUE for what differs from ours, and NAME for what is unset. No shell is involved.
   ChildProcess(const Strings& command, std::stop_token stop, const std::string& folder = {},
                const Strings& environment = {});
   ChildProcess(const ChildProcess&) = delete;
@@ -27,6 +27,8 @@ class ChildProcess {
   Transfer write(std::string_view bytes, double patience) const;
   Transfer read(std::string& bytes, double patience) const;
   int output() const { return from_child_.get(); }
+  // Whether read() would return at once.
+  bool is_readable() const;
   void close_input() { to_child_ = Descriptor(); }
   // All that it has written to standard error.
   std::string errors() const;
@@ -64,5 +66,8 @@ std::optional<std::string> race_processes(const std::vector<Strings>& commands, 
 
 // The full path of a program on PATH, or empty.
 std::string find_on_path(const std::string& name);
+
+// NAME=VALUE for every variable, in order.
+Strings whole_environment();
 
 }  // namespace ptxlab

@@ -186,6 +186,8 @@ class Device {
   DeviceKind kind() const { return is_interpreter() ? DeviceKind::cpu : DeviceKind::gpu; }
 
   virtual OrFault<RunResult> run(const Workload& workload, size_t side, const RunOptions& options) = 0;
+  // Why its driver refuses the module; empty if it takes it.
+  virtual std::string refusal(const ModuleRef& /*module*/) { return {}; }
   // Side 1 against side 0.
   virtual OrFault<TimingResult> time(const Workload& workload, const TimingRequest& request) = 0;
 

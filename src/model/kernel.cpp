@@ -54,6 +54,8 @@ std::shared_ptr<const semantics::Program> lower_keeping(const std::shared_ptr<co
 KernelRef device_kernel(const load::Kernel& kernel) {
   auto made = std::make_shared<DeviceKernel>(DeviceKernel{kernel.name.symbol, kernel.module->code()});
   for (const auto& parameter : kernel.function->parameters) made->parameter_offsets.push_back(parameter.offset);
+  made->cluster = kernel.function->cluster;
+  made->grid_counts_clusters = kernel.function->grid_counts_clusters;
   if (!kernel.ptx()) return made;
   made->machine = machine_lines(kernel);
   made->program = lower_keeping({kernel.module, &*kernel.module->ptx}, *made);

@@ -15,6 +15,8 @@ struct DeviceKernel {
   ModuleRef module;
   std::vector<uint32_t> parameter_offsets;
   semantics::MachineLines machine;
+  std::array<int64_t, 3> cluster{1, 1, 1};
+  bool grid_counts_clusters = false;  // for the driver; a Launch always counts blocks
   // Null without PTX. It is not sent to another process, which lowers the PTX again.
   std::shared_ptr<const semantics::Program> program;
 };

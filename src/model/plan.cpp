@@ -26,7 +26,7 @@ Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs) {
                 shape.block_fits_poorly};
   for (size_t axis = 0; axis < 3; ++axis)
     launch.grid.at(axis) =
-        static_cast<int64_t>(round_up(launch.grid.at(axis), std::max<int64_t>(shape.cluster.at(axis), 1)));
+        static_cast<int64_t>(round_up(launch.grid.at(axis), shape.kernel ? shape.kernel->cluster.at(axis) : 1));
   for (const Binding& binding : shape.bindings) {
     const Argument& argument = plan.arguments[binding.argument];
     const std::string& content = inputs.contents[binding.argument];

@@ -42,7 +42,7 @@ def server(folder, name, *arguments, environment=None):
 
 
 class Sshd:
-    """The hosts `one` and `two` lead to it, and `down` to a port on which nothing listens."""
+    """The hosts `one` and `two` lead to it, `locked` too with the passphrase sesame, and `down` to a dead port."""
 
     def __init__(self, folder, process):
         self.process = process
@@ -55,6 +55,10 @@ def sshd(folder):
     port = free_port()
     for key in ("host", "user"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+    shutil.copy(folder / "user", folder / "locked")
+    subprocess.run(
+        ["ssh-keygen", "-q", "-p", "-a", "1", "-N", "sesame", "-f", folder / "locked"], check=True, capture_output=True
+    )
     # The forced command only adds what a chatty login script would.
     (folder / "server").write_text(f"""
         ListenAddress 127.0.0.1:{port}
@@ -70,10 +74,14 @@ def sshd(folder):
     (folder / "client").write_text(f"""
         Host down
         Port {free_port()}
+        Host locked
+        IdentityFile {folder}/locked
+        BatchMode no
+        Host * !locked
+        IdentityFile {folder}/user
         Host *
         HostName 127.0.0.1
         Port {port}
-        IdentityFile {folder}/user
         IdentitiesOnly yes
         UserKnownHostsFile {folder}/known
         BatchMode yes

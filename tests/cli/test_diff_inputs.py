@@ -198,7 +198,8 @@ def test_the_toolkits_own_library():
     library = Path(tool("nvcc")).resolve().parents[1] / "lib64/libcublas.so"
     if not library.exists():
         pytest.skip("this toolkit has no cuBLAS")
-    for check, result in (("ptx", "parse"), ("bits", "agree with nvdisasm")):
+    for check, result in (("ptx", "parse"), ("bits", "agree with nvdisasm"), ("live", "agree with nvdisasm")):
         assert result in subprocess.check_output(
-            [ROOT / "build/bin/library_checks", check, "--every", "50", library], text=True
+            [ROOT / "build/bin/library_checks", check, "--every", "200" if check == "live" else "50", library],
+            text=True,
         )

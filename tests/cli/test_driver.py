@@ -1,7 +1,7 @@
 """The worker, guarded memory and timing: against the stand-in driver, and against the real one where there is a GPU."""
 
 import pytest
-from harness import BINARY, ROOT
+from harness import BINARY, ROOT, toolkit_major
 
 KERNELS = ROOT / "tests/driver/kernels.cu"
 TESTS = ("--only", "results", "--proof-time", 0)
@@ -13,9 +13,9 @@ def driver(request, ptxlab):
         ptxlab.environment["LD_LIBRARY_PATH"] = str(BINARY.parent / "stand-in")
 
 
-def compare(ptxlab, pairs, *options, source=KERNELS):
+def compare(ptxlab, pairs, *options, source=KERNELS, size=256):
     chosen = [word for pair in pairs.split() for word in ("--pair", pair)]
-    return ptxlab.json("compare", source, "--device", 0, "--size", 256, *chosen, *options)["comparisons"]
+    return ptxlab.json("compare", source, "--device", 0, "--size", size, *chosen, *options)["comparisons"]
 
 
 @pytest.mark.parametrize("place", [(), ("--on", "local")], ids=["here", "behind a relay"])
@@ -59,3 +59,41 @@ def test_each_launch_is_timed_on_the_same_data(ptxlab, method):
     assert variable["points"][0]["launches_per_sample"] == 1
     assert (method == "cold") != any("fuel had to be restored" in text for text in variable.get("warnings", []))
     assert method != "loop" or buffer["points"][0]["launches_per_sample"] > 1
+
+
+def test_one_kernel_is_timed_at_two_sizes_of_shared_memory(ptxlab):
+    sizes = (
+        "--variant",
+        "large=-DLARGE",
+        "--variant",
+        "small=-DSMALL",
+        "--shared",
+        "large=65536",
+        "--shared",
+        "small=64",
+    )
+    (comparison,) = compare(ptxlab, "", "-k", "halve", "--only", "speed", "--time-identical", *sizes)
+    assert comparison["speed"]["source"] == "measured" and comparison["speed"]["points"]
+
+
+@pytest.mark.skipif(toolkit_major() < 13, reason="__block_size__ came with CUDA 13")
+def test_clusters_are_launched_as_the_kernel_asks(ptxlab):
+    for comparison in compare(
+        ptxlab, "halve:halve_in_clusters halve:halve_in_large_clusters", "--proof-time", 0, size=4096
+    ):
+        results = comparison["results"]
+        assert results["verdict"] in ("tested", "identical") and comparison["speed"]["source"] == "measured", comparison
+    for device in (0, "cpu"):
+        options = (
+            "-k",
+            "halve_in_clusters",
+            "--grid",
+            1,
+            "--arg",
+            "in=i32[256]:8",
+            "--arg",
+            "out=i32[256]",
+            "--device",
+            device,
+        )
+        assert ptxlab.json("run", KERNELS, *options)["run"]["buffers"][1]["values"] == ["4"] * 256

@@ -156,3 +156,22 @@ def test_occupancy_is_the_drivers(ptxlab):
                 query = (ctypes.byref(blocks), function, point["block"], ctypes.c_size_t(shared))
                 assert driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(*query) == 0
                 assert blocks.value * point["block"] // 32 == point["warps"], (found["name"], shared, point)
+
+
+def test_accumulators_are_put_down_to_their_array(ptxlab):
+    source = """__global__ void product(const float* a, const float* b, float* c, int depth) {
+      float sums[8][8] = {}, left[8], right[8];
+      int row = threadIdx.x / 16;
+      for (int k = 0; k < depth; ++k) {
+        for (int i = 0; i < 8; ++i) left[i] = a[(row * 8 + i) * depth + k];
+        for (int j = 0; j < 8; ++j) right[j] = b[k * 128 + threadIdx.x % 16 * 8 + j];
+        for (int i = 0; i < 8; ++i)
+          for (int j = 0; j < 8; ++j)
+            sums[i][
+                 j] += left[i] * right[j];
+      }
+      for (int i = 0; i < 64; ++i) c[threadIdx.x * 64 + i] = sums[i / 8][i % 8];
+    }"""
+    (explained,) = ptxlab.json("explain", ptxlab.write("k.cu", source), "--arch", "sm_90")["kernels"]
+    held = {value.get("name"): len(value["registers"]) for value in explained["pressure"]["live_at_peak"]}
+    assert held["sums[]"] == 64 and held.get("row", 0) <= 1

@@ -104,6 +104,16 @@ PAIRS = {
             "__device__ int g = 1;",
         ),
     ),
+    "a count of launches that changes its step": (
+        {"differ"},
+        "launches in a row",
+        pair(
+            "if (i == 0) out[0] = h++;",
+            "if (i == 0) out[0] = h, h += 1 + (h > 90);",
+            "int* out, int n",
+            "__device__ int h = 7;",
+        ),
+    ),
     "one tile is no proof of rounding": (
         {"differ"},
         "",

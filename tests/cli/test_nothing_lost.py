@@ -106,3 +106,18 @@ def test_the_cache_keeps_to_its_limit_and_to_its_own_files(ptxlab, scratch):
     assert sizes.pop("cache/notes.txt") and sum(sizes.values()) <= 200 << 10
     assert old[-1] in sizes and old[0] not in sizes
     assert "PTXLAB_CACHE_LIMIT=lots" in ptxlab.error("doctor", PTXLAB_CACHE_LIMIT="lots")
+
+
+def test_two_outputs_never_share_a_file(ptxlab):
+    ptxlab.write("k.cu", pair("out[i] = in[i];", "out[i] = 2;"))
+    (ptxlab.folder / "link").symlink_to("r")
+    for arguments in [
+        ("compare", "k.cu", "--json", "r", "--md", "./r"),
+        ("compare", "k.cu", "--json", "r", "--html", "link"),
+        ("compare", "k.cu", "--reproducer", "r.cu", "--csv", "r.cu"),
+        ("diff", "k.cu", "--save-baseline", "r", "--json", "r"),
+        ("run", "k.cu", "-k", "a", "--save", "in=r.npy", "--save", "out=r.npy"),
+        ("run", "k.cu", "-k", "a", "--save", "in=all/out.npy", "--save", "all"),
+    ]:
+        assert "two outputs would go to" in ptxlab.error(*arguments), arguments
+    ptxlab.run("diff", "k.cu", "k.cu", "--json", "/dev/null", "--md", "/dev/null")

@@ -2,8 +2,10 @@
 
 import json
 import os
+import select
 import shutil
 import signal
+import subprocess
 
 import cluster
 import pytest
@@ -192,3 +194,20 @@ def test_a_relay_outlives_a_fault_and_a_hang(ptxlab):
     report = ptxlab.json("compare", ptxlab.write("k.cu", source), "--on", "local", "--timeout", 2, *pairs)
     assert [each["results"]["verdict"] for each in report["comparisons"]] == ["unknown", "unknown", "differ"]
     assert "unfinished" not in report
+
+
+def test_nothing_is_written_over_what_ssh_asks(ptxlab, sshd):
+    ours, theirs = os.openpty()
+    command = ["setsid", "--ctty", "--wait", ptxlab.binary, "compare", HALVE, *CPU, "--on", "ssh:locked"]
+    environment = {**ptxlab.environment, "TERM": "xterm", "SSH_ASKPASS_REQUIRE": "never", "SSH_AUTH_SOCK": ""}
+    process = subprocess.Popen(command, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, env=environment, text=True)
+    ptxlab.started.append(process)
+    shown = b""
+    # Long enough for the progress line to have been drawn twice.
+    while select.select([ours], [], [], 1.2 if b"passphrase" in shown else 60)[0] and b"\x1b[K" not in shown:
+        shown += os.read(ours, 4096)
+    assert b"Enter passphrase" in shown and b"\x1b[K" not in shown
+    os.write(ours, b"sesame\n")
+    assert "Not the same function" in process.communicate(timeout=60)[0]
+    os.close(ours)
+    os.close(theirs)

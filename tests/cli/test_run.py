@@ -199,3 +199,9 @@ def test_all_cores_give_what_one_does(ptxlab):
     ]
     assert runs[0]["buffers"] == runs[1]["buffers"]
     assert runs[0]["buffers"][1]["changed"]
+
+
+def test_a_size_past_the_memory_says_how_much_there_is(ptxlab):
+    ptxlab.write("k.cu", kernel("k", "out[i] = in[i];", "const int* in, int* out, long long n"))
+    reason = ptxlab.json("run", "k.cu", "--device", "cpu", "--size", "500G", status=2)["run"]["reason"]
+    assert "GB of memory, and has" in reason and "--no-checks" in reason

@@ -15,6 +15,17 @@ __global__ void spin(const int* in, int* out, int n) {
   EACH_ELEMENT while (((volatile int*)out)[i] != 7 || in[i] != 7) {}
 }
 
+// The first checks no index, so too large a grid shows.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
+__global__ void __block_size__((64, 1, 1), (4, 1, 1)) halve_in_clusters(const int* in, int* out, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  out[i] = in[i] / 2;
+}
+__global__ void __cluster_dims__(16) halve_in_large_clusters(const int* in, int* out, int n) {
+  EACH_ELEMENT out[i] = in[i] / 2;
+}
+#endif
+
 // Only one of these has a variable, which must not move the buffers.
 __device__ int fuel = 1;
 __global__ void tell_address(const int* in, int* out, int n) { EACH_ELEMENT out[i] = (size_t)in >> 40 ^ (size_t)in; }

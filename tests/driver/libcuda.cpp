@@ -1,9 +1,15 @@
 // A stand-in for NVIDIA's driver, so that the worker, guarded memory and timing can be tested with no GPU. It knows the
 // kernels of kernels.cu by name, and runs a host twin of each. Its clock counts the work that they do.
+//
+// It has only functions of CUDA 12.0, to which version.cpp adds. It refuses what the driver
+// API's manual rules out. STAND_IN_GPU sets the compute capability, and with STAND_IN_REFUSES it loads no cubin.
 #include <cuda.h>
+#undef cuEventElapsedTime
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <map>
@@ -71,15 +77,29 @@ Thread on_fuel(int left) {
   return [=](const uint64_t*, int) { return std::exchange(gpu.fuel, left) != 0; };
 }
 
+int capability() {
+  const char* chosen = std::getenv("STAND_IN_GPU");
+  return chosen ? std::stoi(chosen) : 90;
+}
+
+struct Function {
+  const Thread* thread = nullptr;
+  unsigned cluster = 1;
+  bool grid_counts_clusters = false;
+  bool allows_large_clusters = false;
+  unsigned most_shared_bytes = 48 << 10;
+};
+
 const Thread* kernel_named(const std::string& name) {
   using Start = uint64_t;
   static const Thread idle = [](const uint64_t*, int) { return false; };
   static const Thread tell_address =
       each_element([](Start in, Start out, int i) { element(out, i) = static_cast<int>(in >> 40 ^ in); });
+  static const Thread halve = each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) / 2; });
   static const std::map<std::string, Thread> kernels = {
       {"empty", idle},
       {"copy", idle},
-      {"halve", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) / 2; })},
+      {"halve", halve},
       {"quarter", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) / 4; })},
       {"shift_twice", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) >> 2; })},
       {"read_far", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i + 300); })},
@@ -91,6 +111,9 @@ const Thread* kernel_named(const std::string& name) {
            element(element<Start>(words[0], 1), i) = element(element<Start>(words[0], 0), i) / 4;
          return false;
        }},
+      {"halve_in_clusters", [](const uint64_t* words,
+                               int i) { return halve(std::array{words[0], words[1], uint64_t{INT32_MAX}}.data(), i); }},
+      {"halve_in_large_clusters", halve},
       {"tell_address", tell_address},
       {"tell_address_too", tell_address},
       {"keep_data", on_data(1)},
@@ -118,7 +141,7 @@ CUresult destroy(void* handle) {
 // performance-no-int-to-ptr, readability-non-const-parameter): the signatures are those of cuda.h.
 
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
-CUresult cuDriverGetVersion(int* version) { return give(version, CUDA_VERSION); }
+
 CUresult cuGetErrorString(CUresult, const char** text) { return give(text, "the stand-in driver failed"); }
 CUresult cuDeviceGetCount(int* count) { return give(count, 1); }
 CUresult cuDeviceGet(CUdevice* device, int index) { return give(device, index); }
@@ -130,10 +153,11 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice) {
   return CUDA_SUCCESS;
 }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
-  return give(value, which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
-                     : which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT   ? 4
-                     : which == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE          ? 1 << 17
-                                                                           : 0);
+  return give(value, which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? capability() / 10
+                     : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? capability() % 10
+                     : which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT     ? 4
+                     : which == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE            ? 1 << 17
+                                                                             : 0);
 }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return give(context, &gpu); }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
@@ -185,26 +209,50 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstre
   });
 }
 
-CUresult cuModuleLoadData(CUmodule* module, const void*) { return give(module, &gpu); }
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  // As a string, a cubin ends within its header.
+  std::string text = static_cast<const char*>(image);
+  if (text.starts_with("\177ELF"))
+    return std::getenv("STAND_IN_REFUSES") ? CUDA_ERROR_INVALID_IMAGE : give(module, &gpu);
+  int version = 0;
+  cuDriverGetVersion(&version);
+  double newest_ptx = version < 13000 ? 8.0 : 9.0;
+  if (std::stod(text.substr(text.find(".version ") + 9)) > newest_ptx) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  return std::stoi(text.substr(text.find(".target sm_") + 11)) > capability() ? CUDA_ERROR_INVALID_PTX
+                                                                              : give(module, &gpu);
+}
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
-  return kernel_named(name) ? give(function, kernel_named(name)) : CUDA_ERROR_NOT_FOUND;
+  static std::map<std::string, Function> functions = {
+      {"halve_in_clusters", {.cluster = 4, .grid_counts_clusters = true}},
+      {"halve_in_large_clusters", {.cluster = 16}}};
+  functions[name].thread = kernel_named(name);
+  return kernel_named(name) ? give(function, &functions[name]) : CUDA_ERROR_NOT_FOUND;
 }
 CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule, const char* name) {
   if (std::strcmp(name, "fuel") != 0) return CUDA_ERROR_NOT_FOUND;
   give(address, &gpu.fuel);
   return give(size, gpu.mapped[*address] = sizeof gpu.fuel);
 }
-CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
+CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute which, int value) {
+  Function& function = *reinterpret_cast<Function*>(handle);
+  if (which == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) return give(&function.allows_large_clusters, value);
+  bool is_valid = which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= 227 << 10;
+  return is_valid ? give(&function.most_shared_bytes, value) : CUDA_ERROR_INVALID_VALUE;
+}
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
-                        unsigned, CUstream, void**, void** extra) {
-  if (threads > 1024) return CUDA_ERROR_INVALID_VALUE;
+CUresult cuLaunchKernel(CUfunction handle, unsigned blocks, unsigned rows, unsigned, unsigned threads, unsigned,
+                        unsigned, unsigned shared_bytes, CUstream, void**, void** extra) {
+  const Function& function = *reinterpret_cast<Function*>(handle);
+  if (threads > 1024 || blocks == 0 || rows > 65535 || shared_bytes > function.most_shared_bytes)
+    return CUDA_ERROR_INVALID_VALUE;
+  if (function.grid_counts_clusters) blocks *= function.cluster;
+  if (blocks % function.cluster != 0 || (function.cluster > 8 && !function.allows_large_clusters))
+    return CUDA_ERROR_INVALID_CLUSTER_SIZE;
   std::vector<uint64_t> words(4);
   if (extra) std::memcpy(words.data(), extra[1], *static_cast<size_t*>(extra[3]));
   return submit([=] {
     bool is_slow = false;
-    for (unsigned i = 0; i < blocks * threads; ++i)
-      is_slow |= (*reinterpret_cast<const Thread*>(function))(words.data(), static_cast<int>(i));
+    for (unsigned i = 0; i < blocks * threads; ++i) is_slow |= (*function.thread)(words.data(), static_cast<int>(i));
     gpu.microseconds += (is_slow ? 400 : 100) * std::uniform_real_distribution(0.999, 1.001)(gpu.noise);
   });
 }
@@ -212,7 +260,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
 CUresult cuEventCreate(CUevent* event, unsigned) { return give(event, new double); }
 CUresult cuEventDestroy(CUevent event) { return destroy<double>(event); }
 CUresult cuEventRecord(CUevent event, CUstream) { return give(reinterpret_cast<double*>(event), gpu.microseconds); }
-CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent stop) {
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent stop) {
   return give(milliseconds, (*reinterpret_cast<double*>(stop) - *reinterpret_cast<double*>(start)) / 1000);
 }
 

@@ -167,6 +167,7 @@ TEST_P(Workloads, AWitnessIsMadeSmall) {
 
 TEST_P(Workloads, AFaultNamesItsLaunch) {
   Workload workload = TwoSides(in_two_launches("halve", "read_far"), in_one_launch("quarter")).at(256);
+  for (Buffer& buffer : workload.buffers) buffer.size_is_guess = true;
   auto fault = device->run(workload, 0, {}).fault;
   ASSERT_TRUE(fault);
   std::string text = explain_fault(with_buffer_named(*fault, *device, workload, 0, {}), workload, 0, 256);

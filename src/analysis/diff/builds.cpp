@@ -14,6 +14,7 @@ struct Candidate {
   Record* record = nullptr;
   std::string demangled;
   std::string name;
+  Strings parts;  // of the name, once it has found no namesake
 };
 using Candidates = std::vector<Candidate>;
 
@@ -25,6 +26,15 @@ Candidates candidates_of(Records& records) {
     candidates.push_back({&record, std::move(name.demangled), std::move(name.name)});
   }
   return candidates;
+}
+
+// "gemm<64, Tile<8, 8>>" gives "gemm", "64" and "Tile<8, 8>".
+Strings template_and_arguments(const std::string& name) {
+  size_t open = name.find('<');
+  if (open == std::string::npos || !name.ends_with('>')) return {name};
+  Strings parts = split_outside_brackets(name.substr(open + 1, name.size() - open - 2), ',', true);
+  parts.insert(parts.begin(), name.substr(0, open));
+  return parts;
 }
 
 bool can_open(const Match& match) { return match.before && match.after && match.before->unit && match.after->unit; }
@@ -56,7 +66,9 @@ class Matcher {
     pair_by([&](const Candidate& candidate) { return code(Hasher().add(candidate.name), candidate); });
     // A kernel whose parameters changed keeps its name.
     pair_by([](const Candidate& candidate) { return Hasher().add(candidate.name); });
+    pair_instances([&](Hasher key, const Candidate& candidate) { return code(key, candidate); });
     pair_by([&](const Candidate& candidate) { return code(Hasher(), candidate); });
+    pair_instances([](Hasher key, const Candidate&) { return key; });
     for (const auto& candidate : before_)
       matches_.push_back({.before = candidate.record, .code = {CodeVerdict::removed}});
     for (const auto& candidate : after_) matches_.push_back({.after = candidate.record, .code = {CodeVerdict::added}});
@@ -83,6 +95,25 @@ class Matcher {
     }
     for (Candidates* side : {&before_, &after_})
       std::erase_if(*side, [](const Candidate& candidate) { return !candidate.record; });
+  }
+
+  // Instances of one template: first those that differ in one argument, then any.
+  template <class Refine>
+  void pair_instances(const Refine& refine) {
+    size_t most_arguments = 0;
+    for (Candidates* side : {&before_, &after_})
+      for (Candidate& candidate : *side) {
+        if (candidate.parts.empty()) candidate.parts = template_and_arguments(candidate.name);
+        most_arguments = std::max(most_arguments, candidate.parts.size() - 1);
+      }
+    for (size_t changed = 1; changed <= most_arguments; ++changed)
+      pair_by([&](const Candidate& candidate) {
+        Hasher key;
+        for (size_t index = 0; index < candidate.parts.size(); ++index)
+          if (index != changed) key.add(candidate.parts[index]);
+        return refine(key, candidate);
+      });
+    pair_by([&](const Candidate& candidate) { return refine(Hasher().add(candidate.parts[0]), candidate); });
   }
 
   // A rough digest is worth sharpening only if the other side has a kernel that it might then equal.
@@ -114,7 +145,9 @@ class Matcher {
 };
 
 void note_linked_change(Match& match) {
-  if (match.before->linked != match.after->linked) add_linked_change(match.code, match.after->externs);
+  // An older baseline says nothing of what PTX is linked to.
+  bool is_known = match.before->unit || !match.before->arch.is_ptx || match.before->linked != Digest{};
+  if (is_known && match.before->linked != match.after->linked) add_linked_change(match.code, match.after->externs);
 }
 
 void compare_closely(const toolchain::Toolchain& tools, const std::vector<Match*>& matches, bool wants_rows) {

@@ -13,11 +13,11 @@ namespace {
 
 class FormBuilder {
  public:
-  FormBuilder(const ptx::Module& module, const ptx::Function& kernel) : module_(module), kernel_(kernel) {}
+  FormBuilder(const ptx::Module& module, std::string root) : module_(module), root_(std::move(root)) {}
 
   PtxForm build() {
     add_plain(".target " + join(module_.target, ", "));
-    module_name(kernel_.name);
+    module_name(root_);
     while (!waiting_.empty()) {
       std::string name = std::move(waiting_.front());
       waiting_.pop_front();
@@ -45,11 +45,13 @@ class FormBuilder {
     const auto* variable = module_.find_variable(name);
     const auto* function = module_.find_function(name);
     if (!variable && !function) return name;
-    bool is_private = variable ? variable->space == "shared" || binary::is_unnamed_data(name) ||
-                                     binary::is_local_to(name, kernel_.name)
-                               : function->has_body;
+    bool is_private =
+        variable ? variable->space == "shared" || binary::is_unnamed_data(name) || binary::is_local_to(name, root_)
+                 : function->has_body;
     std::string kind = variable ? variable->space : "function";
     waiting_.push_back(name);
+    if (!is_private && (function || has(variable->qualifiers, "extern")))
+      form_.externs.push_back(binary::stable_symbol(name));
     return module_names_[name] = is_private ? sformat("${}{}", kind, counts_[kind]++) : binary::stable_symbol(name);
   }
 
@@ -87,9 +89,11 @@ class FormBuilder {
       if (used_names_.contains(label)) hasher_.add(local_name(label) + ":");
     if (instruction.opcode == ".end") return;
     // A call through a pointer may reach any function.
-    if (instruction.opcode.starts_with(".callprototype"))
+    if (instruction.opcode.starts_with(".callprototype")) {
+      add_once(form_.externs, any_function);
       for (const auto& function : module_.functions)
         if (!function.is_kernel && function.has_body) module_name(function.name);
+    }
     hasher_.add(print(instruction, rename));
     form_.instructions += instruction.is_directive() ? 0 : 1;
     Line line{print(instruction),
@@ -134,7 +138,7 @@ class FormBuilder {
   }
 
   const ptx::Module& module_;
-  const ptx::Function& kernel_;
+  std::string root_;
   PtxForm form_;
   Hasher hasher_;
   std::deque<std::string> waiting_;
@@ -151,6 +155,20 @@ class FormBuilder {
 
 }  // namespace
 
-PtxForm ptx_form(const ptx::Module& module, const ptx::Function& kernel) { return FormBuilder(module, kernel).build(); }
+PtxForm ptx_form(const ptx::Module& module, const ptx::Function& kernel) {
+  return FormBuilder(module, kernel.name).build();
+}
+
+Exports exports_of(const ptx::Module& module, binary::Arch arch) {
+  Exports exports;
+  for (const std::string& name : module.visible_symbols) {
+    const ptx::Function* function = module.find_function(name);
+    if (function && !function->has_body) continue;
+    PtxForm form = FormBuilder(module, name).build();
+    exports.insert({{arch, binary::stable_symbol(name)}, {form.digest, form.externs}});
+    if (function && !function->is_kernel) exports.insert({{arch, any_function}, {form.digest, form.externs}});
+  }
+  return exports;
+}
 
 }  // namespace ptxlab::diff

@@ -44,7 +44,6 @@ struct Job {
 void index_ptx(Job& job, const Strings& patterns) {
   Bytes text = job.unit->image.unpack();
   ptx::Module module = ptx::parse(text.view(), text.place());
-  job.has_digests = !job.twin;
   for (const auto& function : module.functions) {
     if (!function.is_kernel || !function.has_body || !is_selected(function.name, patterns)) continue;
     PtxForm form = ptx_form(module, function);
@@ -55,10 +54,17 @@ void index_ptx(Job& job, const Strings& patterns) {
                            form.digest,
                            form.digest,
                            true,
-                           {},
+                           form.externs,
                            {},
                            job.unit});
   }
+  // Only unlinked PTX shows more than its kernels to other modules.
+  auto is_no_kernel = [&](const std::string& name) {
+    return !module.find_function(name) || !module.find_function(name)->is_kernel;
+  };
+  if (std::ranges::any_of(module.visible_symbols, is_no_kernel)) job.exports = exports_of(module, job.unit->arch());
+  job.has_digests = !job.twin || !job.exports.empty() ||
+                    std::ranges::any_of(job.records, [](const Record& record) { return !record.externs.empty(); });
 }
 
 void index_cubin(Job& job, const Strings& patterns) {
@@ -82,7 +88,7 @@ void pair_equal_units(std::vector<Job>& jobs) {
   parallel_for(jobs.size(), [&](size_t index) {
     const load::Unit& unit = *jobs[index].unit;
     jobs[index].stored = Hasher()
-                             .add((unit.compiled ? unit.compiled->cubin.elf().image() : unit.image.stored).view())
+                             .add(unit.image.stored.view())
                              .add(unit.arch().name())
                              .add(unit.image.size)
                              .add(unit.place)

@@ -1,10 +1,14 @@
 // nvdisasm says which registers are live where, and the line table says which line made each value. A value is given a
 // variable's name only if its line assigns exactly one variable, the value outlives that line, and the instruction that
 // made it suits the variable's type. The debug build supplies names, lines and types, and nothing about registers.
+//
+// ptxas gives the zeroing of an accumulator any line nearby. So that is named by what next reads it: the addend of a
+// multiply-add in `sum += a * b` can only be `sum`.
 #include <set>
 
 #include "analysis/explain/analysis.hpp"
 #include "base/error.hpp"
+#include "code/sass/registers.hpp"
 #include "workload/infer/signature.hpp"
 
 namespace ptxlab::explain {
@@ -23,7 +27,8 @@ std::string assigned_name(std::string line) {
     depth += line[at] == '(' ? 1 : line[at] == ')' ? -1 : 0;
     if (line[at] != '=' || depth > 0 || line[at + 1] == '=' || contains("=!<>", line.substr(at - 1, 1))) continue;
     size_t end = line.find_last_not_of(" \t+-*/|&^%", at - 1);
-    while (end != std::string::npos && line[end] == ']') end = line.rfind('[', end) - 1;
+    for (int open = 0; end < line.size() && (open > 0 || line[end] == ']'); --end)
+      open += line[end] == ']' ? 1 : line[end] == '[' ? -1 : 0;
     if (end >= line.size()) continue;
     size_t start = end + 1;
     while (start > 0 && is_word_character(line[start - 1])) --start;
@@ -32,6 +37,49 @@ std::string assigned_name(std::string line) {
     names.push_back(is_store ? "" : line.substr(start, end + 1 - start) + (line[end + 1] == '[' ? "[]" : ""));
   }
   return names.size() == 1 ? names[0] : "";
+}
+
+// What stands after the last `=`, less all that is in brackets.
+std::string outline_of_value(const std::string& statement) {
+  std::string outline;
+  int depth = 0;
+  for (char c : statement.substr(statement.rfind('=') + 1)) {
+    depth += c == '(' || c == '[' ? 1 : 0;
+    if (depth == 0) outline += c;
+    depth -= c == ')' || c == ']' ? 1 : 0;
+  }
+  return outline;
+}
+
+bool adds_a_product(const std::string& statement) {
+  std::string value = outline_of_value(statement);
+  return contains(statement, "=") && statement.rfind("+=") + 1 == statement.rfind('=') && contains(value, "*") &&
+         replace_all(value, "->", "").find_first_of("+-?") == std::string::npos;
+}
+
+bool assigns_a_literal(const std::string& statement) {
+  std::string_view value = std::string_view(statement).substr(statement.rfind('=') + 1);
+  size_t start = value.find_first_not_of(" \t{-.");
+  return start != std::string::npos &&
+         (is_digit(value[start]) || value[start] == '}' || value.substr(start).starts_with("INFINITY")) &&
+         value.find_first_of("*/+%(<>", start) == std::string::npos;
+}
+
+bool makes_a_constant(const sass::Instruction& maker) {
+  return (one_of(maker.opcode, {"MOV", "CS2R"}) || maker.has_modifier("MOV") || maker.opcode == "HFMA2") &&
+         !maker.constant() &&
+         std::ranges::all_of(registers_of(maker),
+                             [](const sass::RegisterUse& use) {
+                               return use.is_written || use.first.file == sass::RegisterFile::predicate;
+                             }) &&
+         !contains(maker.text(), "SR_");
+}
+
+bool is_addend(const sass::Instruction& reader, int number) {
+  if (!one_of(reader.opcode, {"FFMA", "DFMA", "HFMA2"}) || reader.operands.size() != 4) return false;
+  const sass::RegisterUse last = registers_of(reader).back();
+  return reader.operands[3].starts_with(last.first.name()) && number >= last.first.number &&
+         number < last.first.number + last.width && !one_of(reader.operands[1], {"RZ", "-RZ"});
 }
 
 bool suits(const DebugVariable& variable, const sass::Instruction& maker) {
@@ -79,10 +127,49 @@ class Namer {
       for (auto [special, name] : {std::pair{"SR_TID.", "threadIdx."}, {"SR_CTAID.", "blockIdx."}})
         if (instruction.operands[1].starts_with(special))
           return {name + lower(instruction.operands[1].substr(std::strlen(special))), lines_[maker]};
+    if (auto reader = next_reader(position + (maker == position ? 1 : 0), number);
+        reader && is_addend(listing_[*reader], number))
+      if (std::string statement = statement_at(lines_[*reader]); adds_a_product(statement))
+        return {assigned_name(statement), lines_[*reader]};
+    if (makes_a_constant(instruction) && !assigns_a_literal(sources_.line(lines_[maker]))) return {};
     return {variable_made_by(maker, number), lines_[maker]};
   }
 
  private:
+  // On to the end of the loop, and then from its start.
+  std::optional<size_t> next_reader(size_t position, int number) const {
+    bool has_gone_round = false;
+    for (size_t next = position; next < listing_.size() && liveness_[next].mark(number) != ' '; ++next) {
+      if (liveness_[next].is_read(number)) return next;
+      const sass::Instruction& instruction = listing_[next];
+      if (liveness_[next].is_written(number) && instruction.guard.empty()) break;
+      size_t target = instruction.target.value_or(UINT32_MAX) / sass::instruction_bytes;
+      if (instruction.opcode == "BRA" && target > 0 && target <= position && !std::exchange(has_gone_round, true))
+        next = target - 1;
+    }
+    return std::nullopt;
+  }
+
+  // With the lines that continue it, before and after.
+  std::string statement_at(const SourceLine& place) {
+    auto text = [&](int line) {
+      std::string whole = sources_.line({place.file, line});
+      return std::string(trim(whole.substr(0, whole.find("//"))));
+    };
+    constexpr int most_lines = 4;
+    std::string statement = text(place.line);
+    for (int line = place.line - 1; line > place.line - most_lines; --line) {
+      if (text(line).empty() || text(line).starts_with('#') ||
+          contains(";{}", text(line).substr(text(line).size() - 1)))
+        break;
+      statement.insert(0, text(line) + " ");
+    }
+    for (int line = place.line + 1;
+         line < place.line + most_lines && !statement.ends_with(';') && !statement.ends_with('}'); ++line)
+      statement += " " + text(line);
+    return statement;
+  }
+
   bool outlives_its_line(size_t maker, int number) const {
     for (size_t next = maker + 1;
          next < lines_.size() && liveness_[next].mark(number) != ' ' && liveness_[next].mark(number) != '^'; ++next) {

@@ -25,6 +25,8 @@ Devices::Devices(const Context& context, bool will_run)
 
 bool Devices::has_losses() const { return std::ranges::any_of(remotes_, &Device::is_lost); }
 
+bool Devices::may_prompt() const { return std::ranges::any_of(remotes_, &exec::RemoteDevice::may_prompt); }
+
 void Devices::start_command(const RunLimits& limits, size_t arch_count) {
   if (worker_) worker_->limits = limits;
   for (const auto& remote : remotes_) remote->limits = limits;
@@ -104,6 +106,25 @@ std::vector<Device*> Devices::gpus_for(binary::Arch arch, std::string& why) {
   return gpus;
 }
 
+std::vector<Device*> Devices::gpus_for(std::span<const load::Kernel> kernels, std::string& why) {
+  std::vector<Device*> gpus = gpus_for(kernels[0].arch(), why);
+  std::string problem;
+  std::erase_if(gpus, [&](Device* gpu) {
+    return std::ranges::any_of(kernels, [&](const load::Kernel& kernel) {
+      std::string refusal = gpu->refusal(kernel.module->code());
+      if (refusal.empty()) return false;
+      problem = sformat(
+          "the driver of the {}, for CUDA {}, cannot load {}: {}; if a newer toolkit built it, update the driver or "
+          "use an older nvcc",
+          gpu->info().label(), gpu->info().driver, kernel.name.name, refusal);
+      add_once(notes_, problem + ".");
+      return true;
+    });
+  });
+  if (gpus.empty() && !problem.empty()) why = problem;
+  return gpus;
+}
+
 Device* Devices::gpu_for(binary::Arch arch, std::string& why) {
   auto gpus = gpus_for(arch, why);
   std::ranges::stable_sort(gpus, {}, &Device::is_lost);
@@ -118,13 +139,13 @@ std::vector<Device*> Devices::interpreters() {
 
 void Devices::describe(report::Report& report) {
   if (gpu() && !report.device) report.device = *gpu();
+  for (const auto& note : notes_) add_once(report.notes, note);
   if (remotes_.empty()) return;
   report.devices.clear();
   for (const Device* device : devices()) report.devices.push_back(device->info());
   for (const auto& remote : remotes_)
     if (!remote->loss().empty()) add_once(report.notes, remote->loss() + ".");
   for (const auto& reason : gpu() ? reasons_ : Strings{}) add_once(report.notes, reason + ".");
-  for (const auto& note : notes_) add_once(report.notes, note);
 }
 
 Context::Context(SessionOptions options)
@@ -137,7 +158,8 @@ void Context::check_stop() const {
 
 void Context::progress(const std::string& activity) const {
   check_stop();
-  if (options_.progress) options_.progress(activity);
+  // It would be written over what ssh asks.
+  if (options_.progress && !(devices_ && devices_->may_prompt())) options_.progress(activity);
 }
 
 std::function<void(const std::string&)> Context::progress_callback() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include "api/report/report.hpp"
 #include "code/toolchain/toolchain.hpp"
 #include "engine/exec/remote_device.hpp"
@@ -19,6 +20,7 @@ class Devices {
 
   bool will_run() const { return will_run_; }
   bool has_losses() const;
+  bool may_prompt() const;
   // With several architectures, a card that runs only some of them is worth no note.
   void start_command(const RunLimits& limits, size_t arch_count);
 
@@ -29,7 +31,9 @@ class Devices {
 
   // The GPUs that run code for this architecture. If there is none, `why` says so.
   std::vector<Device*> gpus_for(binary::Arch arch, std::string& why);
-  // One of those, or null.
+  // Those of them whose drivers load these kernels.
+  std::vector<Device*> gpus_for(std::span<const load::Kernel> kernels, std::string& why);
+  // One for an architecture, or null.
   Device* gpu_for(binary::Arch arch, std::string& why);
   // Those on other machines.
   std::vector<Device*> interpreters();

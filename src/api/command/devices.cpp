@@ -22,6 +22,12 @@ report::Report doctor(Context& context) {
   if (report.devices.empty())
     report.notes.push_back(devices.why_no_gpu() +
                            ". Kernels run on the CPU instead, and their speed is only estimated.");
+  for (const DeviceInfo& gpu : report.devices)
+    if (std::string nvcc = tools.version("nvcc");
+        parse_integer(split(nvcc, '.')[0]) > parse_integer(split(gpu.driver, '.')[0]))
+      add_once(report.notes, sformat("nvcc {} is newer than the driver, which is for CUDA {}. What the driver cannot "
+                                     "load runs on the CPU; update it, or set PTXLAB_NVCC to an older nvcc.",
+                                     nvcc, gpu.driver));
   // The second place is that in a wheel with its own libraries.
   for (const char* prefix : {"/..", "/../../../.."}) {
     std::string shared = real_path(folder_of(context.options().program) + prefix + "/share/ptxlab");

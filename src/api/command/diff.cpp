@@ -37,7 +37,8 @@ void require_both_sides(const DiffSettings& settings, const DiffSides& sides, co
         index.unreadable_units > 0 ? "only LTO IR, which ptxlab cannot read; compare the linked program" : "no kernel");
   std::array<std::set<binary::Arch>, 2> archs;
   for (size_t side : {0, 1})
-    for (const auto& unit : sides.units.at(side)) archs.at(side).insert(unit.arch());
+    for (const auto& unit : sides.units.at(side))
+      if (!unit.is(binary::Image::Kind::unreadable)) archs.at(side).insert(unit.arch());
   // A baseline lists kernels, so it knows nothing of an architecture whose modules hold none.
   if (sides.baseline) {
     archs = {};
@@ -153,9 +154,10 @@ report::Report diff_builds(Context& context, const DiffSettings& settings) {
       index.before.push_back(record);
   require_both_sides(settings, sides, index);
   if (index.unreadable_code_differs)
-    report.unreadable =
+    add_unreadable(
+        report,
         "some of the code is LTO IR, which ptxlab cannot read, and it is not the same on both sides; compare the "
-        "linked programs";
+        "linked programs");
   else if (index.unreadable_units > 0)
     report.notes.emplace_back(
         "some of the code is LTO IR, which ptxlab cannot read; its bytes are the same on both sides");

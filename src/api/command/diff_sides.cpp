@@ -11,7 +11,7 @@ namespace ptxlab::command {
 DiffSides::DiffSides(Context& context, const DiffSettings& settings, report::Report& report)
     : context_(context), settings_(settings), archs_(parse_archs(settings.build.archs)), report_(report) {
   if (!settings.git_range.empty()) {
-    git_.emplace(context.tools(), settings, report.notes);
+    git_.emplace(context.tools(), settings, report);
     labels = git_->labels;
     sources_ = git_->inputs;
     // The copies lie in a new folder each time, so the cache could never serve them again.
@@ -24,6 +24,28 @@ DiffSides::DiffSides(Context& context, const DiffSettings& settings, report::Rep
   if (has_old_side) read_side(0, settings.files[0]);
   read_side(1, settings.files.back());
   compile(context.tools());
+  if (baseline) drop_ptx_that_baseline_lacks();
+}
+
+// A baseline may have been saved without the PTX that lay beside newer machine code.
+void DiffSides::drop_ptx_that_baseline_lacks() {
+  std::set<binary::Arch> saved;
+  int newest = 0;
+  for (const diff::Record& record : *baseline) {
+    saved.insert(record.arch);
+    if (!record.arch.is_ptx) newest = std::max(newest, record.arch.number);
+  }
+  std::erase_if(units[1], [&](const load::Unit& unit) {
+    bool is_lacking = unit.arch().is_ptx && unit.arch().number < newest && !saved.contains(unit.arch());
+    if (is_lacking)
+      add_once(report_.notes, sformat("the baseline has nothing for {}, so that PTX was not compared; save a new one",
+                                      unit.arch().name()));
+    return is_lacking;
+  });
+}
+
+void add_unreadable(report::Report& report, const std::string& why) {
+  report.unreadable += (report.unreadable.empty() ? "" : "; ") + why;
 }
 
 void DiffSides::read_side(size_t side, const std::string& path) {
@@ -39,14 +61,13 @@ void DiffSides::read_side(size_t side, const std::string& path) {
     load::Catalogue catalogue = load::read_catalogue(path, archs_);
     units.at(side) = std::move(catalogue.units);
     files = catalogue.sources;
-    if (catalogue.skipped_ptx)
-      add_once(report_.notes, "PTX that is stored beside machine code was not compared; --arch compute_NN compares it");
+    for (const auto& note : catalogue.notes) add_once(report_.notes, note);
   }
   std::optional<toolchain::CompileDatabase> database;
   if (!settings_.build.build_folder.empty() && !files.empty()) database.emplace(settings_.build.build_folder);
   for (const auto& file : files)
     std::ranges::move(with_build_flags({.path = file, .flags = settings_.build.flags}, database ? &*database : nullptr,
-                                       report_.notes),
+                                       context_.tools(), report_.notes),
                       std::back_inserter(sources_.at(side)));
 }
 
@@ -55,15 +76,15 @@ void DiffSides::compile(const toolchain::Toolchain& tools) {
   inputs.insert(inputs.end(), sources_[1].begin(), sources_[1].end());
   if (inputs.empty()) return;
   context_.progress("compiling " + counted(std::ssize(inputs), "file"));
-  load::Options options{.archs = archs_, .wants_types = false};
-  // Source is compiled for whatever the other side was built for.
+  load::Options options{.archs = archs_, .wants_types = false, .is_as_shipped = true};
   auto follow = [&](binary::Arch arch) {
-    if (archs_.empty() && !arch.is_ptx && std::ranges::count(options.archs, arch) == 0) options.archs.push_back(arch);
+    if (std::ranges::count(options.other_side, arch) == 0) options.other_side.push_back(arch);
   };
   for (const auto& side : units)
-    for (const auto& unit : side) follow(unit.arch());
+    for (const auto& unit : side)
+      if (!unit.is(binary::Image::Kind::unreadable)) follow(unit.arch());
   for (const auto& record : baseline.value_or(diff::Records{})) follow(record.arch);
-  if (options.archs.empty()) options.default_arch = context_.default_arch({});
+  if (archs_.empty() && options.other_side.empty()) options.default_arch = context_.default_arch({});
   auto modules = load_inputs(tools, inputs, options);
   for (size_t index = 0; index < inputs.size(); ++index) {
     size_t side = index < sources_[0].size() ? 0 : 1;
@@ -72,7 +93,7 @@ void DiffSides::compile(const toolchain::Toolchain& tools) {
     for (const auto& module : modules[index]) {
       if (git_) git_->check_files_read(side, module->files_read, report_.notes);
       for (const auto& note : module->notes) add_once(report_.notes, git_ ? git_->place_of(note) : note);
-      units.at(side).push_back({.file = path, .compiled = module, .place = place});
+      units.at(side).push_back(load::unit_of(module, path, place));
     }
   }
   report_.toolchain.push_back({"nvcc", tools.find("nvcc"), tools.version("nvcc")});

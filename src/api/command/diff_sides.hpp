@@ -4,6 +4,7 @@
 
 #include "analysis/diff/builds.hpp"
 #include "api/command/context.hpp"
+#include "api/command/repository.hpp"
 #include "api/report/report.hpp"
 #include "base/files.hpp"
 #include "code/load/inputs.hpp"
@@ -15,7 +16,7 @@ namespace ptxlab::command {
 // folders that last as long as this object; the checkout and its index are only read.
 class GitSides {
  public:
-  GitSides(const toolchain::Toolchain& tools, const DiffSettings& settings, Strings& notes);
+  GitSides(const toolchain::Toolchain& tools, const DiffSettings& settings, report::Report& report);
 
   // A link, an absolute path or a generated file can lead the compiler out of a copy and back into the checkout. Throws
   // if it read there what that side's commit does not have.
@@ -27,20 +28,27 @@ class GitSides {
   std::array<std::vector<load::Input>, 2> inputs;
 
  private:
-  std::string git(Strings arguments, const std::string& repository, const std::string& index = {}) const;
-  std::string resolve(const std::string& revision) const;
-  void copy_out(const std::string& repository, const std::string& commit, const std::string& target);
-  void list_tracked_files(const std::array<std::string, 2>& commits);
-  void add_file(const std::string& file, const DiffSettings& settings, const toolchain::CompileDatabase* database,
-                Strings& notes);
+  Strings files_to_build() const;
+  void add_file(const std::string& file);
+  bool has_changed(const std::string& path) const;
+  void name_what_is_left_out();
   load::Input moved_to(const std::string& tree, load::Input input) const;
 
   const toolchain::Toolchain& tools_;
+  const DiffSettings& settings_;
+  report::Report& report_;
   TemporaryFolder scratch_;
+  Repository repository_;
   std::string root_;
+  std::optional<toolchain::CompileDatabase> database_;
   std::array<std::string, 2> trees_;
+  std::array<Repository::Listing, 2> listings_;
   std::set<std::string> tracked_;  // in either side, as paths in the checkout
+  Strings not_built_;
 };
+
+// Something that may have changed was not compared.
+void add_unreadable(report::Report& report, const std::string& why);
 
 // The old and the new build of a diff. With only a baseline to save, the old one is empty.
 class DiffSides {
@@ -55,6 +63,7 @@ class DiffSides {
  private:
   void read_side(size_t side, const std::string& path);
   void compile(const toolchain::Toolchain& tools);
+  void drop_ptx_that_baseline_lacks();
 
   Context& context_;
   const DiffSettings& settings_;

@@ -101,8 +101,7 @@ void run_experiments(Context& context, const ComparisonOptions& options, std::ve
     if (!pair.source) continue;
     pair.comparison->launch = pair.source->space().choices;
     pair.timing_obstacle = pair.source->space().obstacle;
-    if (pair.timing_obstacle.empty())
-      pair.gpus = context.devices().gpus_for(pair.kernels[0].arch(), pair.timing_obstacle);
+    if (pair.timing_obstacle.empty()) pair.gpus = context.devices().gpus_for(pair.kernels, pair.timing_obstacle);
     if (pair.source->space().does_unlike_work) pair.timing_obstacle = pair.source->space().unlike_guesses;
   }
   answer_results(context, options, pairs, report.unfinished);

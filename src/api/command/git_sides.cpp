@@ -6,44 +6,15 @@
 
 namespace ptxlab::command {
 
-std::string GitSides::git(Strings arguments, const std::string& repository, const std::string& index) const {
-  arguments.insert(arguments.begin(), "git");
-  ProcessResult result =
-      tools_.run(arguments, repository, index.empty() ? Strings{} : Strings{"GIT_INDEX_FILE=" + scratch_ / index});
-  if (result.status != 0) throw Error("--git: {}", trim(result.errors.substr(0, result.errors.find('\n'))));
-  return result.output.substr(0, result.output.find_last_not_of('\n') + 1);
+namespace {
+
+bool describes_a_build(const std::string& path) {
+  return one_of(file_name(path), {"CMakeLists.txt", "CMakePresets.json", "Makefile", "setup.py", "meson.build", "BUILD",
+                                  "ptxlab.toml"}) ||
+         one_of(extension_of(path), {".cmake", ".mk", ".bazel", ".bzl", ".in"});
 }
 
-std::string GitSides::resolve(const std::string& revision) const {
-  try {
-    return git({"rev-parse", "--verify", "--end-of-options", (revision.empty() ? "HEAD" : revision) + "^{commit}"},
-               root_);
-  } catch (const Error&) {
-    throw Error("--git: there is no commit '{}'; a shallow clone may need to fetch it", revision);
-  }
-}
-
-// Through an index of our own, since `git archive` leaves out what .gitattributes tells it to.
-void GitSides::copy_out(const std::string& repository, const std::string& commit, const std::string& target) {
-  std::string index = "index-" + digest_of(target).hex();
-  git({"-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "read-tree", commit}, repository, index);
-  git({"checkout-index", "--all", "--prefix=" + target + "/"}, repository, index);
-  for (const auto& entry : split(git({"ls-tree", "-r", "-z", commit}, repository), '\0')) {
-    if (!entry.starts_with("160000 commit ")) continue;
-    std::string path = entry.substr(entry.find('\t') + 1);
-    std::string module = repository + "/" + path;
-    if (is_file(module + "/.git") || is_folder(module + "/.git"))
-      copy_out(module, entry.substr(14, entry.find('\t') - 14), target + "/" + path);
-  }
-}
-
-void GitSides::list_tracked_files(const std::array<std::string, 2>& commits) {
-  for (const auto& commit : commits) {
-    Strings listing =
-        commit.empty() ? Strings{"ls-files", "-z", "--cached"} : Strings{"ls-tree", "-r", "-z", "--name-only", commit};
-    for (const auto& path : split(git(listing, root_), '\0')) tracked_.insert(root_ + "/" + path);
-  }
-}
+}  // namespace
 
 std::string GitSides::place_of(const std::string& path) const {
   for (const auto& tree : trees_)
@@ -85,63 +56,119 @@ load::Input GitSides::moved_to(const std::string& tree, load::Input input) const
   // assert() keeps __FILE__, which must read the same on both sides.
   for (const auto& prefix : {root_, tree})
     input.flags.insert(input.flags.end(), {toolchain::host_option, "-fmacro-prefix-map=" + prefix + "=."});
-  for (auto arch : cleaned.archs) input.flags.push_back("-arch=" + arch.name());
+  input.flags.insert(input.flags.end(), cleaned.target_flags.begin(), cleaned.target_flags.end());
   // A generated file stays where it is.
   if (is_file(moved(input.path))) input.path = moved(input.path);
   return input;
 }
 
-GitSides::GitSides(const toolchain::Toolchain& tools, const DiffSettings& settings, Strings& notes)
-    : tools_(tools), scratch_(tools.temporary_prefix()) {
-  root_ = real_path(git({"rev-parse", "--show-toplevel"}, "."));
+GitSides::GitSides(const toolchain::Toolchain& tools, const DiffSettings& settings, report::Report& report)
+    : tools_(tools),
+      settings_(settings),
+      report_(report),
+      scratch_(tools.temporary_prefix()),
+      repository_(tools, scratch_),
+      root_(repository_.root()) {
   const std::string& range = settings.git_range;
   size_t dots = range.find("..");
   bool from_merge_base = contains(range, "...");
   labels = {range.substr(0, dots),
             dots == std::string::npos ? "the working tree" : range.substr(dots + (from_merge_base ? 3 : 2))};
-  std::array<std::string, 2> commits = {resolve(labels[0]), dots == std::string::npos ? "" : resolve(labels[1])};
-  if (from_merge_base) commits[0] = git({"merge-base", commits[0], commits[1]}, root_);
   for (auto& label : labels) label = label.empty() ? "HEAD" : label;
+  std::array<std::string, 2> commits = {repository_.resolve(labels[0]),
+                                        dots == std::string::npos ? "" : repository_.resolve(labels[1])};
+  if (from_merge_base) commits[0] = repository_.merge_base(commits, range);
 
-  std::optional<toolchain::CompileDatabase> database;
-  if (!settings.build.build_folder.empty()) database.emplace(settings.build.build_folder);
+  if (!settings.build.build_folder.empty()) database_.emplace(settings.build.build_folder);
   trees_ = {real_path(scratch_ / "old"), commits[1].empty() ? root_ : real_path(scratch_ / "new")};
-  for (size_t side : {0, 1})
-    if (!commits.at(side).empty()) copy_out(root_, commits.at(side), trees_.at(side));
-  list_tracked_files(commits);
-
-  Strings files = settings.files;
-  if (files.empty()) {
-    std::ranges::copy_if(tracked_, std::back_inserter(files),
-                         [](const std::string& path) { return extension_of(path) == ".cu"; });
-    if (database)
-      for (const auto& entry : database->entries()) add_once(files, entry.file);
-    else if (commits[1].empty())
-      for (const auto& path :
-           split(git({"ls-files", "-z", "--others", "--exclude-standard", ":(icase)*.cu"}, root_), '\0'))
-        if (!path.empty() && !contains(path, "CMakeFiles/"))
-          files.push_back(*tracked_.insert(root_ + "/" + path).first);
+  for (size_t side : {0, 1}) {
+    listings_.at(side) =
+        commits.at(side).empty() ? repository_.working_tree() : repository_.copy_out(commits.at(side), trees_.at(side));
+    for (const auto& path : listings_.at(side).files) tracked_.insert(root_ + "/" + path);
   }
-  for (const auto& file : files) add_file(file, settings, database ? &*database : nullptr, notes);
+  if (settings.files.empty() && !database_)
+    for (const auto& path : listings_[1].untracked_sources) tracked_.insert(root_ + "/" + path);
+  for (const auto& file : settings.files.empty() ? files_to_build() : settings.files) add_file(file);
   if (inputs[0].empty() && inputs[1].empty())
-    throw Error("--git: neither {} nor {} has a .cu file", labels[0], labels[1]);
+    throw Error("--git: neither {} nor {} has a .cu file{}", labels[0], labels[1],
+                listings_[1].absent_submodules.empty() ? "" : ", and a submodule is not checked out");
+  name_what_is_left_out();
 }
 
-void GitSides::add_file(const std::string& file, const DiffSettings& settings,
-                        const toolchain::CompileDatabase* database, Strings& notes) {
+Strings GitSides::files_to_build() const {
+  Strings files;
+  std::ranges::copy_if(tracked_, std::back_inserter(files),
+                       [](const std::string& path) { return extension_of(path) == ".cu"; });
+  if (!database_) return files;
+  const auto& entries = database_->entries();
+  // Both sides would be built from that other checkout, and so be the same.
+  if (std::ranges::none_of(entries, [&](const auto& entry) { return entry.file.starts_with(root_ + "/"); }) &&
+      !files.empty())
+    throw Error("--git: {} builds {}, but no file of {}; configure a build of this checkout",
+                settings_.build.build_folder, entries[0].file, root_);
+  for (const auto& entry : entries) add_once(files, entry.file);
+  return files;
+}
+
+void GitSides::add_file(const std::string& file) {
   std::string path = real_path(file);
   std::array<bool, 2> exists{};
   for (size_t side : {0, 1})
     exists.at(side) = path.starts_with(root_ + "/") && is_file(trees_.at(side) + path.substr(root_.size()));
-  bool is_built = database && database->entries_for(path)[0].file == path;
-  if (is_built && !tracked_.contains(path) && !exists[0]) exists.fill(is_file(path));
-  if (!exists[0] && !exists[1] && !settings.files.empty())
+  bool is_built = database_ && database_->entries_for(path)[0].file == path;
+  if (is_built && !tracked_.contains(path) && !exists[0]) {
+    exists.fill(is_file(path));
+    if (!path.starts_with(root_ + "/"))
+      add_once(report_.notes,
+               sformat("both sides were built from today's {}, which lies outside the repository", file_name(path)));
+  }
+  if (!exists[0] && !exists[1] && !settings_.files.empty())
     throw Error("{} is in neither {} nor {}", file, labels[0], labels[1]);
   // A file that the build does not compile is left out, unless that is because it is new or gone.
-  if (database && !is_built && settings.files.empty() && exists[0] == exists[1]) return;
-  for (const auto& input : with_build_flags({.path = path, .flags = settings.build.flags}, database, notes))
+  if (database_ && !is_built && settings_.files.empty() && exists[0] == exists[1]) {
+    if (exists[0] && !has(database_->foreign_files(), path)) not_built_.push_back(place_of(path));
+    return;
+  }
+  for (const auto& input : with_build_flags({.path = path, .flags = settings_.build.flags},
+                                            database_ ? &*database_ : nullptr, tools_, report_.notes))
     for (size_t side : {0, 1})
       if (exists.at(side)) inputs.at(side).push_back(moved_to(trees_.at(side), input));
+}
+
+bool GitSides::has_changed(const std::string& path) const {
+  auto [before, after] = std::pair(trees_[0] + "/" + place_of(path), trees_[1] + "/" + place_of(path));
+  return is_file(before) != is_file(after) || (is_file(before) && read_file(before) != read_file(after));
+}
+
+void GitSides::name_what_is_left_out() {
+  Strings build_files;
+  for (const auto& path : tracked_)
+    if (describes_a_build(path) && has_changed(path)) build_files.push_back(place_of(path));
+  if (!build_files.empty())
+    report_.notes.push_back(
+        sformat("{} changed, but both sides got today's flags and generated files; compare two real builds to see what "
+                "that does",
+                listed(build_files)));
+  if (!settings_.files.empty()) return;
+  if (!not_built_.empty())
+    report_.notes.push_back(sformat("not compared, since the build does not compile {}: {}",
+                                    not_built_.size() == 1 ? "it" : "them", listed(not_built_)));
+  if (database_ && !database_->foreign_files().empty()) {
+    Strings names;
+    for (const auto& path : database_->foreign_files()) names.push_back(place_of(path));
+    add_unreadable(report_, sformat("another compiler than nvcc builds {}; compare the built files", listed(names)));
+  }
+  auto before = listings_[0].absent_submodules;
+  auto after = listings_[1].absent_submodules;
+  for (const auto& [path, commit] : listings_[0].absent_submodules) after.try_emplace(path);
+  for (const auto& [path, commit] : after) {
+    if (before[path] == commit || database_)
+      report_.notes.push_back(sformat("the submodule {} is not checked out, so nothing in it was compared", path));
+    else
+      add_unreadable(report_, sformat("the submodule {} changed, but is not checked out; run `git submodule update "
+                                      "--init`, or name the files to compare",
+                                      path));
+  }
 }
 
 }  // namespace ptxlab::command

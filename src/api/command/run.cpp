@@ -52,6 +52,9 @@ std::multimap<size_t, std::string> files_to_save(const RunSettings& settings, co
     if (files.size() == known) throw Error("--save {}: the kernel has no such buffer", text);
     if (equals == std::string::npos) make_folder(text);
   }
+  Strings paths;
+  for (const auto& [index, path] : files) paths.push_back(path);
+  require_separate_files(paths);
   return files;
 }
 
@@ -69,14 +72,28 @@ report::BufferEntry buffer_entry(const Buffer& buffer, const BufferResult& resul
   return entry;
 }
 
+std::string lack_of_memory(const RunSettings& settings, const Device& device, const InputSpace& space, int64_t n) {
+  bool is_checked = device.is_interpreter() && settings.runs_checks;
+  uint64_t needed = device.is_interpreter() ? cpu::memory_needed(space, n, is_checked) : total_bytes(space, n);
+  uint64_t there = device.info().memory_bytes * (device.is_interpreter() ? cpu::memory_for_a_byte : 1);
+  if (needed <= there) return {};
+  return sformat(
+             "at n = {}, the buffers hold {:.1f} GB, for which {} needs {:.1f} GB of memory, and has {:.1f} GB; use a "
+             "smaller --size{}",
+             short_count(n), static_cast<double>(total_bytes(space, n)) / 1e9, device.info().label(),
+             static_cast<double>(needed) / 1e9, static_cast<double>(there) / 1e9, is_checked ? " or --no-checks" : "") +
+         ", or " + how_to_shrink(space, n);
+}
+
 void launch_once(const RunSettings& settings, Device& device, Device* interpreter, const GuessedSource& source,
                  report::Run& run) {
   constexpr size_t usual_values = 1024;
   InputSpace space = source.space();
   auto files = files_to_save(settings, space);
-  run.reason = memory_shortfall(
-      space, run.n, device.info().memory_bytes * (device.is_interpreter() && !settings.runs_checks ? 8 : 1) / 2);
+  run.reason = lack_of_memory(settings, device, space, run.n);
   if (!run.reason.empty()) return;
+  if (device.is_interpreter() && settings.timeout_follows_size)
+    device.limits.seconds *= std::max(1.0, static_cast<double>(total_bytes(space, run.n)) / (32 << 20));
   Inputs inputs = make_inputs(space, run.n, ValueMix::plain, settings.seed);
   RunOptions options{.checks = settings.runs_checks};
   Workload workload = source.workload(inputs);
@@ -132,11 +149,12 @@ report::Report run_kernel(Context& context, const RunSettings& settings) {
   const SessionOptions& session = context.options();
   cpu::Interpreter interpreter(settings.limits, session.stop);
   std::string why_no_gpu;
-  auto usable = devices.gpus_for(kernel.arch(), why_no_gpu);
+  auto usable = devices.gpus_for({&kernel, 1}, why_no_gpu);
   if (usable.empty() && (session.gpu_is_required || !source.has_ptx()))
     throw Error("{} cannot be run: {}{}", kernel.name.name, why_no_gpu,
                 source.has_ptx() ? "" : ", and the interpreter needs PTX");
-  if (usable.empty() && session.gpu && !session.hosts.empty()) report.notes.push_back(why_no_gpu + ".");
+  if (usable.empty() && session.gpu && (!session.hosts.empty() || devices.gpu()))
+    report.notes.push_back(why_no_gpu + ".");
   if (usable.empty()) usable = devices.interpreters();
   if (usable.empty()) usable = {&interpreter};
   run.device = usable[0]->kind();

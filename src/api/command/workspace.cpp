@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/version.hpp"
 #include "code/load/catalogue.hpp"
+#include "code/sass/liveness.hpp"
 #include "code/toolchain/disassemble.hpp"
 #include "code/toolchain/flags.hpp"
 #include "workload/infer/signature.hpp"
@@ -73,7 +74,7 @@ Workspace::Workspace(Context& context, const std::string& command, const Strings
     const std::string& variant = way.origin;
     for (size_t index = 0; index < files.size(); ++index) {
       load::Input input =
-          with_build_flags({files[index], way.flags}, database ? &*database : nullptr, report_.notes)[0];
+          with_build_flags({files[index], way.flags}, database ? &*database : nullptr, tools_, report_.notes)[0];
       std::string file = file_origin(files, index);
       input.origin = file.empty() || variant.empty() ? file + variant : file + ", " + variant;
       inputs_.push_back(input);
@@ -117,7 +118,12 @@ Digest Workspace::linked_digest(const load::Kernel& kernel) {
 void Workspace::decode(const std::vector<load::Kernel>& kernels, const std::vector<load::Kernel>& analysed) {
   std::vector<toolchain::FunctionRef> functions;
   functions.reserve(analysed.size());
-  for (const auto& kernel : analysed) functions.emplace_back(&kernel.module->cubin, kernel.function);
+  // nvdisasm's analysis takes the square of the length, and past this more than its start does.
+  auto is_long = [](const load::Kernel& kernel) {
+    return kernel.code().size() > size_t{3000} * sass::instruction_bytes;
+  };
+  for (const auto& kernel : analysed)
+    if (!is_long(kernel)) functions.emplace_back(&kernel.module->cubin, kernel.function);
   auto analysis = std::async(std::launch::async, [&] { return live_registers(tools_, functions); });
   context_.progress("disassembling " + counted(std::ssize(kernels), "kernel"));
   std::set<load::SectionRef> sections;
@@ -126,6 +132,15 @@ void Workspace::decode(const std::vector<load::Kernel>& kernels, const std::vect
       sections.emplace(kernel.module.get(), section);
   load::decode(tools_, {sections.begin(), sections.end()});
   liveness_.merge(analysis.get());
+  functions.clear();
+  for (const auto& kernel : analysed) {
+    if (!is_long(kernel)) continue;
+    if (auto own = kernel.listing() ? sass::liveness_of(*kernel.listing()) : std::nullopt)
+      liveness_[kernel.function] = std::move(*own);
+    else
+      functions.emplace_back(&kernel.module->cubin, kernel.function);
+  }
+  liveness_.merge(live_registers(tools_, functions));
 }
 
 void Workspace::prepare_identities(const std::vector<load::Kernel>& kernels) {
@@ -191,7 +206,7 @@ void keep_module(const std::string& folder, const std::string& name, const load:
 }
 
 std::vector<load::Input> with_build_flags(const load::Input& input, const toolchain::CompileDatabase* database,
-                                          Strings& notes) {
+                                          const toolchain::Toolchain& tools, Strings& notes) {
   if (!database || (is_file(input.path) && load::kind_of_file(input.path) != load::FileKind::source)) return {input};
   // The user's own paths are relative to where the user is, not to where the build runs.
   Strings own_flags = toolchain::with_paths_changed(
@@ -201,6 +216,9 @@ std::vector<load::Input> with_build_flags(const load::Input& input, const toolch
     if (entry.file != real_path(input.path))
       add_once(notes, sformat("compile_commands.json has no entry for {}, so it got the flags of {}",
                               file_name(input.path), file_name(entry.file)));
+    if (std::string ours = tools.find("nvcc"); entry.compiler.starts_with('/') && is_file(entry.compiler) &&
+                                               !ours.empty() && real_path(entry.compiler) != real_path(ours))
+      add_once(notes, sformat("the build runs {}, but {} was used; PTXLAB_NVCC chooses another", entry.compiler, ours));
     entry.flags.insert(entry.flags.end(), own_flags.begin(), own_flags.end());
     inputs.push_back({absolute_path(input.path), entry.flags, input.origin, entry.folder});
   }

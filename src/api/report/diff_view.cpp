@@ -75,13 +75,14 @@ std::vector<Text> row_of(const Report& report, const Group& group, const ViewOpt
   const Comparison& comparison = *group.first;
   std::string name = comparison.candidate;
   if (group.count > 1) name = contains(name, "<") ? sformat("{}<...>", template_of(name)) : name;
+  std::string former = shortened(group.count > 1 ? template_of(comparison.baseline) : comparison.baseline, options);
+  if (group.count > 1 && comparison.baseline != comparison.candidate && former == template_of(comparison.candidate))
+    former += "<other arguments>";
   std::string change = name_of(comparison.code.verdict);
   if (comparison.code.verdict == CodeVerdict::renamed) change = "registers renamed";
+  if (comparison.baseline != comparison.candidate) change += ", was " + former;
   if (comparison.has_new_name && comparison.code.verdict == CodeVerdict::identical)
-    change = comparison.baseline == comparison.candidate
-                 ? "only its parameter types"
-                 : "only renamed, from " +
-                       shortened(group.count > 1 ? template_of(comparison.baseline) : comparison.baseline, options);
+    change = comparison.baseline == comparison.candidate ? "only its parameter types" : "only renamed, from " + former;
   std::vector<Text> row = {
       {{shortened(name, options), Style::code}, group.count > 1 ? sformat(" x{}", group.count) : ""},
       comparison.arch,

@@ -194,7 +194,11 @@ void Cubin::read_kernel_attributes(Function& function) const {
       case AttributeId::parameter_bank: function.parameter_base = attribute.payload.read<uint16_t>(4); break;
       case AttributeId::barriers: function.barriers = static_cast<int>(attribute.value); break;
       case AttributeId::required_threads: function.required_block = read_shape(attribute.payload); break;
-      case AttributeId::cluster_shape: function.cluster = read_shape(attribute.payload); break;
+      case AttributeId::cluster_shape:
+        std::ranges::transform(read_shape(attribute.payload), function.cluster.begin(),
+                               [](int64_t length) { return std::max<int64_t>(length, 1); });
+        break;
+      case AttributeId::blocks_are_clusters: function.grid_counts_clusters = true; break;
       case AttributeId::annotations: read_spills(attribute.payload, function); break;
       case AttributeId::max_threads: {
         auto shape = read_shape(attribute.payload);

@@ -23,6 +23,7 @@ enum class AttributeId : uint8_t {
   large_parameter = 0x45,
   barriers = 0x4c,
   annotations = 0x55,
+  blocks_are_clusters = 0x5b,
 };
 
 struct Attribute {
@@ -60,6 +61,7 @@ struct Function {
   int64_t max_threads = 0;                  // 0 without launch bounds
   std::array<int64_t, 3> required_block{};  // zeros unless the block shape is fixed
   std::array<int64_t, 3> cluster{1, 1, 1};
+  bool grid_counts_clusters = false;        // __block_size__ makes it so
   std::vector<uint32_t> spill_offsets;      // instructions that spill or refill
   std::vector<uint32_t> constant_sections;  // its own constant banks
   std::map<std::string, std::string> launch_attributes;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "code/binary/cubin.hpp"
@@ -92,15 +93,15 @@ uint64_t read_fatbin(const Bytes& bytes, uint64_t offset, std::vector<Image>& im
   Bytes entries = bytes.slice(offset + header_bytes, header.read<uint64_t>(8), "a fatbin");
   std::vector<Image> found;
   for (Cursor cursor(entries); !cursor.at_end();) found.push_back(read_entry(cursor, entries));
-  int newest_cubin = 0;
+  std::set<int> cubins;
   for (const Image& image : found)
-    if (image.kind == Image::Kind::cubin) newest_cubin = std::max(newest_cubin, image.arch.number);
+    if (image.kind == Image::Kind::cubin) cubins.insert(image.arch.number);
   auto ptx = std::make_shared<std::vector<Image>>();
   std::ranges::copy_if(found, std::back_inserter(*ptx),
                        [](const Image& image) { return image.kind == Image::Kind::ptx; });
   for (Image& image : found) {
     if (image.kind == Image::Kind::cubin && !ptx->empty()) image.ptx_beside = ptx;
-    image.has_cubin_beside = newest_cubin >= image.arch.number;
+    image.has_cubin_beside = cubins.contains(image.arch.number);
     images.push_back(std::move(image));
   }
   return header_bytes + entries.size();

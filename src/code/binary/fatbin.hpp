@@ -20,7 +20,7 @@ struct Image {
   Bytes stored;
   Packing packing = Packing::none;
   uint64_t size = 0;
-  bool has_cubin_beside = false;  // in its fatbin, for this architecture or a newer one
+  bool has_cubin_beside = false;  // in its fatbin, for this architecture
   bool is_linker_input = false;   // kept in a file that may also hold its linked copy
 
   std::shared_ptr<const std::vector<Image>> ptx_beside;  // of a cubin: the PTX in its fatbin, if there is any

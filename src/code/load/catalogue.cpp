@@ -64,6 +64,15 @@ void add_folder(const std::string& folder, Catalogue& catalogue) {
 
 }  // namespace
 
+Unit unit_of(const std::shared_ptr<Module>& compiled, const std::string& file, const std::string& place) {
+  Image image{.arch = compiled->job->arch, .stored = compiled->cubin.elf().image()};
+  if (compiled->ships_as_ptx)
+    image = {Image::Kind::ptx, *compiled->ships_as_ptx, {"the PTX of " + file, compiled->ptx_text}};
+  return {file, image, compiled, place};
+}
+
+std::string left_out_note(const Strings& archs) { return "--arch left out the code for " + listed(archs, 20); }
+
 std::string ptx_text(std::string_view bytes, const std::string& name) {
   require_at_most(most_text_bytes, bytes.size(), name);
   return tidy_or_refuse(decode_text(bytes, name).text, Syntax::ptx, name);
@@ -106,14 +115,18 @@ Catalogue read_catalogue(const std::string& path, const std::vector<binary::Arch
     for (auto other : held) names.push_back(other.name());
     throw Error("{} holds no code for {}, only for {}", path, arch.name(), listed(names, 20));
   }
+  Strings left_out;
   std::erase_if(catalogue.units, [&](const Unit& unit) {
     bool is_spare_ptx =
         unit.is(Image::Kind::ptx) && archs.empty() && (unit.image.has_cubin_beside || unit.image.is_linker_input);
-    catalogue.skipped_ptx |= is_spare_ptx;
+    if (is_spare_ptx) add_once(catalogue.notes, spare_ptx_note);
+    if (!is_wanted(unit.arch(), archs) && !(unit.is(Image::Kind::ptx) && unit.image.has_cubin_beside))
+      add_once(left_out, unit.arch().name());
     // What the linker made of LTO IR is in the same file.
     return is_spare_ptx || !is_wanted(unit.arch(), archs) ||
            (unit.is(Image::Kind::unreadable) && unit.image.is_linker_input);
   });
+  if (!left_out.empty()) catalogue.notes.push_back(left_out_note(left_out));
   return catalogue;
 }
 

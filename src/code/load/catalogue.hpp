@@ -11,23 +11,29 @@ namespace ptxlab::load {
 struct Unit {
   std::string file;
   binary::Image image;
-  std::shared_ptr<Module> compiled;  // instead of the image, for one that was built from source
+  std::shared_ptr<Module> compiled;  // of one that was built from source
   std::string place;                 // of its file, within the folder or repository that was given
 
-  binary::Arch arch() const { return compiled ? compiled->cubin.arch() : image.arch; }
-  bool is(binary::Image::Kind kind) const { return (compiled ? binary::Image::Kind::cubin : image.kind) == kind; }
+  binary::Arch arch() const { return image.arch; }
+  bool is(binary::Image::Kind kind) const { return image.kind == kind; }
   // Of a cubin. Each call unpacks it anew.
   std::shared_ptr<Module> open() const { return compiled ? compiled : std::make_shared<Module>(image.unpack()); }
 };
 
+Unit unit_of(const std::shared_ptr<Module>& compiled, const std::string& file, const std::string& place);
+
+constexpr const char* spare_ptx_note =
+    "PTX that is stored beside its own machine code was not compared; --arch compute_NN compares it";
+std::string left_out_note(const Strings& archs);
+
 struct Catalogue {
   std::vector<Unit> units;
   Strings sources;  // of a folder that holds nothing built
-  bool skipped_ptx = false;
+  Strings notes;    // on what was left out
 };
 
-// The device code in a built file, or in all the files of a folder. PTX counts only where no machine code as new lies
-// beside it, or where `archs` asks for it as compute_NN. Throws if one of `archs` is missing.
+// The device code in a built file, or in all the files of a folder. PTX counts only where no machine code for its
+// architecture lies beside it, or where `archs` asks for it as compute_NN. Throws if one of `archs` is missing.
 Catalogue read_catalogue(const std::string& path, const std::vector<binary::Arch>& archs);
 
 // The path of a file from the folder that holds it; empty if `input` is that file itself.

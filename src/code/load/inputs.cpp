@@ -5,6 +5,7 @@
 #include "base/parallel.hpp"
 #include "code/binary/fatbin.hpp"
 #include "code/load/catalogue.hpp"
+#include "code/load/target_choice.hpp"
 #include "code/ptx/module.hpp"
 #include "code/toolchain/flags.hpp"
 
@@ -38,7 +39,7 @@ class Loader {
   Loader(const Toolchain& tools, const Input& input, const Options& options)
       : tools_(tools), input_(input), options_(options) {}
 
-  void plan(Tasks& tasks) {
+  void plan(TargetChooser& chooser, Tasks& tasks) {
     std::string path = input_.folder.empty() ? input_.path : absolute_path(input_.path, input_.folder);
     FileKind kind = kind_of_file(path);
     if (kind == FileKind::built) {
@@ -46,20 +47,22 @@ class Loader {
       return;
     }
     auto cleaned = toolchain::clean_flags(input_.flags, input_.folder);
-    auto archs = options_.archs.empty() ? cleaned.archs : options_.archs;
+
     if (kind == FileKind::ptx) {
       text_ = ptx_text(Bytes::map_file(path).view(), input_.path);
       parsed_ = ptx::parse(text_, input_.path);
     }
-    if (archs.empty()) archs = {parsed_ ? default_for(*parsed_, options_.default_arch) : options_.default_arch};
-    modules_.resize(archs.size());
-    for (size_t index = 0; index < archs.size(); ++index) {
-      if (archs[index].is_ptx)
-        throw Error("--arch {}: name a GPU, as in sm_{}", archs[index].name(), archs[index].number);
-      CompileJob job{input_.path, archs[index], cleaned.flags, input_.folder};
-      tasks.emplace_back([this, index, job] {
+    auto targets = chooser.choose(
+        input_, cleaned, parsed_ ? default_for(*parsed_, options_.default_arch) : options_.default_arch, notes_);
+    modules_.resize(targets.size());
+    for (size_t index = 0; index < targets.size(); ++index) {
+      const toolchain::Target& target = targets[index];
+      CompileJob job{input_.path, target.machine, cleaned.flags, input_.folder};
+      if (!parsed_) job.flags.insert(job.flags.end(), target.flags.begin(), target.flags.end());
+      tasks.emplace_back([this, index, job, target] {
         modules_[index] =
             module_from(parsed_ ? assemble(tools_, job, text_) : compile_source(tools_, job), job, parsed_);
+        if (target.is_ptx) modules_[index]->ships_as_ptx = target.ptx;
       });
       if (index == 0 && options_.wants_types && !parsed_)
         tasks.emplace_back(
@@ -73,6 +76,7 @@ class Loader {
       throw Error("no kernel of {} matches '{}'", input_.path, join(options_.patterns, "' or '"));
     for (const auto& module : modules_) {
       module->origin = input_.origin;
+      module->notes.insert(module->notes.end(), notes_.begin(), notes_.end());
       if (debug_) module->debug = debug_;
       if (!module->debug && options_.wants_types && module->cubin.elf().find(".debug_info") != 0)
         module->debug = std::make_shared<DebugInfo>(read_debug_info(std::string(module->cubin.elf().image().view())));
@@ -128,6 +132,7 @@ class Loader {
   std::optional<ptx::Module> parsed_;
   std::shared_ptr<const DebugInfo> debug_;
   Modules modules_;
+  Strings notes_;
 };
 
 }  // namespace
@@ -147,7 +152,8 @@ std::vector<Modules> load_inputs(const Toolchain& tools, const std::vector<Input
   std::vector<Loader> loaders;
   loaders.reserve(inputs.size());
   Tasks tasks;
-  for (const auto& input : inputs) loaders.emplace_back(tools, input, options).plan(tasks);
+  TargetChooser chooser(tools, options);
+  for (const auto& input : inputs) loaders.emplace_back(tools, input, options).plan(chooser, tasks);
   parallel_for(tasks.size(), [&](size_t index) { tasks[index](); });
   std::vector<Modules> modules;
   modules.reserve(inputs.size());

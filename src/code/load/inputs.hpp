@@ -17,6 +17,10 @@ struct Options {
   binary::Arch default_arch{90};
   bool wants_types = true;
   Strings patterns;  // a built file's modules that hold no such kernel may be left out
+  // Whether source gives just what its build would store: PTX where it keeps only that, and nvcc's own default for a
+  // build's command that names no architecture.
+  bool is_as_shipped = false;
+  std::vector<binary::Arch> other_side;  // for source whose flags name none
 };
 
 enum class FileKind { source, ptx, built };

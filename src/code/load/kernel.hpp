@@ -27,6 +27,7 @@ struct Module {
   std::string origin;  // the variant or file that tells its kernels from their namesakes
   bool is_linker_input = false;
   std::optional<toolchain::CompileJob> job;
+  std::optional<binary::Arch> ships_as_ptx;  // if its build keeps only the PTX, and the cubin is just ours
   std::string ptx_text;
   std::optional<ptx::Module> ptx;
   // From a fatbin: the PTX that the cubin was assembled from, still packed. See read_stored_ptx().

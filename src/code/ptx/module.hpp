@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include <set>
 #include "base/location.hpp"
 #include "base/text.hpp"
 
@@ -85,6 +86,7 @@ struct Module {
   std::map<std::string, Variable, std::less<>> variables;
   std::vector<Function> functions;
   std::map<std::string, size_t, std::less<>> function_index;
+  std::set<std::string> visible_symbols;  // that the linker may bind other modules to
   std::map<int, std::string> files;
   std::map<std::string, std::string> sections;  // debug data, with the addresses of code left at 0
 

@@ -410,13 +410,14 @@ class Parser {
 
   void item() {
     bool is_extern = lexer_.accept(".extern");
-    while (lexer_.accept(".visible") || lexer_.accept(".weak") || lexer_.accept(".common")) {
-    }
+    bool is_visible = false;
+    while (lexer_.accept(".visible") || lexer_.accept(".weak") || lexer_.accept(".common")) is_visible = true;
     if (lexer_.at(".entry") || lexer_.at(".func")) {
-      function();
+      function(is_visible);
     } else if (at_state_space(lexer_)) {
       for (auto& variable : parse_variables(lexer_)) {
         if (is_extern) variable.qualifiers.insert(variable.qualifiers.begin(), "extern");
+        if (is_visible) module_.visible_symbols.insert(variable.name);
         variable.position = module_.variables.size();
         if (!is_extern || !module_.variables.contains(variable.name)) module_.variables[variable.name] = variable;
       }
@@ -436,11 +437,12 @@ class Parser {
     }
   }
 
-  void function() {
+  void function(bool is_visible) {
     Function function{.is_kernel = lexer_.take().text == ".entry"};
     if (lexer_.accept(".attribute")) parse_operand(lexer_);
     function.results = parse_parameter_list(lexer_);
     function.name = lexer_.expect(Token::Kind::word, "a function name");
+    if (is_visible) module_.visible_symbols.insert(function.name);
     function.parameters = parse_parameter_list(lexer_);
     while (lexer_.at(Token::Kind::directive)) function.directives.push_back(parse_directive(lexer_));
     function.has_body = !lexer_.accept(";");

@@ -67,6 +67,45 @@ int address_width(const Instruction& instruction, std::string_view after) {
   return value_width(instruction, 0) == 0 && instruction.opcode != "LDGSTS" ? 0 : after.starts_with(".U32") ? 1 : 2;
 }
 
+// F2F names the result's type and then the source's. F2I and I2F name each only if it is not 32 bits wide.
+int conversion_width(const Instruction& instruction, size_t position) {
+  bool wants_float = (instruction.opcode == "I2F") == (position == 0);
+  Strings types;
+  for (const std::string& modifier : instruction.modifiers)
+    if (glob_match("F??", modifier) && is_digit(modifier[1]) ? wants_float || instruction.opcode == "F2F"
+        : modifier == "BF16"                                 ? instruction.opcode == "F2F"
+                                                             : !wants_float && one_of(modifier, {"S64", "U64"}))
+      types.push_back(modifier);
+  size_t index = instruction.opcode == "F2F" && types.size() > 1 ? position : 0;
+  return index < types.size() && types[index].ends_with("64") ? 2 : 1;
+}
+
+int matrix_width(const Instruction& instruction, size_t position) {
+  bool is_wide =
+      instruction.has_modifier("16816") || (instruction.has_modifier("1688") && instruction.has_modifier("TF32"));
+  if ((!is_wide && !instruction.has_modifier("1688")) || instruction.has_modifier("SP")) return 0;
+  if (position == 0 || position == 3) return instruction.has_modifier("F32") ? 4 : 2;
+  return (is_wide ? 2 : 1) * (position == 1 ? 2 : 1);
+}
+
+int exact_value_width(const Instruction& instruction, size_t position) {
+  const std::string& opcode = instruction.opcode;
+  if (one_of(opcode, {"F2F", "F2I", "I2F"})) return conversion_width(instruction, position);
+  if (opcode == "HMMA") return matrix_width(instruction, position);
+  if (opcode == "LDSM") return instruction.has_modifier("4") ? 4 : instruction.has_modifier("2") ? 2 : 1;
+  if (opcode == "CS2R" && instruction.has_modifier("32")) return 1;
+  int most = value_width(instruction, position);
+  bool is_only_a_bound = one_of(opcode, {"IMMA", "STSM", "MATCH"}) ||
+                         ((opcode.starts_with("ATOM") || opcode.starts_with("RED")) && most > 2);
+  return is_only_a_bound ? 0 : most;
+}
+
+int exact_address_width(const Instruction& instruction, std::string_view operand, std::string_view after) {
+  bool is_shared_half = instruction.opcode == "LDGSTS" && operand == instruction.operands[0];
+  if (contains(operand, "c[0x") || is_shared_half) return 1;
+  return after.starts_with(".64") ? 2 : address_width(instruction, after);
+}
+
 }  // namespace
 
 std::string Register::name() const {
@@ -98,6 +137,8 @@ std::vector<RegisterUse> registers_of(const Instruction& instruction) {
       if (found.file == RegisterFile::general || found.file == RegisterFile::uniform) {
         bool in_address = text.find('[') < start;
         use.width = in_address ? address_width(instruction, text.substr(end)) : value_width(instruction, position);
+        use.exact_width = in_address ? exact_address_width(instruction, text, text.substr(end))
+                                     : exact_value_width(instruction, position);
         if (in_address && contains(text, "c[0x")) use.width = 1;
         if (text.substr(end).starts_with(".64")) use.width = std::max(use.width, 2);
         // A group of registers starts at a multiple of its size, so an odd register stands alone.

@@ -21,6 +21,7 @@ struct RegisterUse {
   // An upper bound on how many consecutive registers the operand covers; 0 if we know none.
   int width = 1;
   bool is_written = false;
+  int exact_width = 0;  // of a general register, if we know it
 };
 
 // In the order of the text, guard first. RZ, URZ, PT and UPT are constants and left out.

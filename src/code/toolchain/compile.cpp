@@ -1,6 +1,12 @@
+// What is compiled is cached under all that the compiler reads: the preprocessor's output, the commands that nvcc runs,
+// and the programs and files that those name. So no list is kept of the ways in which flags, the environment or a new
+// header can change a build.
+//
+// To look a job up is therefore to preprocess it, which takes a sixth of a small compilation. That is spared while the
+// environment and the footprint of the last run are just as they were.
 #include "code/toolchain/compile.hpp"
 
-#include <filesystem>
+#include <chrono>
 #include <functional>
 
 #include "base/bytes.hpp"
@@ -13,55 +19,12 @@
 #include "code/binary/elf.hpp"
 #include "code/ptx/module.hpp"
 #include "code/toolchain/flags.hpp"
+#include "code/toolchain/footprint.hpp"
 #include "code/toolchain/sources.hpp"
+#include "code/toolchain/steps.hpp"
 
 namespace ptxlab::toolchain {
 namespace {
-
-// The files that a make rule from `nvcc -MD` lists, as absolute paths.
-Strings parse_dependencies(std::string_view rule, const std::string& folder) {
-  Strings files;
-  // nvcc writes one file a line.
-  for (std::string_view line : lines_of(rule.substr(rule.find(':') + 1))) {
-    if (line.ends_with('\\')) line.remove_suffix(1);
-    if (!trim(line).empty()) files.push_back(absolute_path(replace_all(std::string(trim(line)), "\\ ", " "), folder));
-  }
-  return files;
-}
-
-// Changes when one of the files does, or when a new file in one of the folders could be included in its place.
-Digest dependency_digest(const Strings& files, const Strings& search_folders) {
-  // A quoted name is looked for first beside the file that includes it.
-  Strings folders = search_folders;
-  for (const auto& file : files)
-    if (!is_system_header(file)) add_once(folders, folder_of(file));
-  Hasher hasher;
-  for (const auto& file : files) {
-    hasher.add(is_file(file) ? digest_of(read_file(file)) : Digest{});
-    // It may have been included as "name", "folder/name" or "two/folders/name".
-    size_t slash = file.size();
-    for (int depth = 0; depth < 3 && slash > 0; ++depth) {
-      slash = file.rfind('/', slash - 1);
-      for (const auto& folder : folders) hasher.add(is_file(folder + file.substr(slash)) ? 1 : 0);
-    }
-  }
-  return hasher.digest();
-}
-
-// Code that uses __has_include also depends on files that do not exist, and no list names those.
-bool tests_for_headers(const Strings& files) {
-  return std::ranges::any_of(files, [](const std::string& file) {
-    return !is_system_header(file) && is_file(file) && contains(read_file(file), "__has_include");
-  });
-}
-
-// False if one was saved while the compiler ran, or cannot be found: what the compiler read is then not known.
-bool all_older_than(const Strings& files, std::filesystem::file_time_type start) {
-  return std::ranges::all_of(files, [&](const std::string& file) {
-    std::error_code error;
-    return std::filesystem::last_write_time(file, error) <= start && !error;
-  });
-}
 
 // The compiler ran to its end, and rejected the code or the flags.
 struct Rejected : Error {
@@ -122,84 +85,154 @@ Hasher job_key(const std::string& purpose, const CompileJob& job, const std::str
   return key;
 }
 
-Digest source_key(const std::string& purpose, const CompileJob& job, const std::string& nvcc,
-                  const std::vector<Source>& sources) {
-  Hasher key = job_key(purpose, job, nvcc);
-  key.add(job.path).add(absolute_path(".", job.folder));
-  for (const auto& source : sources) key.add(source.name).add(source.tidied.text);
-  std::string bin = folder_of(real_path(nvcc));
-  for (const auto& program : {bin + "/ptxas", bin + "/../nvvm/bin/cicc", bin + "/nvcc.profile", find_on_path("gcc")})
-    key.add(program_identity(program));
-  for (const auto& compiler : option_values(job.flags, "-ccbin", "--compiler-bindir"))
-    key.add(program_identity(contains(compiler, "/") ? compiler : find_on_path(compiler)));
-  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH",
-                           "PTXAS_FLAGS", "CUDAFE_FLAGS", "INCLUDES"})
-    key.add(environment(name));
-  return key.digest();
-}
-
 struct Compiled {
   Strings files_read;
   Strings notes;
   Strings products;
-  bool may_be_kept = true;
 };
 
 // Is given the scratch folder, the path that nvcc's kept files start with, and nvcc's messages.
 using Collect = std::function<Strings(const TemporaryFolder&, const std::string&, const std::string&)>;
 
-Compiled compile_in(const Toolchain& tools, const TemporaryFolder& scratch, Strings command, const CompileJob& job,
-                    const std::vector<Source>& sources, const Collect& collect) {
-  Staging staging(job, sources, scratch);
-  command.insert(command.end(), {"-x", "cu", "-arch=" + job.arch.name(), "-MD", "-MF", scratch / "dependencies", "-MT",
-                                 "output", "-keep", "-keep-dir", scratch.path(), "-o", scratch / "output"});
-  std::ranges::copy(staging.flags(), std::back_inserter(command));
-  command.push_back(staging.input());
-  ProcessResult result = tools.run(command, job.folder, {"TMPDIR=" + scratch.path()});
-  scratch.require_room();
-  if (result.status != 0) fail(job, "nvcc", result, staging.input(), sources);
-  if (!is_file(scratch / "output"))
-    throw Rejected("nvcc wrote no code for {} with the flags {}", job.path, join(job.flags, " "));
-
-  Strings files_read = parse_dependencies(read_file(scratch / "dependencies"), job.folder);
-  staging.require_copies_were_read(sources, files_read);
-  Compiled compiled{staging.originals(files_read)};
-  compiled.files_read.push_back(absolute_path(job.path, job.folder));
-  // Among the copies, the way by which any other header was reached is lost.
-  compiled.may_be_kept = check_files_read(sources, compiled.files_read) || !staging.has_copies();
-  for (const auto& source : sources)
-    if (!source.note.empty()) compiled.notes.push_back(source.note);
-  std::string stem = file_name(staging.input());
-  compiled.products = collect(scratch, scratch / stem.substr(0, stem.rfind('.')), result.errors + result.output);
-  return compiled;
-}
-
-// Runs nvcc, or finds what `collect` made of the same run before.
-Compiled run_nvcc(const Toolchain& tools, const CompileJob& job, Strings mode, const Collect& collect) {
-  std::string nvcc = tools.require("nvcc");
-  require_inert(nvcc);
-  auto start = std::filesystem::file_time_type::clock::now();
-  std::vector<Source> sources = read_sources(job);
-  Digest key = source_key(join(mode, " "), job, nvcc, sources);
-  Strings folders = search_folders(job);
-  folders.push_back(folder_of(job.path));
-  for (auto& folder : folders) folder = absolute_path(folder.empty() ? "." : folder, job.folder);
-
-  if (auto entry = tools.cache().find(key); entry && entry->size() > 3) {
-    Compiled known{split(entry->at(0), '\0'), split(entry->at(2), '\0'), {entry->begin() + 3, entry->end()}};
-    std::erase(known.notes, "");
-    if (dependency_digest(known.files_read, folders).hex() == entry->at(1)) return known;
+class NvccRun {
+ public:
+  NvccRun(const Toolchain& tools, const CompileJob& job, Strings mode)
+      : tools_(tools),
+        job_(job),
+        command_(std::move(mode)),
+        sources_(read_sources(job)),
+        scratch_(tools.temporary_prefix()),
+        staging_(job, sources_, scratch_),
+        environment_(inherited_flags(job.folder).without_targets) {
+    std::string nvcc = tools.require("nvcc");
+    require_inert(nvcc);
+    Hasher key = job_key(join(command_, " "), job, nvcc).add(job.path).add(absolute_path(".", job.folder));
+    for (const auto& source : sources_) key.add(source.name).add(source.tidied.text);
+    job_key_ = key.digest();
+    environment_.push_back("TMPDIR=" + scratch_.path());
+    command_.insert(command_.begin(), nvcc);
+    command_.insert(command_.end(), {"-x", "cu", "-keep", "-keep-dir", scratch_.path(), "-o", scratch_ / "output"});
+    if (!has(job.flags, "-gencode")) command_.push_back("-arch=" + job.arch.name());
+    std::ranges::copy(staging_.flags(), std::back_inserter(command_));
+    command_.push_back(staging_.input());
   }
-  TemporaryFolder scratch(tools.temporary_prefix());
 
-  mode.insert(mode.begin(), nvcc);
-  Compiled compiled = compile_in(tools, scratch, mode, job, sources, collect);
-  const Strings& files = compiled.files_read;
-  Strings entry = {join(files, {"\0", 1}), dependency_digest(files, folders).hex(), join(compiled.notes, {"\0", 1})};
-  entry.insert(entry.end(), compiled.products.begin(), compiled.products.end());
-  if (compiled.may_be_kept && all_older_than(files, start) && !tests_for_headers(files))
-    tools.cache().store(key, entry);
-  return compiled;
+  std::optional<Compiled> recall() const {
+    auto last = tools_.cache().find(surroundings_key());
+    if (!last || last->size() != 6) return std::nullopt;
+    auto list = [&](size_t index) { return split(last->at(index), '\0'); };
+    if (Footprint{list(0), list(1), list(2)}.state().digest.hex() != last->at(3)) return std::nullopt;
+    auto products = tools_.cache().find(digest_of(last->at(4)));
+    return products ? std::optional(checked(list(5), *products)) : std::nullopt;
+  }
+
+  std::optional<Compiled> look_up() const {
+    // A job that is new is spared the extra preprocessing.
+    if (!tools_.cache().find(job_key_)) return std::nullopt;
+    Steps steps(run_nvcc("--dryrun").errors);
+    if (steps.preprocessing().empty() || preprocess(steps).status != 0) return std::nullopt;
+    Reading reading = reading_of(steps);
+    auto products = tools_.cache().find(digest_of(reading.key));
+    if (!products) return std::nullopt;
+    leave_footprint(steps, reading);
+    return checked(reading.headers, *products);
+  }
+
+  Compiled compile(const Collect& collect) const {
+    ProcessResult result = run_nvcc("--verbose");
+    Steps steps(result.errors);
+    result.errors = steps.other_messages;
+    if (result.status != 0) fail(job_, "nvcc", result, staging_.input(), sources_);
+    if (!is_file(scratch_ / "output") || steps.preprocessing().empty())
+      throw Rejected("nvcc wrote no code for {} with the flags {}", job_.path, join(job_.flags, " "));
+    std::string stem = file_name(staging_.input());
+    Reading reading = reading_of(steps);
+    Compiled compiled = checked(
+        reading.headers, collect(scratch_, scratch_ / stem.substr(0, stem.rfind('.')), result.errors + result.output));
+    tools_.cache().store(digest_of(reading.key), compiled.products);
+    tools_.cache().store(job_key_, {});
+    leave_footprint(steps, reading);
+    return compiled;
+  }
+
+ private:
+  struct Reading {
+    Strings headers;
+    std::string key;
+  };
+
+  ProcessResult run_nvcc(const char* how) const {
+    Strings command = command_;
+    command.insert(command.begin() + 1, how);
+    ProcessResult result = tools_.run(command, job_.folder, environment_);
+    scratch_.require_room();
+    return result;
+  }
+
+  ProcessResult preprocess(const Steps& steps, const std::string& more_flags = {}) const {
+    Strings environment = environment_;
+    // Of two values for one variable, a shell takes the last, as nvcc does.
+    std::ranges::copy(steps.environment, std::back_inserter(environment));
+    if (!more_flags.empty()) environment.emplace_back("LC_ALL=C");
+    return tools_.run({"/bin/sh", "-c", steps.preprocessing() + more_flags}, job_.folder, environment);
+  }
+
+  Reading reading_of(const Steps& steps) const {
+    std::string text = read_file(absolute_path(word_after(split_words(steps.preprocessing()), "-o"), job_.folder));
+    Hasher key = Hasher().add(job_key_);
+    for (const std::string& part : {join(steps.environment, "\n"), join(steps.commands, "\n"), text})
+      key.add(replace_all(part, file_name(scratch_.path()), "scratch"));
+    for (const std::string& command : steps.commands)
+      key.add(digest_of_files(steps.inputs_of(command, job_.folder, scratch_.path())));
+    return {headers_in(text, job_.folder), key.digest().hex()};
+  }
+
+  Digest surroundings_key() const { return Hasher().add(job_key_).add(join(whole_environment(), {"\0", 1})).digest(); }
+
+  void leave_footprint(const Steps& steps, const Reading& reading) const {
+    // Among the copies, the way by which a header was reached is lost.
+    if (staging_.has_copies() || tools_.cache().folder().empty()) return;
+    Strings files = reading.headers;
+    files.push_back(absolute_path(job_.path, job_.folder));
+    // The file is not there, so the preprocessor stops as soon as it has said where it searches.
+    std::string verbose = preprocess(steps, " -v -imacros \"$TMPDIR/missing\"").errors;
+    auto footprint = footprint_of(steps, verbose, files, job_.folder, scratch_.path());
+    if (!footprint) return;
+
+    Footprint::State state = footprint->state();
+    // Of a file that was saved meanwhile, it is not known which version was read.
+    if (std::chrono::nanoseconds(state.last_change) > start_.time_since_epoch()) return;
+    auto list = [](const Strings& items) { return join(items, {"\0", 1}); };
+    tools_.cache().store(surroundings_key(), {list(footprint->folders), list(footprint->names), list(footprint->paths),
+                                              state.digest.hex(), reading.key, list(reading.headers)});
+  }
+
+  Compiled checked(const Strings& headers, Strings products) const {
+    staging_.require_copies_were_read(sources_, headers);
+    Compiled compiled{staging_.originals(headers), {}, std::move(products)};
+    compiled.files_read.push_back(absolute_path(job_.path, job_.folder));
+    check_files_read(sources_, compiled.files_read);
+    for (const auto& source : sources_)
+      if (!source.note.empty()) compiled.notes.push_back(source.note);
+    return compiled;
+  }
+
+  std::chrono::system_clock::time_point start_ = std::chrono::system_clock::now();
+  const Toolchain& tools_;
+  const CompileJob& job_;
+  Strings command_;
+  std::vector<Source> sources_;
+  TemporaryFolder scratch_;
+  Staging staging_;
+  Strings environment_;
+  Digest job_key_;
+};
+
+Compiled run_nvcc(const Toolchain& tools, const CompileJob& job, Strings mode, const Collect& collect) {
+  NvccRun run(tools, job, std::move(mode));
+  auto known = run.recall();
+  if (!known) known = run.look_up();
+  return known ? std::move(*known) : run.compile(collect);
 }
 
 }  // namespace
@@ -236,7 +269,10 @@ std::string compile_debug_types(const Toolchain& tools, const CompileJob& job) {
 
 Build assemble(const Toolchain& tools, const CompileJob& job, const std::string& ptx) {
   std::string ptxas = tools.require("ptxas");
-  Digest key = job_key("assemble", job, ptxas).add(ptx).digest();
+  Digest key = job_key("assemble", job, ptxas)
+                   .add(ptx)
+                   .add(digest_of_files(named_files(assembler_flags(job.flags), job.folder)))
+                   .digest();
   if (auto entry = tools.cache().find(key); entry && entry->size() == 2) return {ptx, entry->at(0), entry->at(1)};
   TemporaryFolder scratch(tools.temporary_prefix());
   write_file(scratch / "input.ptx", ptx);

@@ -8,7 +8,7 @@ namespace ptxlab::toolchain {
 struct CompileJob {
   std::string path;  // as the user wrote it
   binary::Arch arch;
-  Strings flags;       // already cleaned
+  Strings flags;       // already cleaned, and then perhaps those of a Target
   std::string folder;  // to run in; empty for the current one
 };
 

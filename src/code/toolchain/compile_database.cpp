@@ -29,9 +29,14 @@ CompileDatabase::CompileDatabase(const std::string& path) {
     Strings words = command.arguments.empty() ? words_of_command(command.command) : command.arguments;
     // A launcher such as ccache may stand before the compiler.
     auto compiler = std::ranges::find(words, "nvcc", file_name);
-    if (compiler == words.end()) continue;
+
     Entry entry{.folder = absolute_path(command.directory, folder_of(absolute_path(file)))};
     entry.file = real_path(absolute_path(command.file, entry.folder));
+    if (compiler == words.end()) {
+      if (extension_of(entry.file) == ".cu") foreign_files_.push_back(entry.file);
+      continue;
+    }
+    entry.compiler = *compiler;
     // CMake may chain a second command after the first.
     std::copy_if(compiler + 1, std::find(compiler, words.end(), "&&"), std::back_inserter(entry.flags),
                  [&](const std::string& word) {
@@ -40,6 +45,8 @@ CompileDatabase::CompileDatabase(const std::string& path) {
     if (extension_of(entry.file) == ".cu" || has(entry.flags, "cu") || has(entry.flags, "-x=cu"))
       entries_.push_back(std::move(entry));
   }
+  std::erase_if(foreign_files_,
+                [&](const std::string& name) { return std::ranges::count(entries_, name, &Entry::file) > 0; });
   if (entries_.empty())
     throw Error("{} has no command that runs nvcc on a CUDA file; for another compiler, give ptxlab the built files",
                 file);

@@ -30,18 +30,6 @@ Strings paths_in(const std::string& value, const std::string& folder) {
   return paths;
 }
 
-void note_archs(const std::string& value, std::vector<binary::Arch>& archs) {
-  // With no machine code asked for, the PTX is compiled for its own architecture.
-  std::string_view prefix = contains(value, "sm_") ? "sm_" : "compute_";
-  for (size_t at = value.find(prefix); at != std::string::npos; at = value.find(prefix, at + 1)) {
-    size_t end = at;
-    while (end < value.size() && is_word_character(value[end])) ++end;
-    auto arch = binary::Arch::parse(value.substr(at, end - at));
-    arch.is_ptx = false;
-    if (std::ranges::find(archs, arch) == archs.end()) archs.push_back(arch);
-  }
-}
-
 void clean_into(CompilerFlags& result, const Strings& flags, const std::string& folder, int depth) {
   constexpr int deepest = 16;
   for (size_t index = 0; index < flags.size(); ++index) {
@@ -54,7 +42,10 @@ void clean_into(CompilerFlags& result, const Strings& flags, const std::string& 
     } else if (auto target =
                    take_value(flags, index,
                               {"-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code"})) {
-      note_archs(*target, result.archs);
+      result.target_flags.insert(result.target_flags.end(), {flag.substr(0, flag.find('=')), *target});
+    } else if (one_of(flag, {"-dlto", "--dlink-time-opt", "-lto", "--lto", "-gen-opt-lto", "--gen-opt-lto"})) {
+      result.target_flags.push_back(flag);
+      if (!contains(flag, "gen-opt")) result.flags.emplace_back("-rdc=true");
     } else if (auto value = take_value(flags, index,
                                        {"-Xptxas", "--ptxas-options", "-Xcompiler", "--compiler-options", "-Xcicc",
                                         "-Xcudafe", host_option})) {
@@ -64,12 +55,52 @@ void clean_into(CompilerFlags& result, const Strings& flags, const std::string& 
     } else if (!take_value(flags, index,
                            {"-o", "--output-file", "-x", "--x", "-MF", "-MT", "--dependency-output",
                             "--dependency-target-name", "-odir", "--output-directory", "-keep-dir", "--keep-dir"}) &&
-               !one_of(flag, {"-c", "--compile", "-dw", "-cubin", "--cubin", "-ptx", "--ptx", "-fatbin", "--fatbin",
-                              "-MD", "-MMD", "-MP", "-keep", "--keep", "-save-temps", "--save-temps", "-lineinfo",
+               !one_of(flag, {"-c",
+                              "--compile",
+                              "-dw",
+                              "-cubin",
+                              "--cubin",
+                              "-ptx",
+                              "--ptx",
+                              "-fatbin",
+                              "--fatbin",
+                              "--device-w",
+                              "-MD",
+                              "-MMD",
+                              "-MP",
+                              "--generate-dependencies-with-compile",
+                              "--generate-nonsystem-dependencies-with-compile",
+                              "--generate-dependency-targets",
+                              "-keep",
+                              "--keep",
+                              "-save-temps",
+                              "--save-temps",
+                              "-lineinfo",
                               "--generate-line-info"})) {
       result.flags.push_back(flag);
     }
   }
+}
+
+using PathChange = std::function<std::string(const std::string&, const std::string&)>;
+
+// `pending` is an option whose path is still to come, perhaps behind the next -Xcompiler.
+std::string with_host_paths_changed(const std::string& value, std::string& pending, const PathChange& change) {
+  std::string result;
+  for (size_t start = 0, end = 0; start < value.size(); start = end + 1) {
+    end = std::min(value.find_first_of(", ", start), value.size());
+    std::string word = value.substr(start, end - start);
+    std::string option = word.empty() ? "" : std::exchange(pending, "");
+    for (std::string_view known : {"-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros"}) {
+      if (!option.empty() || !word.starts_with(known)) continue;
+      result += option = known;
+      word.erase(0, known.size());
+      if (word.empty()) pending = option;
+    }
+    bool is_path = !option.empty() && !word.empty() && word.find_first_of("\"'\\$") == std::string::npos;
+    result += (is_path ? change(option == "-imacros" ? "-include" : option, word) : word) + value.substr(end, 1);
+  }
+  return result;
 }
 
 }  // namespace
@@ -81,6 +112,19 @@ CompilerFlags clean_flags(const Strings& flags, const std::string& folder) {
   CompilerFlags result;
   clean_into(result, flags, folder, 0);
   return result;
+}
+
+InheritedFlags inherited_flags(const std::string& folder) {
+  InheritedFlags inherited;
+  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
+    CompilerFlags cleaned = clean_flags(split_words(environment(name)), folder);
+    if (cleaned.target_flags.empty()) continue;
+    std::ranges::copy(cleaned.target_flags, std::back_inserter(inherited.target_flags));
+    for (std::string& flag : cleaned.flags)
+      if (contains(flag, " ")) flag = '"' + flag + '"';
+    inherited.without_targets.push_back(sformat("{}={}", name, join(cleaned.flags, " ")));
+  }
+  return inherited;
 }
 
 Strings option_values(const Strings& flags, std::string_view short_name, std::string_view long_name) {
@@ -125,11 +169,14 @@ Strings paths_of(const Strings& flags, std::string_view option, const std::strin
   return paths;
 }
 
-Strings with_paths_changed(const Strings& flags, const std::string& folder,
-                           const std::function<std::string(const std::string&, const std::string&)>& change) {
+Strings with_paths_changed(const Strings& flags, const std::string& folder, const PathChange& change) {
   Strings result;
+  std::string pending;
   for (Flag& flag : read_flags(flags, folder)) {
     if (flag.is_search_path()) flag.words[1] = change(flag.option, flag.value);
+    size_t index = 0;
+    if (auto value = take_value(flag.words, index, {"-Xcompiler", "--compiler-options"}))
+      flag.words = {"-Xcompiler", with_host_paths_changed(*value, pending, change)};
     result.insert(result.end(), flag.words.begin(), flag.words.end());
   }
   return result;

@@ -3,14 +3,12 @@
 #include <functional>
 
 #include "base/text.hpp"
-#include "code/binary/arch.hpp"
 
 namespace ptxlab::toolchain {
 
-// nvcc flags, less those that choose the target or the output, which ptxlab sets itself.
 struct CompilerFlags {
-  Strings flags;
-  std::vector<binary::Arch> archs;  // that the dropped flags asked for
+  Strings flags;         // less those that choose the output, and these:
+  Strings target_flags;  // -arch, -gencode, -dlto and their like, which only nvcc reads; see targets.hpp
 };
 
 // Of a command or a response file that a build system wrote.
@@ -18,6 +16,13 @@ Strings words_of_command(const std::string& text);
 
 // Response files are read, relative to `folder`.
 CompilerFlags clean_flags(const Strings& flags, const std::string& folder = {});
+
+// What NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS hold, and an environment in which they name no targets.
+struct InheritedFlags {
+  Strings target_flags;
+  Strings without_targets;
+};
+InheritedFlags inherited_flags(const std::string& folder);
 
 // The values of `-Ipath`, `-I path` and `--include-path=a,b`, for an option with these two names.
 Strings option_values(const Strings& flags, std::string_view short_name, std::string_view long_name);
@@ -36,7 +41,7 @@ struct Flag {
 // A list of paths becomes a flag for each. Paths are relative to `folder`.
 std::vector<Flag> read_flags(const Strings& flags, const std::string& folder);
 Strings paths_of(const Strings& flags, std::string_view option, const std::string& folder);
-// Changes each folder of -I and -isystem and each file of -include. `change` is given that option and the path.
+// Changes each folder to search and each file of -include, also behind -Xcompiler. `change` is given the option too.
 Strings with_paths_changed(const Strings& flags, const std::string& folder,
                            const std::function<std::string(const std::string&, const std::string&)>& change);
 bool asks_for_debug(const Strings& flags);
@@ -50,17 +55,21 @@ class CompileDatabase {
     std::string file;    // with links resolved
     std::string folder;  // where the command runs
     Strings flags;       // without the compiler and the file
+    std::string compiler;
   };
 
   // The file itself, or the build folder that holds it.
   explicit CompileDatabase(const std::string& path);
 
   const std::vector<Entry>& entries() const { return entries_; }
+  // The .cu files that only another compiler builds.
+  const Strings& foreign_files() const { return foreign_files_; }
   // The file's own entries; or, for a file that has none, that of the nearest file.
   std::vector<Entry> entries_for(const std::string& file) const;
 
  private:
   std::vector<Entry> entries_;
+  Strings foreign_files_;
 };
 
 }  // namespace ptxlab::toolchain

@@ -149,22 +149,21 @@ void refuse_unmended(const Source& source) {
     throw Error("{}. ptxlab mends only what a plain #include finds; save it as plain UTF-8", source.misreading);
 }
 
-bool check_files_read(const std::vector<Source>& sources, const Strings& files_read) {
+void check_files_read(const std::vector<Source>& sources, const Strings& files_read) {
   std::map<std::string, const Source*> known;
   for (const auto& source : sources) known.emplace(real_path(source.location), &source);
-  bool are_all_known = true;
+
   for (const auto& file : files_read) {
     if (is_system_header(file) || !is_file(file)) continue;
     if (auto found = known.find(real_path(file)); found != known.end()) {
       refuse_lookalikes(*found->second);
       continue;
     }
-    are_all_known = false;
+
     Source other = read_source(file, file);
     refuse_lookalikes(other);
     refuse_unmended(other);
   }
-  return are_all_known;
 }
 
 Strings search_folders(const CompileJob& job) {

@@ -29,9 +29,8 @@ std::vector<Source> read_sources(const CompileJob& job);
 // For a file that the compiler read as it is. Throws if it may have misread it.
 void refuse_unmended(const Source& source);
 
-// Throws if the compiler accepted a lookalike, or misread a file that is not among the sources. Returns whether all
-// but the system's are among them.
-bool check_files_read(const std::vector<Source>& sources, const Strings& files_read);
+// Throws if the compiler accepted a lookalike, or misread a file that is not among the sources.
+void check_files_read(const std::vector<Source>& sources, const Strings& files_read);
 
 // The folders of -I and -isystem, as written.
 Strings search_folders(const CompileJob& job);

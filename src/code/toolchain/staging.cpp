@@ -121,23 +121,12 @@ void Staging::choose_flags() {
   flags_.insert(flags_.end(), {"-Xcompiler", "@" + scratch_ / "paths"});
 }
 
-// A #line lists the original too, so that alone is no sign of its having been read.
 void Staging::require_copies_were_read(const std::vector<Source>& sources, const Strings& files_read) const {
   if (!has_copies()) return;
-  std::set<std::string> copies;
-  std::set<std::string> named;
-  std::set<std::string> escaped;
-  for (const auto& file : files_read) {
-    std::string real = real_path(file);
-    if (real.starts_with(tree_ + "/"))
-      copies.insert(real_path(real.substr(tree_.size())));
-    else
-      (is_ours(file) ? escaped : named).insert(real);
-  }
-  for (const auto& source : sources) {
-    std::string real = real_path(source.location);
-    if (escaped.contains(real) || (named.contains(real) && !copies.contains(real))) refuse_unmended(source);
-  }
+  std::set<std::string> read;
+  for (const auto& file : files_read) read.insert(real_path(file));
+  for (const auto& source : sources)
+    if (read.contains(real_path(source.location))) refuse_unmended(source);
 }
 
 Strings Staging::originals(const Strings& files_read) const {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <mutex>
 
+#include <fstream>
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "engine/cpu/machine.hpp"
@@ -53,14 +54,30 @@ void check_launch(const semantics::Program& program, const Launch& launch) {
     throw FaultError({Fault::Kind::unsupported, "its PTX and its machine code disagree on the parameters"});
 }
 
-// What this process may use, which `ulimit -v` can make less than the machine has.
+// What this process may use, which `ulimit -v` or a container can make less than the machine has.
 uint64_t usable_memory() {
   rlimit limit{};
   ::getrlimit(RLIMIT_AS, &limit);
-  return std::min<uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE), limit.rlim_cur);
+  uint64_t bytes = std::min<uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE), limit.rlim_cur);
+  for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"})
+    if (uint64_t most = 0; std::ifstream(file) >> most) bytes = std::min(bytes, most);
+  return bytes;
 }
 
 }  // namespace
+
+uint64_t memory_needed(const InputSpace& space, int64_t n, bool checks) {
+  // The buffer, what it held, and the result.
+  constexpr double copies = 3;
+  Variables variables = variables_at(space, n);
+  double needed = 0;
+  for (const Argument& argument : space.arguments) {
+    double granule = std::clamp<double>(static_cast<double>(argument.element.size), 1, 4);
+    double records = checks && argument.is_written ? (sizeof(Taint) + sizeof(History)) / granule : 0;
+    needed += static_cast<double>(bytes_of(argument, variables)) * (copies + records);
+  }
+  return static_cast<uint64_t>(std::min(needed, 1e19));
+}
 
 RunningLaunch::RunningLaunch(RunningSide& side, const Launch& started)
     : run(side),
@@ -75,8 +92,8 @@ RunningLaunch::RunningLaunch(RunningSide& side, const Launch& started)
 }
 
 Interpreter::Interpreter(const RunLimits& run_limits, std::stop_token stop)
-    // Checking a buffer takes many times its own size.
-    : info_{.name = "the interpreter", .memory_bytes = usable_memory() / 32}, stop_(std::move(stop)) {
+
+    : info_{.name = "the interpreter", .memory_bytes = usable_memory() / memory_for_a_byte}, stop_(std::move(stop)) {
   limits = run_limits;
 }
 

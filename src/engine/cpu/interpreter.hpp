@@ -4,8 +4,14 @@
 #include <stop_token>
 
 #include "model/device.hpp"
+#include "model/inputs.hpp"
 
 namespace ptxlab::cpu {
+
+// Checking a buffer takes many times its own size, so an interpreter claims only this share of the machine's memory.
+constexpr uint64_t memory_for_a_byte = 32;
+// A closer estimate, for one run.
+uint64_t memory_needed(const InputSpace& space, int64_t n, bool checks);
 
 // Runs PTX on this machine. With checks the blocks run in turn, and without them on all cores. It cannot time anything.
 class Interpreter : public Device {

@@ -57,8 +57,8 @@ SEND_WHOLE(ptxlab::exec::Reply, devices, fault, run, time, host, interpreter)
 
 template <class Archive>
 void serialize(Archive& archive, ptxlab::DeviceKernel& kernel) {
-  auto& [symbol, module, parameter_offsets, machine, stays_behind] = kernel;
-  archive(symbol, module, parameter_offsets, machine);
+  auto& [symbol, module, parameter_offsets, machine, cluster, counts_clusters, stays_behind] = kernel;
+  archive(symbol, module, parameter_offsets, machine, cluster, counts_clusters);
 }
 
 }  // namespace cereal

@@ -130,6 +130,10 @@ RemoteDevice::RemoteDevice(RemoteHost remote, const Handshake& handshake, std::s
 
 RemoteDevice::~RemoteDevice() { carrier_->dismiss(is_connected_ ? 2 : 0); }
 
+bool RemoteDevice::may_prompt() const {
+  return remote_.kind == RemoteHost::Kind::ssh && !has_answered_ && !carrier_->is_readable();
+}
+
 void RemoteDevice::wait_for_relay(const std::function<void(const std::string&)>& progress) {
   constexpr size_t most_noise = 1 << 20;
   // Time enough to type a password. A queue may take any time.
@@ -146,6 +150,7 @@ void RemoteDevice::wait_for_relay(const std::function<void(const std::string&)>&
       continue;
     }
     require(transfer);
+    has_answered_ = true;
     heard += byte;
     if (heard.size() > most_noise) lose("it prints without end");
     if (!heard.ends_with(sformat("{}\n", wants_binary))) continue;
@@ -170,6 +175,7 @@ void RemoteDevice::connect(Strings& hosts, const std::function<void(const std::s
 }
 
 void RemoteDevice::lose(const std::string& how) {
+  has_answered_ = true;
   std::optional<int> status = carrier_->wait(1);
   std::string said = last_lines(carrier_->errors(), 3);
   carrier_->dismiss(0);
@@ -204,6 +210,16 @@ Reply RemoteDevice::ask(const Request& request) {
 OrFault<RunResult> RemoteDevice::run(const Workload& workload, size_t side, const RunOptions& options) {
   Reply reply = ask({.workload = workload, .side = side, .run = options, .limits = limits});
   return {std::move(reply.run), reply.fault};
+}
+
+std::string RemoteDevice::refusal(const ModuleRef& module) {
+  try {
+    Reply reply = ask({.modules_to_load = {module}});
+    return reply.fault ? reply.fault->message : "";
+  } catch (const DeviceLost&) {
+    // The work that was meant for it will say so.
+    return {};
+  }
 }
 
 OrFault<TimingResult> RemoteDevice::time(const Workload& workload, const TimingRequest& request) {

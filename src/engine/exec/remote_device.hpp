@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include <atomic>
 #include "base/bytes.hpp"
 #include "base/text.hpp"
 #include "engine/exec/protocol.hpp"
@@ -36,6 +37,8 @@ class RemoteDevice : public Device {
   // differs from those there. Throws DeviceLost.
   void connect(Strings& hosts, const std::function<void(const std::string&)>& progress);
   const OrFault<std::vector<DeviceInfo>>& gpus() const { return gpus_; }
+  // Whether ssh may be asking at the terminal for a password, or about a host key.
+  bool may_prompt() const;
   // Empty until it is lost.
   const std::string& loss() const { return loss_; }
 
@@ -43,6 +46,7 @@ class RemoteDevice : public Device {
   bool is_interpreter() const override { return is_interpreter_; }
   bool is_lost() const override { return !loss_.empty(); }
   OrFault<RunResult> run(const Workload& workload, size_t side, const RunOptions& options) override;
+  std::string refusal(const ModuleRef& module) override;
   OrFault<TimingResult> time(const Workload& workload, const TimingRequest& request) override;
 
  private:
@@ -55,6 +59,7 @@ class RemoteDevice : public Device {
   Handshake handshake_;
   Strings files_;  // that the far side may ask for: the libraries that the program brings along, then the program
   std::optional<ChildProcess> carrier_;
+  std::atomic<bool> has_answered_ = false;
   bool is_connected_ = false;
   OrFault<std::vector<DeviceInfo>> gpus_;
   DeviceInfo info_;

@@ -43,7 +43,7 @@ Reply WorkerDevice::exchange(const Request& request, double patience) {
 }
 
 Reply WorkerDevice::ask(const Request& request, double patience) {
-  check_invariants(request.workload);
+  if (request.run || request.time) check_invariants(request.workload);
   PTXLAB_ASSERT(index_ >= 0 && index_ < std::ssize(devices().value));
   if (!worker_) {
     start();
@@ -65,6 +65,13 @@ OrFault<RunResult> WorkerDevice::run(const Workload& workload, size_t side, cons
   Reply reply =
       ask({.workload = workload, .side = side, .run = options}, limits.seconds * launches_in(workload.sides.at(side)));
   return {std::move(reply.run), reply.fault};
+}
+
+std::string WorkerDevice::refusal(const ModuleRef& module) {
+  if (worker_ && worker_->loaded.contains(module)) return {};
+  Reply reply = ask({.modules_to_load = {module}}, start_patience);
+  if (!reply.fault) worker_->loaded.insert(module);
+  return reply.fault ? reply.fault->message : "";
 }
 
 OrFault<TimingResult> WorkerDevice::time(const Workload& workload, const TimingRequest& request) {

@@ -17,6 +17,7 @@ class WorkerDevice : public Device {
 
   const DeviceInfo& info() const override { return devices_->value.at(index_); }
   OrFault<RunResult> run(const Workload& workload, size_t side, const RunOptions& options) override;
+  std::string refusal(const ModuleRef& module) override;
   OrFault<TimingResult> time(const Workload& workload, const TimingRequest& request) override;
 
  private:

@@ -10,8 +10,6 @@ namespace {
 
 // As PTX, so that the driver compiles it for whichever GPU this is.
 constexpr const char* helper_ptx = R"(
-.version 7.0
-.target sm_75
 .address_size 64
 .visible .entry empty() { ret; }
 .visible .entry copy(.param .u64 to, .param .u64 from, .param .u64 count) {
@@ -36,13 +34,16 @@ constexpr const char* helper_ptx = R"(
 }
 )";
 
+constexpr int oldest_driver = 12000;
+constexpr int64_t largest_portable_cluster = 8;
+
 CUdevice device_at(int index) {
   CUdevice device = 0;
   CUDA_CHECKED(cuDeviceGet, &device, index);
   return device;
 }
 
-DeviceInfo describe(int index) {
+DeviceInfo describe(int index, const std::string& driver) {
   CUdevice device = device_at(index);
   auto attribute = [&](CUdevice_attribute which) {
     int value = 0;
@@ -53,8 +54,7 @@ DeviceInfo describe(int index) {
   CUDA_CHECKED(cuDeviceGetName, name.data(), name.size() - 1, device);
   size_t memory = 0;
   CUDA_CHECKED(cuDeviceTotalMem, &memory, device);
-  int version = 0;
-  CUDA_CHECKED(cuDriverGetVersion, &version);
+
   CUuuid id{};
   CUDA_CHECKED(cuDeviceGetUuid, &id, device);
   std::string uuid = "GPU";
@@ -68,7 +68,7 @@ DeviceInfo describe(int index) {
           attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
           static_cast<uint64_t>(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)),
           memory,
-          sformat("{}.{}", version / 1000, version % 1000 / 10),
+          driver,
           uuid};
 }
 
@@ -88,11 +88,18 @@ CUmodule link_and_load(std::string image) {
 }  // namespace
 
 std::vector<DeviceInfo> list_devices() {
+  int version = 0;
+  CUDA_CHECKED(cuDriverGetVersion, &version);
+  std::string driver = sformat("{}.{}", version / 1000, version % 1000 / 10);
+  if (version < oldest_driver)
+    throw FaultError(
+        {Fault::Kind::other,
+         sformat("the NVIDIA driver is for CUDA {}, and ptxlab needs one for 12.0 or later (525.60)", driver)});
   CUDA_CHECKED(cuInit, 0);
   int count = 0;
   CUDA_CHECKED(cuDeviceGetCount, &count);
   std::vector<DeviceInfo> devices(count);
-  for (int index = 0; index < count; ++index) devices[index] = describe(index);
+  for (int index = 0; index < count; ++index) devices[index] = describe(index, driver);
   return devices;
 }
 
@@ -114,7 +121,10 @@ CUmodule Context::load(const ModuleRef& module) {
 }
 
 CUfunction Context::helper(const char* name) {
-  if (!helpers_) CUDA_CHECKED(cuModuleLoadData, &helpers_, helper_ptx);
+  if (!helpers_) {
+    std::string ptx = sformat(".version 7.0\n.target sm_{}{}", info_.capability < 75 ? 50 : 75, helper_ptx);
+    CUDA_CHECKED(cuModuleLoadData, &helpers_, ptx.c_str());
+  }
   CUfunction found = nullptr;
   CUDA_CHECKED(cuModuleGetFunction, &found, helpers_, name);
   return found;
@@ -140,6 +150,11 @@ BoundOperation Context::bind(const Operation& operation, const std::vector<uint6
   BoundLaunch bound{nullptr, launch.grid, launch.block, launch.shared_bytes, launch.parameters};
   CUDA_CHECKED(cuModuleGetFunction, &bound.function, load(launch.kernel->module), launch.kernel->symbol.c_str());
   set_pointers(bound.parameters, launch.pointers, starts);
+  const Shape& cluster = launch.kernel->cluster;
+  for (size_t axis = 0; axis < 3 && launch.kernel->grid_counts_clusters; ++axis)
+    bound.grid.at(axis) /= cluster.at(axis);
+  if (volume(cluster) > largest_portable_cluster)
+    CUDA_CHECKED(cuFuncSetAttribute, bound.function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   // Only ever raised, since another launch of the same kernel may already be bound.
   if (int64_t& limit = shared_limits_[bound.function]; launch.shared_bytes > limit) {
     CUDA_CHECKED(cuFuncSetAttribute, bound.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -227,7 +242,10 @@ Owned<CUevent> Context::record_event() const {
 
 double Context::seconds_between(CUevent start, CUevent stop) {
   float milliseconds = 0;
-  CUDA_CHECKED(cuEventElapsedTime, &milliseconds, start, stop);
+  // cuda.h renames this to a version that came only with CUDA 12.8. Every driver has the first.
+  static auto* const elapsed =
+      reinterpret_cast<CUresult (*)(float*, CUevent, CUevent)>(driver_symbol("cuEventElapsedTime"));
+  check(elapsed(&milliseconds, start, stop), "cuEventElapsedTime");
   return milliseconds * 1e-3;
 }
 

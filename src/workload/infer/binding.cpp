@@ -180,7 +180,7 @@ void bind_variables(Inference& inference) {
 
 void bind_arguments(Inference& inference) {
   for (const auto& interface : inference.interfaces) {
-    KernelPlan kernel{.name = interface.label, .kernel = interface.kernel, .cluster = interface.function->cluster};
+    KernelPlan kernel{.name = interface.label, .kernel = interface.kernel};
     for (const auto& slot : interface.function->parameters)
       kernel.parameter_bytes = std::max(kernel.parameter_bytes, slot.offset + slot.size);
     inference.element_ratios.push_back(1);

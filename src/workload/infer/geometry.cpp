@@ -336,6 +336,19 @@ void settle(Inference& inference, size_t kernel, const std::string& option, Gues
   while (guess.value.size() > 1 && guess.value.back() == "1") guess.value.pop_back();
   KernelPlan& plan = inference.plan.kernels[kernel];
   (option == "grid" ? plan.grid : plan.block) = guess.value;
+  // The option reads as the launch does, where such a grid counts clusters. The plan counts blocks.
+  if (const binary::Function& function = *inference.interfaces[kernel].function;
+      option == "grid" && function.grid_counts_clusters) {
+    plan.grid.resize(3, "1");
+    for (size_t axis = 0; axis < 3; ++axis) {
+      int64_t blocks = function.cluster.at(axis);
+      if (blocks > 1 && !is_guess) plan.grid[axis] = sformat("({})*{}", plan.grid[axis], blocks);
+      if (blocks > 1 && is_guess && axis < guess.value.size())
+        guess.value[axis] = sformat("ceil(({})/{})", guess.value[axis], blocks);
+    }
+    while (plan.grid.size() > 1 && plan.grid.back() == "1") plan.grid.pop_back();
+    if (volume(function.cluster) > 1) guess.reason = sformat("in clusters of {} blocks", volume(function.cluster));
+  }
   if (option == "block") {
     plan.block_is_guess = is_guess;
     plan.block_fits_poorly = guess.fits_poorly;

@@ -3,6 +3,7 @@
 // only. What the user stated is never changed.
 #include <set>
 
+#include <cmath>
 #include "base/error.hpp"
 #include "workload/infer/inference.hpp"
 
@@ -76,10 +77,17 @@ class Overturner {
         return !variable.is_constant && has(interface.used_variables, variable.symbol);
       });
     });
-    for (int launches : {2, 3, 9}) {
-      if (!has_state) return;
-      Overturn& made = add({});
-      made.presets.launches = launches;
+    if (!has_state) return;
+    constexpr int64_t most_elements = 1 << 18;
+    int64_t n = plan_.sizes.empty() && plan_.degree == 1 && plan_.small_size == 0 ? 256 : base_.options.sizes[0];
+    // A count of launches may be treated differently once it passes a number that the kernels compare with.
+    int64_t many = 0;
+    for (int64_t threshold : thresholds_of(inference_))
+      if (static_cast<double>(threshold) * std::pow(n, plan_.degree) <= most_elements) many = threshold + 4;
+    for (int64_t launches : std::initializer_list<int64_t>{2, 3, 9, many}) {
+      if (launches == 0) continue;
+      Overturn& made = add({}, launches == many ? n : 0);
+      made.presets.launches = static_cast<int>(launches);
       made.description = sformat("after {} launches in a row", launches);
     }
   }
