@@ -195,7 +195,7 @@ class Filler {
     auto count = static_cast<long double>(bytes_) / argument_.element.size;
     return generate(bytes_, [&](const Field& field, uint64_t index) {
       long double reach = is_float(field.type) ? 4 : size_of(field.type) == 1 ? 127 : 1000;
-      long double share = std::min((index - index % 4 / 3) / count, 1.0L);
+      long double share = std::min((index % 4 == 3 ? index - 1 : index) / count, 1.0L);
       return encode(field.type,
                     is_signed(field.type) || is_float(field.type) ? reach * (2 * share - 1) : 2 * reach * share);
     });

@@ -66,7 +66,7 @@ class Matcher {
     pair_by([&](const Candidate& candidate) { return code(Hasher().add(candidate.name), candidate); });
     // A kernel whose parameters changed keeps its name.
     pair_by([](const Candidate& candidate) { return Hasher().add(candidate.name); });
-    pair_instances([&](Hasher key, const Candidate& candidate) { return code(key, candidate); });
+    pair_instances(code);
     pair_by([&](const Candidate& candidate) { return code(Hasher(), candidate); });
     pair_instances([](Hasher key, const Candidate&) { return key; });
     for (const auto& candidate : before_)

@@ -138,18 +138,24 @@ class Replay {
     return inputs;
   }
 
-  std::optional<Results> run_whole() {
+  // Returns false if that would change the user's own data.
+  bool make_room_for_patches() {
     for (const auto& [index, patches] : patches_) {
       Argument& argument = plan_.arguments[index];
-      // The user's own data is not ours to change.
+
       if (argument.is_given && argument.fill != FillKind::data && argument.fill != FillKind::range &&
           argument.fill != FillKind::poison)
-        return std::nullopt;
+        return false;
       for (const auto& patch : patches)
         if (patch.offset < most_dense_bytes && argument.kind == Argument::Kind::buffer && !argument.count_is_given)
           argument.least_bytes[n_] = std::max(argument.least_bytes[n_], patch.offset + patch.bytes.size());
       if (argument.fill == FillKind::initial || argument.fill == FillKind::nonzero) argument.fill = FillKind::data;
     }
+    return true;
+  }
+
+  std::optional<Results> run_whole() {
+    if (!make_room_for_patches()) return std::nullopt;
     Inputs inputs = plain_inputs();
     for (const auto& [index, patches] : patches_) {
       if (plan_.arguments[index].fill == FillKind::poison) continue;

@@ -51,7 +51,7 @@ Causality::Knowledge Causality::snapshot(uint32_t thread) {
 }
 
 template <class Threads>
-void Causality::share(Threads threads) {
+void Causality::share(const Threads& threads) {
   ThreadState all;
   // Neighbours mostly know the same, and then there is nothing to join.
   const ThreadState* last = &all;

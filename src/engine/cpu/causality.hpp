@@ -59,7 +59,7 @@ class Causality {
   Knowledge join(Knowledge first, Knowledge second);
   Knowledge snapshot(uint32_t thread);
   template <class Threads>
-  void share(Threads threads);
+  void share(const Threads& threads);
   bool covers(Knowledge knowledge, uint32_t thread, uint32_t time);
 
   semantics::Ordering barriers_;

@@ -197,6 +197,8 @@ class Machine {
   // races.cpp
   // Returns whether another thread's store was not ordered before this access.
   bool watch(Warp& warp, int lane, const Step& step, const Cell& cell, bool writes, bool changes);
+  bool is_unordered(const AccessRecord& earlier, bool is_store, uint32_t thread, const Cell& cell) const;
+  void check_reads(const Warp& warp, int lane, const Step& step, const Cell& cell, const History& history);
   void conflict(const Warp& warp, int lane, const Step& step, const Cell& cell, const AccessRecord& earlier,
                 bool writes);
 

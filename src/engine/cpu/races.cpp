@@ -26,6 +26,22 @@ namespace ptxlab::cpu {
 using semantics::Order;
 using semantics::Space;
 
+// Whether no barrier lies between an earlier access and this thread's. Shared memory starts afresh in each block.
+inline bool Machine::is_unordered(const AccessRecord& earlier, bool is_store, uint32_t thread, const Cell& cell) const {
+  const semantics::Ordering& barriers = causality_.barriers();
+  return earlier.time != 0 && !barriers.precedes(earlier.thread, earlier.time, is_store, thread) &&
+         (cell.region->space != Space::shared || barriers.is_in_this_block(earlier.time));
+}
+
+inline void Machine::check_reads(const Warp& warp, int lane, const Step& step, const Cell& cell,
+                                 const History& history) {
+  for (const AccessRecord& read : history.reads) {
+    if (read.time != 0 && program_.steps[read.step].synchrony.is_noncoherent)
+      report_noncoherent(warp, lane, step, cell, read);
+    if (is_unordered(read, false, warp.first_thread + lane, cell)) conflict(warp, lane, step, cell, read, true);
+  }
+}
+
 bool Machine::watch(Warp& warp, int lane, const Step& step, const Cell& cell, bool writes, bool changes) {
   if (cell.region->space != Space::local) warp.last_access.at(lane) = static_cast<uint32_t>(index_of(step));
   if (!cell.history) return false;
@@ -35,11 +51,9 @@ bool Machine::watch(Warp& warp, int lane, const Step& step, const Cell& cell, bo
   if (program_.has_fences && step.effects().reads_memory) causality_.load(thread, step, cell.data);
   AccessRecord visit{barriers.now(), block_number_, static_cast<uint32_t>(index_of(step)),
                      static_cast<uint16_t>(thread)};
-  // Shared memory starts afresh in each block.
-  auto lacks_barrier = [&, is_shared = cell.region->space == Space::shared](const AccessRecord& earlier,
-                                                                            bool is_store) {
-    return earlier.time != 0 && !barriers.precedes(earlier.thread, earlier.time, is_store, thread) &&
-           (!is_shared || barriers.is_in_this_block(earlier.time));
+
+  auto lacks_barrier = [&](const AccessRecord& earlier, bool is_store) {
+    return is_unordered(earlier, is_store, thread, cell);
   };
   // A strong store comes before all that follows a strong load that saw it.
   auto has_observed = [&](const History& history) {
@@ -48,28 +62,26 @@ bool Machine::watch(Warp& warp, int lane, const Step& step, const Cell& cell, bo
            !lacks_barrier(read, false) && program_.steps[read.step].order != Order::plain &&
            program_.steps[history.write.step].order != Order::plain;
   };
+  auto check_stores = [&](const History& history, bool follows_store) {
+    if (follows_store && (writes || !history.write.is_repeated) && !has_observed(history))
+      conflict(warp, lane, step, cell, history.write, writes);
+    // Where what an atomic returned has decided a branch, as a last ticket does, the ones before it could not come
+    // later.
+    if (lacks_barrier(history.other_write, true) && !launched_.run.is_all_inexact)
+      conflict(warp, lane, step, cell, history.other_write, writes);
+  };
   bool is_contended = false;
   for (History& history : std::span(cell.history, granules_of(cell))) {
     bool follows_store = lacks_barrier(history.write, true);
     is_contended |= follows_store;
     if (step.synchrony.is_noncoherent && history.write.time != 0)
       report_noncoherent(warp, lane, step, cell, history.write);
-    if (writes && !changes) {
-      if (follows_store) history.write.is_repeated = true;
-    } else {
-      if (follows_store && (writes || !history.write.is_repeated) && !has_observed(history))
-        conflict(warp, lane, step, cell, history.write, writes);
-      // Where what an atomic returned has decided a branch, as a last ticket does, the ones before it could not come
-      // later.
-      if (lacks_barrier(history.other_write, true) && !launched_.run.is_all_inexact)
-        conflict(warp, lane, step, cell, history.other_write, writes);
-    }
+    if (writes && !changes)
+      history.write.is_repeated |= follows_store;
+    else
+      check_stores(history, follows_store);
     if (writes && changes) {
-      for (const AccessRecord& read : history.reads) {
-        if (read.time != 0 && program_.steps[read.step].synchrony.is_noncoherent)
-          report_noncoherent(warp, lane, step, cell, read);
-        if (lacks_barrier(read, false)) conflict(warp, lane, step, cell, read, true);
-      }
+      check_reads(warp, lane, step, cell, history);
       // One from another block is the hardest to order, and so the best to keep.
       if (follows_store && step.order == Order::atomic &&
           (history.other_write.time == 0 || history.write.block != block_number_ ||

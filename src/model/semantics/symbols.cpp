@@ -202,6 +202,7 @@ uint64_t Symbols::initial_value(size_t object, const ptx::Operand& value, int bi
 void Symbols::lay_out_shared_memory() {
   constexpr uint64_t widest_access = 32;
   std::vector<const ptx::Variable*> variables;
+  variables.reserve(program_.module->variables.size());
   for (const auto& [name, variable] : program_.module->variables) variables.push_back(&variable);
   std::ranges::sort(variables, {}, &ptx::Variable::position);
   for (size_t routine = 0, own = 0; routine < functions_.size(); ++routine)

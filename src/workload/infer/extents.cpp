@@ -220,7 +220,7 @@ void choose_test_sizes(Inference& inference, bool takes_any_size) {
   Plan& plan = inference.plan;
   int64_t tile = largest_tile(inference);
   plan.small_size = plan.sizes.empty() && plan.degree == 2 && tile <= 64
-                        ? std::max<int64_t>(2 * std::bit_ceil<uint64_t>(tile), 64)
+                        ? std::max<int64_t>(2 * static_cast<int64_t>(std::bit_ceil<uint64_t>(tile)), 64)
                         : 0;
   plan.ragged_sizes.clear();
   if (!takes_any_size) return;

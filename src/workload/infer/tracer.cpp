@@ -194,7 +194,7 @@ Tracer::Exact Tracer::exact_result(const Step& step, const std::vector<Exact>& e
   bool is_signed = primitive.op == Op::sign_extend || primitive.op == Op::less_signed;
   bool widens = (is_signed || primitive.op == Op::zero_extend) && primitive.bits == 64;
   if (primitive.operand_bits == 32 && (widens || primitive.op == Op::less || primitive.op == Op::less_signed)) {
-    if (int64_t largest = std::max(a.value, b.value); largest > (is_signed ? INT32_MAX : UINT32_MAX))
+    if (int64_t largest = std::max(a.value, b.value); largest > (is_signed ? int64_t{INT32_MAX} : int64_t{UINT32_MAX}))
       result.overflow = {&step, largest};
     return result;
   }
