@@ -20,6 +20,7 @@ LAYERS = [
     ["workload"],
     ["analysis"],
     ["analysis/diff", "analysis/prove", "analysis/bench", "analysis/cost", "analysis/explain"],
+    ["analysis/floats"],
     ["api/report"],
     ["api/command"],
     ["api"],

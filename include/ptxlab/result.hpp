@@ -18,6 +18,12 @@ constexpr const char* enum_names(ResultsVerdict /*tag*/) {
   return "identical proved bounded tested differ unsafe unknown";
 }
 
+enum class MathVerdict { proved, bounded, tested, differ, unknown };
+constexpr const char* enum_names(MathVerdict /*tag*/) { return "proved bounded tested differ unknown"; }
+
+enum class AccuracyVerdict { same, better, worse, unknown };
+constexpr const char* enum_names(AccuracyVerdict /*tag*/) { return "same better worse unknown"; }
+
 enum class SpeedVerdict { same_code, faster, slower, no_difference, inconclusive, not_measured };
 constexpr const char* enum_names(SpeedVerdict /*tag*/) {
   return "same-code faster slower no-difference inconclusive not-measured";
@@ -33,11 +39,13 @@ struct Verdicts {
   ResultsVerdict results = ResultsVerdict::unknown;
   SpeedVerdict speed = SpeedVerdict::not_measured;
   std::optional<SpeedSource> speed_source;
+  MathVerdict math = MathVerdict::unknown;
+  AccuracyVerdict accuracy = AccuracyVerdict::unknown;
 };
 
 // What --fail-on names.
-enum class FailOn { code, results, slower, unknown, spills };
-constexpr const char* enum_names(FailOn /*tag*/) { return "code results slower unknown spills"; }
+enum class FailOn { code, results, slower, unknown, spills, math, accuracy };
+constexpr const char* enum_names(FailOn /*tag*/) { return "code results slower unknown spills math accuracy"; }
 
 enum class OutputFormat { terminal, json, markdown, csv, html };
 

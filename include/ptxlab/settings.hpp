@@ -45,6 +45,7 @@ struct ResultsOptions {
   Tolerance tolerance;
   Strings assumed;            // --assume
   double proof_seconds = 10;  // --proof-time
+  double error_factor = 4;    // --error-factor
 };
 
 enum class TimingMethod { graph, cold, loop };

@@ -9,12 +9,25 @@
 namespace ptxlab {
 namespace {
 
-void add_findings(const report::Report& report, const report::Comparison& comparison, std::set<FailOn>& found) {
+void add_findings(const report::Report& report, const report::Comparison& comparison, const std::vector<FailOn>& wanted,
+                  std::set<FailOn>& found) {
+  auto asks = [&](FailOn finding) { return std::ranges::count(wanted, finding) > 0; };
   if (comparison.code.verdict != CodeVerdict::identical) found.insert(FailOn::code);
   if (const auto& results = comparison.results; results && report.asks(Question::results)) {
     if (results->verdict == ResultsVerdict::differ || results->verdict == ResultsVerdict::unsafe)
       found.insert(FailOn::results);
-    if (results->verdict == ResultsVerdict::unknown) found.insert(FailOn::unknown);
+    // Who gates on the mathematics does not need the bits.
+    bool needs_bits = asks(FailOn::results) || (!asks(FailOn::math) && !asks(FailOn::accuracy));
+    if (needs_bits && results->verdict == ResultsVerdict::unknown) found.insert(FailOn::unknown);
+    // An unsafe side has neither verdict, and must not pass a gate on them.
+    bool is_unsafe = results->verdict == ResultsVerdict::unsafe;
+    MathVerdict math = results->math ? results->math->verdict : MathVerdict::unknown;
+    AccuracyVerdict accuracy = results->accuracy ? results->accuracy->verdict : AccuracyVerdict::unknown;
+    if (is_unsafe || math == MathVerdict::differ) found.insert(FailOn::math);
+    if (is_unsafe || accuracy == AccuracyVerdict::worse) found.insert(FailOn::accuracy);
+    if ((asks(FailOn::math) && math == MathVerdict::unknown) ||
+        (asks(FailOn::accuracy) && accuracy == AccuracyVerdict::unknown))
+      found.insert(FailOn::unknown);
   }
   if (const auto& speed = comparison.speed; speed && report.asks(Question::speed)) {
     // Slower at any size counts, even if it is faster at another.
@@ -41,7 +54,11 @@ std::vector<Verdicts> Result::verdicts() const {
   std::vector<Verdicts> all;
   for (const auto& comparison : data_->report.comparisons) {
     Verdicts& verdicts = all.emplace_back(Verdicts{comparison.baseline, comparison.candidate, comparison.code.verdict});
-    if (comparison.results) verdicts.results = comparison.results->verdict;
+    if (const auto& results = comparison.results) {
+      verdicts.results = results->verdict;
+      if (results->math) verdicts.math = results->math->verdict;
+      if (results->accuracy) verdicts.accuracy = results->accuracy->verdict;
+    }
     if (!comparison.speed) continue;
     verdicts.speed = comparison.speed->verdict;
     verdicts.speed_source = comparison.speed->source;
@@ -76,7 +93,7 @@ bool Result::exceeds_a_budget() const { return !data_->report.breaches.empty(); 
 bool Result::has_any(const std::vector<FailOn>& findings) const {
   const report::Report& report = data_->report;
   std::set<FailOn> found;
-  for (const auto& comparison : report.comparisons) add_findings(report, comparison, found);
+  for (const auto& comparison : report.comparisons) add_findings(report, comparison, findings, found);
   if (report.run && report.run->hazard) found.insert(FailOn::results);
   for (const auto& kernel : report.kernels) {
     if (std::ranges::count(findings, FailOn::spills) > 0 && !kernel.resources.spill_store_bytes)

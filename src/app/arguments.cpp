@@ -56,7 +56,10 @@ void complete(Settings& settings, Invocation& invocation, const Config& config) 
   if constexpr (std::is_same_v<Settings, DiffSettings>)
     invocation.view.shows_whole_diffs = !settings.build.kernels.empty();
   if constexpr (requires { settings.comparison; })
-    for (auto [finding, question] : {std::pair{FailOn::results, Question::results}, {FailOn::slower, Question::speed}})
+    for (auto [finding, question] : {std::pair{FailOn::results, Question::results},
+                                     {FailOn::math, Question::results},
+                                     {FailOn::accuracy, Question::results},
+                                     {FailOn::slower, Question::speed}})
       if (std::ranges::count(invocation.fail_on, finding) > 0 && !settings.comparison.asks(question))
         throw Error("--fail-on {} could never fail, since --only leaves out {}", name_of(finding), name_of(question));
 }
@@ -358,6 +361,8 @@ class Parser {
            [&options](const std::string& value) { options.results.tolerance.relative = number_from(value, 0, 1e30); });
     option("--atol", "X", "absolute tolerance for floats",
            [&options](const std::string& value) { options.results.tolerance.absolute = number_from(value, 0, 1e30); });
+    option("--error-factor", "X", "how many times the baseline's error is less accurate (4)",
+           [&options](const std::string& value) { options.results.error_factor = number_from(value, 1, 1e30); });
     list("--assume", "CONDITION", "of the inputs, as in 'in[i] >= 0' or 'n % 4 == 0'; repeatable",
          options.results.assumed);
     option("--proof-time", "SECONDS", "for the proof of one pair; 0 only tests (10)",
@@ -393,7 +398,7 @@ class Parser {
     flag("--full", "leave nothing out of diffs and tables", invocation_.view.is_full);
     option("--color", "auto|always|never", "auto honours NO_COLOR",
            [this](const std::string& value) { invocation_.colour = choice_from(value, {"auto", "always", "never"}); });
-    option("--fail-on", "code,results,slower,unknown,spills", "exit with 1 on any of the findings named",
+    option("--fail-on", "code,results,math,accuracy,slower,unknown,spills", "exit with 1 on any of the findings named",
            [this](const std::string& value) {
              for (const auto& finding : split(value, ',')) invocation_.fail_on.push_back(choice_from<FailOn>(finding));
            });

@@ -61,6 +61,16 @@ uint64_t ValueSource::together(Random& random) const {
     case ValueMix::tiny: return scaled(1e-3L);
     case ValueMix::masked: return random.below(2) == 0 ? lowest : plain(random);
     case ValueMix::all_masked: return lowest;
+    case ValueMix::wide: return scaled(std::ldexp(1, static_cast<int>(random.below(25)) - 12));
+    case ValueMix::cancelling:
+      return is_float(type) ? encode(type, (random.below(2) == 0 ? 1000 : -1000) + random.unit()) : plain(random);
+    case ValueMix::near_overflow: return scaled(is_float(type) ? decode(type, infinity(format_of(type)) - 1) / 8 : 0);
+    case ValueMix::near_underflow:
+      return scaled(is_float(type) ? 4096 * decode(type, smallest_normal(format_of(type))) : 0);
+    case ValueMix::halves:
+      return is_float(type)         ? encode(type, static_cast<double>(random.below(17)) / 2 - 4)
+             : random.below(2) == 0 ? edges_[random.below(edges_.size())]
+                                    : plain(random);
     default:
       return is_float(type) ? scaled(std::ldexp(4, 1 << (exponent_bits(format_of(type)) - 2)))
                             : (sign - 1 - random.below(4)) & low_bits(bits);

@@ -24,6 +24,12 @@ enum class ValueMix {
   masked,      // half of them -inf, or the lowest integer
   all_masked,
   huge,  // floats near the square root of the largest, and integers near the largest
+  // These stress floats, and leave integers plain.
+  wide,            // magnitudes from 1/4096 to 4096
+  cancelling,      // 1000 or -1000, and a spread of 1
+  near_overflow,   // up to an eighth of the largest
+  near_underflow,  // up to 4096 times the smallest normal value
+  halves,          // floats from -4 to 4 in steps of a half, and integers as in `edges`
 };
 
 // Whether sums of such values stay finite and keep most of their digits.

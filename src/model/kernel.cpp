@@ -58,6 +58,7 @@ KernelRef device_kernel(const load::Kernel& kernel) {
   made->grid_counts_clusters = kernel.function->grid_counts_clusters;
   if (!kernel.ptx()) return made;
   made->machine = machine_lines(kernel);
+  if (!kernel.module->files_read.empty()) made->source = kernel.module->job;
   made->program = lower_keeping({kernel.module, &*kernel.module->ptx}, *made);
   return made;
 }

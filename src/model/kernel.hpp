@@ -19,6 +19,7 @@ struct DeviceKernel {
   bool grid_counts_clusters = false;  // for the driver; a Launch always counts blocks
   // Null without PTX. It is not sent to another process, which lowers the PTX again.
   std::shared_ptr<const semantics::Program> program;
+  std::optional<toolchain::CompileJob> source;  // if it was compiled from CUDA C++ here; this is not sent either
 };
 using KernelRef = std::shared_ptr<const DeviceKernel>;
 

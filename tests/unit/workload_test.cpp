@@ -241,8 +241,10 @@ TEST(Interpreter, AnInexactValueStaysSoThroughLaunchesAndCopies) {
   };
   for (const MakeSide& side : {in_two_launches("approximate", "halve"), copied}) {
     auto results = results_on(interpreter, TwoSides(side, in_one_launch("quarter")));
-    EXPECT_EQ(results.verdict, ResultsVerdict::unknown);
-    EXPECT_TRUE(contains(results.reason, "the exact result of sin.approx")) << results.reason;
+    EXPECT_TRUE(contains(results.reason, "a GPU's last digits may differ")) << results.reason;
+    RunResult run = interpreter.run(TwoSides(side, side).at(256), 0, {}).value;
+    EXPECT_TRUE(contains(run.inexact.what, "the exact result of sin.approx")) << run.inexact.what;
+    EXPECT_TRUE(run.buffers.at(out_buffer.buffer).is(Inexactness::approximate, 4, Scalar::f32));
   }
 }
 

@@ -42,10 +42,38 @@ struct Assumption {
   bool is_about_launch = true;  // and not about the values of one thread; this is not saved
 };
 
-// A failure at a launch that nobody asked for. It never changes a verdict.
+// A failure at a launch that nobody asked for, or near the limits of a float. It never changes a verdict.
 struct Caveat {
   std::string message;
   std::optional<Witness> witness;
+};
+
+// Are the sides the same function of real numbers?
+struct Math {
+  MathVerdict verdict = MathVerdict::unknown;
+  std::string reason;
+  std::vector<Assumption> assumptions;
+  std::optional<Witness> witness;  // with the exact values
+  bool follows_bits = false;       // so that it says nothing new
+};
+
+// Both sides' errors on one family of inputs: the root mean square, relative to the size of the outputs.
+struct FamilyErrors {
+  std::string inputs;
+  int64_t n = 0;
+  double baseline = 0;
+  double candidate = 0;
+  double baseline_ulp = 0;  // the worst of any one output
+  double candidate_ulp = 0;
+};
+
+// Is the candidate as close to the exact result as the baseline is?
+struct Accuracy {
+  AccuracyVerdict verdict = AccuracyVerdict::unknown;
+  std::string reason;
+  std::optional<Witness> witness;
+  std::string exact;  // the witness's output
+  std::vector<FamilyErrors> errors;
 };
 
 // All that it takes to run a witness again.
@@ -61,6 +89,8 @@ struct Results {
   std::optional<Mismatches> mismatches;
   std::vector<Assumption> assumptions;
   std::vector<Caveat> caveats;
+  std::optional<Math> math;
+  std::optional<Accuracy> accuracy;
   int64_t runs = 0;
   std::vector<int64_t> sizes;
   std::optional<DeviceKind> device;  // where the sides ran

@@ -1,5 +1,6 @@
 #include "api/command/compare.hpp"
 #include "analysis/explain/analysis.hpp"
+#include "analysis/floats/verdicts.hpp"
 #include "api/command/commands.hpp"
 #include "api/report/views.hpp"
 #include "base/error.hpp"
@@ -144,6 +145,8 @@ report::Report compare_named(Context& context, const CompareSettings& settings,
     pair.source = guess_source(pair.interfaces, settings.launch);
   });
   run_experiments(context, options, pairs, report);
+  for (Comparison& comparison : report.comparisons)
+    if (!comparison.results->math) floats::follow_bits(*comparison.results);
   if (!options.reproducer_path.empty()) write_reproducer(options.reproducer_path, pairs, report.notes);
   return workspace.finish();
 }

@@ -1,3 +1,4 @@
+#include "analysis/floats/verdicts.hpp"
 #include "api/command/compare.hpp"
 #include "base/error.hpp"
 
@@ -5,26 +6,29 @@ namespace ptxlab::command {
 namespace {
 
 // Proofs and the interpreter read PTX, and nothing in a built file shows that its cubin follows the PTX beside it.
-void allow_for_stored_ptx(const Pair& pair, prove::Results& results) {
-  if (!pair.kernels[0].module->stored_ptx && !pair.kernels[1].module->stored_ptx) return;
+// Returns whether the PTX says anything of what differs.
+bool allow_for_stored_ptx(const Pair& pair, prove::Results& results) {
+  if (!pair.kernels[0].module->stored_ptx && !pair.kernels[1].module->stored_ptx) return true;
   bool is_proof = results.verdict == ResultsVerdict::proved || results.verdict == ResultsVerdict::bounded;
-  if (!is_proof && results.verdict != ResultsVerdict::tested) return;
+  if (!is_proof && results.verdict != ResultsVerdict::tested) return true;
   const report::Comparison& comparison = *pair.comparison;
   if (comparison.ptx.verdict != diff::PtxVerdict::same || comparison.code.verdict != CodeVerdict::different) {
     if (is_proof || results.device == DeviceKind::cpu)
       results.assumptions.push_back({"stored-ptx", "a cubin was assembled from the PTX stored with it"});
-    return;
+    return true;
   }
   bool ran_machine_code = results.device == DeviceKind::gpu && results.runs > 0;
   results.verdict = ran_machine_code ? ResultsVerdict::tested : ResultsVerdict::unknown;
   results.reason = "the machine code differs where the stored PTX does not, so only a GPU can tell them apart";
   results.assumptions.clear();
+  return false;
 }
 
 // With no device, on this machine's interpreter.
 void test(const Context& context, const ComparisonOptions& options, Pair& pair, Device* device) {
   pair.comparison->results = prove::compare_results(*pair.source, device, options, context.tools());
-  allow_for_stored_ptx(pair, *pair.comparison->results);
+  if (allow_for_stored_ptx(pair, *pair.comparison->results))
+    floats::add_verdicts(*pair.source, device, options, context.tools(), *pair.comparison->results);
   if (!pair.gpus.empty() && pair.timing_obstacle.empty())
     pair.timing_obstacle = pair.comparison->results->timing_obstacle;
 }

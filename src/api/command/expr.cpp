@@ -2,6 +2,7 @@
 #include <future>
 
 #include "analysis/cost/expression.hpp"
+#include "analysis/floats/verdicts.hpp"
 #include "api/command/commands.hpp"
 #include "api/command/compare.hpp"
 #include "api/command/context.hpp"
@@ -58,21 +59,34 @@ bool depends_on_threads(const ptx::Module& probes) {
 }
 
 // A witness of `x[0]` is one of `x`.
-void speak_of_values(prove::Results& results, const cost::Expressions& expressions) {
-  for (auto& assumption : results.assumptions) assumption.text = replace_all(assumption.text, "[i]", "");
-  std::erase_if(results.assumptions, std::mem_fn(&prove::Assumption::is_about_launch));
-  if (results.verdict == ResultsVerdict::proved) results.reason = "equal for every input";
-  if (!results.witness || results.witness->n != 1) return;
-  prove::Witness& witness = *results.witness;
+void speak_of_values(prove::Witness& witness, const cost::Expressions& expressions) {
+  // Where there are many inputs, the witness must hold those of its output.
+  std::string index = witness.output.substr(std::min(witness.output.find('['), witness.output.size()));
+  auto is_listed = [&](const auto& variable) {
+    return std::ranges::count(witness.inputs, variable.name + index, &prove::NamedValue::name) > 0;
+  };
+  if (index.empty() || (witness.more_inputs > 0 && !std::ranges::all_of(expressions.variables, is_listed))) return;
   std::vector<prove::NamedValue> values;
   for (const auto& [name, type] : expressions.variables) {
-    auto found = std::ranges::find(witness.inputs, name + "[0]", &prove::NamedValue::name);
+    auto found = std::ranges::find(witness.inputs, name + index, &prove::NamedValue::name);
     values.push_back(found == witness.inputs.end() ? prove::named_value(name, type, 0)
                                                    : prove::NamedValue{name, found->value, found->bits});
   }
   witness.inputs = std::move(values);
+  witness.more_inputs = 0;
   witness.scalars.clear();
   witness.output = witness.baseline.name = witness.candidate.name = "result";
+}
+
+void speak_of_values(prove::Results& results, const cost::Expressions& expressions) {
+  for (auto* assumptions : {&results.assumptions, &results.math->assumptions}) {
+    for (auto& assumption : *assumptions) assumption.text = replace_all(assumption.text, "[i]", "");
+    std::erase_if(*assumptions, std::mem_fn(&prove::Assumption::is_about_launch));
+  }
+  if (results.verdict == ResultsVerdict::proved) results.reason = "equal for every input";
+  if (results.witness && results.witness->n == 1) speak_of_values(*results.witness, expressions);
+  for (auto* witness : {&results.math->witness, &results.accuracy->witness})
+    if (*witness && ((*witness)->n == 1 || !results.math->follows_bits)) speak_of_values(**witness, expressions);
 }
 
 // Any witness was run on both kernels, so where there is none yet, the first mismatch is handed to them.
@@ -93,6 +107,11 @@ void add_exhaustion(Context& context, const CompareSettings& streaming, const co
         again.comparison.results.assumed.push_back(sformat("{}({}[i])", std::isnan(value) ? "isnan" : "isinf", name));
     }
     auto shown = compare_named(context, again, names_of(expressions)).comparisons[0].results;
+    // With those values fixed, nothing is learnt of accuracy, nor of mathematics unless it differs.
+    if (shown->math->verdict != MathVerdict::differ && !results.math->follows_bits) {
+      shown->math = results.math;
+      shown->accuracy = results.accuracy;
+    }
     results =
         shown->witness
             ? *shown
@@ -198,6 +217,7 @@ report::Report compare_expressions(Context& context, const ExprSettings& setting
         if (comparison.results->card.empty()) comparison.results->card = device->info().label();
       });
     if (losses) allow_for_losses(losses->comparisons[index - 1], comparison);
+    if (!comparison.results->math) floats::follow_bits(*comparison.results);
     speak_of_values(*comparison.results, expressions);
   }
   if (device && report.devices.size() > 1 && options.asks(Question::speed))

@@ -38,7 +38,7 @@ Scale::Scale(std::vector<double> values, bool is_log) : is_log_(is_log) {
 
 Scale Scale::horizontal(const Chart& chart) {
   std::vector<double> values;
-  double margin = chart.kind == Chart::Kind::bars ? 0.6 : 0;
+  double margin = chart.kind == Chart::Kind::bars ? 0.6 : chart.kind == Chart::Kind::dots ? 0.4 : 0;
   for (const auto& series : chart.series)
     for (const auto& point : series.points) values.insert(values.end(), {point.x - margin, point.x + margin});
   return {values, chart.log_x};
@@ -164,13 +164,17 @@ class Painter {
       path(value == 0 ? "zero" : "grid", sformat("M{} {:.1f}H{}", left, y(value), right));
       label(left - 6, y(value) + 4, sformat("{:g}", value == 0 ? 0 : value), R"(text-anchor="end")");
     }
+    // Every other name is set lower, so that long ones have room.
+    for (size_t index = 0; index < chart_.categories.size(); ++index)
+      label(x(static_cast<double>(index)), bottom + (index % 2 == 0 ? 18 : 34), chart_.categories[index],
+            R"(text-anchor="middle")");
     // Sizes are labelled where they were measured.
     std::vector<double> ticks = chart_.log_x ? std::vector<double>{} : across_.ticks();
     if (chart_.log_x && !chart_.series.empty())
       for (const auto& point : chart_.series[0].points) ticks.push_back(point.x);
     double last = -100;
     for (double value : ticks) {
-      if (x(value) - last < 34 || value != std::floor(value)) continue;
+      if (!chart_.categories.empty() || x(value) - last < 34 || value != std::floor(value)) continue;
       last = x(value);
       label(last, bottom + 18, chart_.log_x ? short_count(std::llround(value)) : sformat("{:g}", value),
             R"(text-anchor="middle")");
@@ -194,6 +198,12 @@ class Painter {
     std::string steps;
     for (const auto& point : data.points) {
       std::string hint = sformat("{} {:g}: {:.4g} {}", chart_.x_label, point.x, point.y, chart_.y_label);
+      if (chart_.kind == Chart::Kind::dots) {
+        mark(index, x(point.x) + (index == 0 ? -4 : 4), y(point.y),
+             sformat("{}: {:.2g}", chart_.categories.at(static_cast<size_t>(point.x)), point.y));
+        if (std::isinf(point.y)) label(x(point.x) + 11, y(point.y) + 4, "fails", "");
+        continue;
+      }
       if (chart_.kind == Chart::Kind::bars) {
         double bar = std::clamp(0.8 * (x(point.x + 0.5) - x(point.x - 0.5)), 1.0, 24.0);
         svg_ += sformat(
@@ -208,7 +218,7 @@ class Painter {
       mark(index, x(point.x), y(point.y), hint);
     }
     if (!steps.empty()) path("line", steps);
-    if (chart_.log_x) {
+    if (chart_.log_x || chart_.kind == Chart::Kind::dots) {
       double start = left + 250 * static_cast<double>(index);
       mark(index, start, 36, data.name);
       label(start + 10, 40, data.name.substr(0, chart_.series.size() > 1 ? 36 : 76), "");

@@ -64,6 +64,16 @@ std::string values_text(const std::vector<prove::NamedValue>& values, size_t mos
   return join(texts, ", ");
 }
 
+std::vector<Text> ptx_lines(const diff::PtxComparison& ptx) {
+  auto count = [&](Change change) { return std::ranges::count(ptx.rows, change, &diff::Row::change); };
+  if (ptx.verdict == diff::PtxVerdict::unknown) return {"unknown: " + ptx.reason};
+  if (ptx.verdict == diff::PtxVerdict::same) return {"same"};
+  if (count(Change::removed) + count(Change::added) == 0) return {"different: the same instructions in another order"};
+  return {sformat("different: {} removed, {} added", counted(count(Change::removed), "line"), count(Change::added))};
+}
+
+}  // namespace
+
 void add_witness(std::vector<Text>& lines, const prove::Witness& witness) {
   constexpr size_t most_shown = 6;
   int64_t hidden =
@@ -83,16 +93,6 @@ void add_witness(std::vector<Text>& lines, const prove::Witness& witness) {
     circumstances.emplace_back("all other inputs are 0");
   if (!circumstances.empty()) lines.emplace_back(join(circumstances, "; "));
 }
-
-std::vector<Text> ptx_lines(const diff::PtxComparison& ptx) {
-  auto count = [&](Change change) { return std::ranges::count(ptx.rows, change, &diff::Row::change); };
-  if (ptx.verdict == diff::PtxVerdict::unknown) return {"unknown: " + ptx.reason};
-  if (ptx.verdict == diff::PtxVerdict::same) return {"same"};
-  if (count(Change::removed) + count(Change::added) == 0) return {"different: the same instructions in another order"};
-  return {sformat("different: {} removed, {} added", counted(count(Change::removed), "line"), count(Change::added))};
-}
-
-}  // namespace
 
 std::vector<Text> launch_lines(const std::vector<Choice>& choices) {
   std::vector<Text> lines;
@@ -114,9 +114,12 @@ Text headline(const Report& report, const Comparison& comparison) {
                      : Span{};
   Span speed = comparison.speed ? speed_phrase(*comparison.speed, side_names(report, comparison)[1]) : Span{};
   Text text{results.text.empty() ? Span{code_phrase(comparison.code.verdict), Style::strong} : results};
+  Text floats = comparison.results ? float_phrase(*comparison.results) : Text{};
+  if (!floats.spans.empty()) text = floats;
   if (!speed.text.empty()) (text += ", and ") += speed;
   Strings open;
-  if (report.asks(Question::results) && comparison.results && comparison.results->verdict == ResultsVerdict::unknown)
+  if (report.asks(Question::results) && comparison.results && comparison.results->verdict == ResultsVerdict::unknown &&
+      floats.spans.empty())
     open.emplace_back("results");
   if (report.asks(Question::speed) && comparison.speed && comparison.speed->verdict == SpeedVerdict::not_measured)
     open.emplace_back("speed");
@@ -159,7 +162,7 @@ std::vector<Text> results_lines(const prove::Results& results) {
     lines[0] += ": " + results.reason;
   else if (!results.reason.empty())
     lines.emplace_back(results.reason);
-  if (results.is_reordered)
+  if (results.is_reordered && !has_float_verdicts(results))
     lines.emplace_back(sformat(
         "{}both add up the same terms, in another order or with other products fused: they differ only by rounding",
         results.reordered_at == 0 ? "" : sformat("at n = {}, ", short_count(results.reordered_at))));
@@ -173,7 +176,7 @@ std::vector<Text> results_lines(const prove::Results& results) {
       line += sformat("; largest error {} (relative: {:.2g})",
                       found->max_ulp ? sformat("{} ULP", *found->max_ulp) : sformat("{:g}", found->max_absolute),
                       found->max_relative);
-    if (found->max_ulp && found->max_relative < 1e-3)
+    if (found->max_ulp && found->max_relative < 1e-3 && !has_float_verdicts(results))
       line += {"  (--ulp, --rtol and --atol allow for rounding)", Style::dim};
   }
   bool is_proof = results.verdict == ResultsVerdict::proved || results.verdict == ResultsVerdict::bounded;
@@ -233,12 +236,19 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
     if (report.devices.size() > 1 && !comparison.results->card.empty())
       lines.push_back({{"run by " + comparison.results->card, Style::dim}});
     facts.items.emplace_back("results", lines);
+    if (const prove::Results& results = *comparison.results; has_float_verdicts(results)) {
+      facts.items.emplace_back("math", math_lines(*results.math));
+      if (results.math->verdict != MathVerdict::differ && results.math->verdict != MathVerdict::unknown)
+        facts.items.emplace_back("accuracy", accuracy_lines(*results.accuracy, report.command == "expr"));
+    }
   }
   if (comparison.speed && report.asks(Question::speed))
     facts.items.emplace_back("speed", speed_lines(*comparison.speed));
   if (!comparison.launch.empty() && report.command != "expr")
     facts.items.emplace_back("launch", launch_lines(comparison.launch));
   document.emplace_back(facts);
+  if (comparison.results && comparison.results->accuracy && (options.is_full || options.is_page))
+    add_errors(document, *comparison.results->accuracy, side_names(report, comparison));
   size_t most_rows = options.is_full || options.shows_whole_diffs ? SIZE_MAX
                      : options.is_page                            ? 20 * short_diff
                                                                   : short_diff;

@@ -70,7 +70,7 @@ struct Chart {
     std::string name;
     std::vector<Point> points;
   };
-  enum class Kind { lines, intervals, steps, bars };
+  enum class Kind { lines, intervals, steps, bars, dots };
 
   std::string title;
   std::string x_label;
@@ -80,6 +80,7 @@ struct Chart {
   bool log_y = false;
   bool suits_terminal = false;
   std::vector<Series> series;
+  Strings categories;  // of dots: the names of x = 0, 1 and so on
 };
 
 // Listings whose lines light up together. Only the page shows these.

@@ -82,6 +82,28 @@ void fields(auto& v, Caveat& x) {
   v("message", x.message);
   v("witness", x.witness);
 }
+void fields(auto& v, Math& x) {
+  v("verdict", x.verdict);
+  v("reason", x.reason);
+  v("assumptions", x.assumptions);
+  v("witness", x.witness);
+  v("follows_bits", x.follows_bits);
+}
+void fields(auto& v, FamilyErrors& x) {
+  v("inputs", x.inputs);
+  v("n", x.n);
+  v("baseline", x.baseline);
+  v("candidate", x.candidate);
+  v("baseline_ulp", x.baseline_ulp);
+  v("candidate_ulp", x.candidate_ulp);
+}
+void fields(auto& v, Accuracy& x) {
+  v("verdict", x.verdict);
+  v("reason", x.reason);
+  v("witness", x.witness);
+  v.unless_empty("exact", x.exact);
+  v("errors", x.errors);
+}
 void fields(auto& v, Results& x) {
   v("verdict", x.verdict);
   v.unless_empty("reason", x.reason);
@@ -89,6 +111,8 @@ void fields(auto& v, Results& x) {
   v("mismatches", x.mismatches);
   v("assumptions", x.assumptions);
   v("caveats", x.caveats);
+  v("math", x.math);
+  v("accuracy", x.accuracy);
   v("runs", x.runs);
   v("device", x.device);
   v.unless_empty("card", x.card);

@@ -28,6 +28,15 @@ Listing diff_listing(const Report& report, const std::string& title, const std::
 Text headline(const Report& report, const Comparison& comparison);
 std::vector<Text> code_lines(const Report& report, const Comparison& comparison);
 std::vector<Text> results_lines(const prove::Results& results);
+// Ends the first line with the witness, and adds its circumstances.
+void add_witness(std::vector<Text>& lines, const prove::Witness& witness);
+// Whether mathematics and accuracy say more than the bits do.
+bool has_float_verdicts(const prove::Results& results);
+// Empty where the bits say it best.
+Text float_phrase(const prove::Results& results);
+std::vector<Text> math_lines(const prove::Math& math);
+std::vector<Text> accuracy_lines(const prove::Accuracy& accuracy, bool counts_ulp);
+void add_errors(Document& document, const prove::Accuracy& accuracy, const std::array<std::string, 2>& names);
 std::vector<Text> speed_lines(const bench::Speed& speed);
 
 // "a vs b", or "k: old.cu vs new.cu".

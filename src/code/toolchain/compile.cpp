@@ -267,6 +267,21 @@ std::string compile_debug_types(const Toolchain& tools, const CompileJob& job) {
   }
 }
 
+std::string compile_with_library_calls(const Toolchain& tools, const CompileJob& job) {
+  try {
+    // At this level cicc inlines only what it is forced to.
+    Strings mode = {"-ptx", "-w", "-Xcicc", "-O1"};
+    if (!asks_for_debug(job.flags)) mode.emplace_back("-lineinfo");
+    return run_nvcc(tools, job, mode,
+                    [](const TemporaryFolder& scratch, const std::string&, const std::string&) {
+                      return Strings{read_file(scratch / "output")};
+                    })
+        .products[0];
+  } catch (const Rejected&) {
+    return {};
+  }
+}
+
 Build assemble(const Toolchain& tools, const CompileJob& job, const std::string& ptx) {
   std::string ptxas = tools.require("ptxas");
   Digest key = job_key("assemble", job, ptxas)

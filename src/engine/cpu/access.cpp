@@ -4,6 +4,7 @@
 
 #include "base/bytes.hpp"
 #include "engine/cpu/machine.hpp"
+#include "engine/cpu/shadows.hpp"
 
 namespace ptxlab::cpu {
 namespace {
@@ -64,7 +65,7 @@ bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
       semantics::index_at(addresses[*LanesOf(lanes)] + static_cast<uint64_t>(step.offset), program_.objects.size());
   if (index >= regions_.size()) return false;
   const Region& region = regions_[index];
-  if (region.taints || region.sparse || (checks_ && writes) || !allows(region, step.space, writes) ||
+  if (shadows_ || region.taints || region.sparse || (checks_ && writes) || !allows(region, step.space, writes) ||
       region.size < step.bytes)
     return false;
   const uint64_t shift = static_cast<uint64_t>(step.offset) - base_for(region, step.space);
@@ -119,6 +120,7 @@ void Machine::load(Warp& warp, uint32_t lanes, const Step& step) {
     Cell cell = locate(warp, lane, step, warp.values[step.operands[0]][lane] + static_cast<uint64_t>(step.offset),
                        step.bytes, false);
     warp.values[step.result][lane] = read(cell.data, step.bytes);
+    if (shadows_) shadows_->load(warp, step.result, lane, cell.data, step.bytes);
     if (!checks_) continue;
     watch(warp, lane, step, cell, false, false);
     warp.set_taint(step.result, lane, taint_in(cell, step));
@@ -141,11 +143,22 @@ void Machine::store(Warp& warp, uint32_t lanes, const Step& step) {
   if (checks_) require_known(warp, lanes, step, step.operands[0], "an address");
   if (access_together(warp, lanes, step)) return;
   auto [address, value, unused] = step.operands.first_three();
-  for (int lane : LanesOf(lanes))
-    store_one(
-        warp, lane, step,
-        locate(warp, lane, step, warp.values[address][lane] + static_cast<uint64_t>(step.offset), step.bytes, true),
-        warp.values[value][lane], warp.taint_of(value, lane));
+  for (int lane : LanesOf(lanes)) {
+    Cell cell =
+        locate(warp, lane, step, warp.values[address][lane] + static_cast<uint64_t>(step.offset), step.bytes, true);
+    store_one(warp, lane, step, cell, warp.values[value][lane], warp.taint_of(value, lane));
+    if (shadows_) shadows_->store(warp, value, lane, cell.data, step.bytes);
+  }
+}
+
+void Machine::update_shadowed(Warp& warp, int lane, const Step& step, const Cell& cell) {
+  Slot updated = program_.steps[step.target].operands[1];
+  warp.values[step.result][lane] = read(cell.data, step.bytes);
+  shadows_->load(warp, step.result, lane, cell.data, step.bytes);
+  for (size_t index = index_of(step) + 1; index < step.target; ++index)
+    compute(warp, 1U << lane, static_cast<uint32_t>(index));
+  write(cell.data, step.bytes, warp.values[updated][lane]);
+  shadows_->store(warp, updated, lane, cell.data, step.bytes);
 }
 
 void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
@@ -156,6 +169,10 @@ void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
     auto value = [&](Slot slot) -> uint64_t& { return warp.values[slot][lane]; };
     Cell cell =
         locate(warp, lane, step, value(step.operands[0]) + static_cast<uint64_t>(step.offset), step.bytes, true);
+    if (shadows_) {
+      update_shadowed(warp, lane, step, cell);
+      continue;
+    }
     for (bool is_done = false; !is_done; is_done = replace(cell.data, step.bytes, value(step.result), value(updated))) {
       value(step.result) = read(cell.data, step.bytes);
       for (size_t index = index_of(step) + 1; index < step.target; ++index) {
@@ -184,6 +201,8 @@ void Machine::start_copy(Warp& warp, uint32_t lanes, const Step& step) {
       std::memcpy(copy.words.data(), from.data, bytes);
       if (checks_) watch(warp, lane, step, from, false, false);
       copy.taint = taint_in(from, step);
+      copy.source = from.data;
+      copy.source_bytes = bytes;
     }
     Cell to = locate(warp, lane, step, copy.address, step.bytes, true);
     if (checks_) watch(warp, lane, step, to, true, true);
@@ -200,6 +219,9 @@ void Machine::land_copies(Warp& warp, uint32_t lanes, uint32_t least_age) {
       for (uint64_t word = 0; word < cell.bytes / 4; ++word)
         store_one(warp, lane, *copy.step, {cell.at(4 * word, granule_shift_), cell.region, cell.offset + 4 * word, 4},
                   copy.words[word], copy.taint);
+      if (!shadows_) continue;
+      shadows_->copy(cell.data, nullptr, cell.bytes);
+      shadows_->copy(cell.data, copy.source, copy.source_bytes);
     }
   }
 }

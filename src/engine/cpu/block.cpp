@@ -4,6 +4,7 @@
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "engine/cpu/machine.hpp"
+#include "engine/cpu/shadows.hpp"
 
 namespace ptxlab::cpu {
 namespace {
@@ -22,6 +23,7 @@ Machine::Machine(const RunningLaunch& launched)
     : launched_(launched),
       program_(launched.program),
       checks_(launched.run.options.checks),
+      shadows_(launched.run.shadows),
       granule_shift_(launched.run.memory.granule_shift()),
       regions_(launched.run.memory.regions()),
       warps_((volume(launched.launch.block) + lane_count - 1) / lane_count) {
@@ -76,6 +78,7 @@ void Machine::start_block() {
   int64_t threads = volume(launched_.launch.block);
   steps_taken_ = 0;
   arrivals_.clear();
+  if (shadows_) shadows_->start_block(program_, warps_.size());
   for (Warp& warp : warps_) {
     warp.live =
         static_cast<uint32_t>(low_bits(static_cast<int>(std::min<int64_t>(threads - warp.first_thread, lane_count))));

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "engine/cpu/machine.hpp"
+#include "engine/cpu/shadows.hpp"
 
 namespace ptxlab::cpu {
 namespace {
@@ -19,7 +20,8 @@ std::string run_blocks(const RunningLaunch& running) {
   const RunOptions& options = running.run.options;
   const Shape& grid = running.launch.grid;
   int64_t blocks = options.only_block ? 1 : volume(grid);
-  auto workers = static_cast<int64_t>(options.checks || running.run.memory.is_lazy() ? 1 : core_count());
+  auto workers =
+      static_cast<int64_t>(options.checks || running.run.shadows || running.run.memory.is_lazy() ? 1 : core_count());
   // Blocks that wait for earlier ones must be handed out singly.
   int64_t batch = running.program.has_fences ? 1 : std::clamp<int64_t>(blocks / (8 * workers), 1, 64);
   std::atomic<int64_t> next = 0;
@@ -42,6 +44,45 @@ std::string run_blocks(const RunningLaunch& running) {
   std::string all;
   for (const auto& [block, text] : printed) all += text;
   return all;
+}
+
+// A fault names the operation in which it happened.
+RunResult run_operations(RunningSide& running, const std::vector<Operation>& operations) {
+  auto data_at = [&](const Address& address) { return running.memory.buffer(address.buffer).data + address.offset; };
+  RunResult result;
+  Stopwatch watch;
+  for (size_t index = 0; index < operations.size(); ++index) {
+    try {
+      if (const auto* launch = std::get_if<Launch>(&operations[index])) {
+        result.printed += run_blocks({running, *launch});
+      } else if (const auto* copy = std::get_if<Copy>(&operations[index])) {
+        running.memory.copy(*copy);
+        if (running.shadows) running.shadows->copy(data_at(copy->to), data_at(copy->from), copy->bytes);
+      } else {
+        const auto& fill = std::get<Fill>(operations[index]);
+        running.memory.fill(fill);
+        if (running.shadows) running.shadows->copy(data_at(fill.to), nullptr, fill.bytes);
+      }
+    } catch (FaultError& error) {
+      error.fault.operation = index;
+      throw;
+    }
+  }
+  result.seconds = watch.seconds();
+  result.inexact = running.inexact_cause();
+  result.buffers = running.memory.results();
+  return result;
+}
+
+template <class Run>
+auto or_fault(Run run) -> OrFault<decltype(run())> {
+  try {
+    return {run()};
+  } catch (const FaultError& error) {
+    return {.fault = error.fault};
+  } catch (const std::bad_alloc&) {
+    return {.fault = Fault{Fault::Kind::out_of_memory, "the interpreter ran out of memory (see ulimit -v)"}};
+  }
 }
 
 // Refuses what a GPU would.
@@ -99,37 +140,32 @@ Interpreter::Interpreter(const RunLimits& run_limits, std::stop_token stop)
 
 OrFault<RunResult> Interpreter::run(const Workload& workload, size_t side, const RunOptions& options) {
   check_invariants(workload);
-  const auto& operations = workload.sides.at(side).operations;
-  std::optional<size_t> current;
-  try {
+  return or_fault([&] {
     for (const Launch* launch : workload.sides[side].launches()) {
       auto& program = programs_[launch->kernel];
       if (!program) program = program_of(*launch->kernel);
       if (!program) throw FaultError({Fault::Kind::unsupported, "there is no PTX of it"});
     }
     RunningSide running{programs_, options, limits, stop_, {workload, workload.sides[side], programs_, options}};
-    RunResult result;
-    Stopwatch watch;
-    for (current = 0; *current < operations.size(); ++*current) {
-      const Operation& operation = operations[*current];
-      if (const auto* launch = std::get_if<Launch>(&operation))
-        result.printed += run_blocks({running, *launch});
-      else if (const auto* copy = std::get_if<Copy>(&operation))
-        running.memory.copy(*copy);
-      else
-        running.memory.fill(std::get<Fill>(operation));
-    }
-    current.reset();
-    result.seconds = watch.seconds();
-    result.inexact = running.inexact_cause();
-    result.buffers = running.memory.results();
-    return {std::move(result)};
-  } catch (FaultError& error) {
-    error.fault.operation = current;
-    return {.fault = error.fault};
-  } catch (const std::bad_alloc&) {
-    return {.fault = Fault{Fault::Kind::out_of_memory, "the interpreter ran out of memory (see ulimit -v)"}};
-  }
+    return run_operations(running, workload.sides[side].operations);
+  });
+}
+
+OrFault<ExactRun> run_exactly(const Workload& workload, size_t side, const Programs& programs,
+                              const ShadowOptions& options, const RunLimits& limits, const std::stop_token& stop) {
+  check_invariants(workload);
+  return or_fault([&] {
+    ExactRun exact;
+    Shadows shadows(options, programs, exact);
+    RunOptions plain{.checks = false};
+    RunningSide running{programs, plain, limits, stop, {workload, workload.sides.at(side), programs, plain}, &shadows};
+    exact.run = run_operations(running, workload.sides[side].operations);
+    exact.outputs.resize(workload.buffers.size());
+    for (size_t index = 0; index < exact.outputs.size(); ++index)
+      if (const Region& region = running.memory.buffer(index); region.buffer)
+        exact.outputs[index] = shadows.outputs_in(region);
+    return exact;
+  });
 }
 
 OrFault<TimingResult> Interpreter::time(const Workload& /*workload*/, const TimingRequest& /*request*/) {

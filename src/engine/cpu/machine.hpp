@@ -19,6 +19,7 @@ using term::lane_count;
 using term::Lanes;
 
 struct Warp;
+class Shadows;
 
 // Is shown each step before it runs.
 class Observer {
@@ -48,6 +49,7 @@ struct RunningSide {
   const RunLimits& limits;
   std::stop_token stop;
   GlobalMemory memory;
+  Shadows* shadows = nullptr;  // a run with them has one thread, and no checks
   TaintOrigins origins;
   std::optional<size_t> inexact_origin;
   bool is_all_inexact = false;
@@ -86,6 +88,8 @@ struct PendingCopy {
   Taint taint;
   const Step* step = nullptr;
   uint32_t age = 0;  // in commits
+  const char* source = nullptr;
+  uint64_t source_bytes = 0;
 };
 
 struct Warp {
@@ -182,6 +186,7 @@ class Machine {
   void store(Warp& warp, uint32_t lanes, const Step& step);
   void store_one(Warp& warp, int lane, const Step& step, const Cell& cell, uint64_t value, Taint taint);
   void update(Warp& warp, uint32_t lanes, const Step& step);
+  void update_shadowed(Warp& warp, int lane, const Step& step, const Cell& cell);
   void start_copy(Warp& warp, uint32_t lanes, const Step& step);
   void land_copies(Warp& warp, uint32_t lanes, uint32_t least_age);
 
@@ -228,6 +233,7 @@ class Machine {
   const RunningLaunch& launched_;
   const semantics::Program& program_;
   bool checks_;
+  Shadows* shadows_;
   int granule_shift_;
   Pages pages_;
   std::vector<Region> regions_;

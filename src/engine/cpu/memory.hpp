@@ -128,6 +128,9 @@ class GlobalMemory {
   const std::vector<Region>& regions() const { return regions_; }
   std::string_view parameters() const { return {regions_[0].data, regions_[0].size}; }
 
+  // Of the buffer with this number; it has no data if the side cannot reach it.
+  const Region& buffer(size_t index) const { return lasting_[index]; }
+
   void copy(const Copy& copy);
   void fill(const Fill& fill);
   std::vector<BufferResult> results() const;

@@ -5,6 +5,7 @@
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "engine/cpu/machine.hpp"
+#include "engine/cpu/shadows.hpp"
 
 namespace ptxlab::cpu {
 namespace {
@@ -72,12 +73,13 @@ void Machine::compute(Warp& warp, uint32_t lanes, uint32_t index) {
       checks_ && ((warp.tainted[a] | warp.tainted[b] | warp.tainted[c] | warp.tainted[step.result]) != 0 ||
                   step.primitive.op == term::Op::approximate || step.primitive.gives_float());
   uint64_t noise = step.primitive.op == term::Op::approximate ? launched_.run.options.noise : 0;
-  bool is_direct = lanes == warp.live && !needs_taints && noise == 0;
+  bool is_direct = lanes == warp.live && !needs_taints && noise == 0 && !shadows_;
   launched_.evaluators[index].lanes(step.primitive, is_direct ? result : scratch_, values[a], values[b], values[c]);
   if (is_direct) return;
   for (int lane : LanesOf(noise == 0 ? 0 : lanes))
     scratch_[lane] = noisy_approximation(step.primitive, values[a][lane], values[b][lane], scratch_[lane], noise);
   if (needs_taints) taint_result(warp, lanes, step, scratch_);
+  if (shadows_) shadows_->compute(warp, lanes, step, scratch_);
   if (lanes == warp.live)
     result = scratch_;
   else
@@ -185,7 +187,7 @@ namespace {
 
 // All sources are read before `between` runs, and all targets written after.
 template <class Between>
-void move_values(Warp& warp, int lane, const std::vector<semantics::Move>& moves, Between between) {
+void move_values(Warp& warp, int lane, Shadows* shadows, const std::vector<semantics::Move>& moves, Between between) {
   std::vector<std::pair<uint64_t, Taint>> values;
   values.reserve(moves.size());
   for (auto [to, from] : moves) values.emplace_back(warp.values[from][lane], warp.taint_of(from, lane));
@@ -193,6 +195,8 @@ void move_values(Warp& warp, int lane, const std::vector<semantics::Move>& moves
   for (size_t index = 0; index < moves.size(); ++index) {
     warp.values[moves[index].to][lane] = values[index].first;
     warp.set_taint(moves[index].to, lane, values[index].second);
+    if (shadows)
+      shadows->set_register(warp, moves[index].to, lane, shadows->in_register(warp, moves[index].from, lane));
   }
 }
 
@@ -206,7 +210,7 @@ void Machine::enter(Warp& warp, Path& path) {
   if (path.callers.size() == deepest)
     fail(Fault::Kind::other, warp, *LanesOf(path.lanes), step, "nests calls more than 256 deep");
   for (int lane : LanesOf(path.lanes)) {
-    move_values(warp, lane, call.arguments, [&] {
+    move_values(warp, lane, shadows_, call.arguments, [&] {
       if (!routine.is_recursive) return;
       warp.has_leftovers = true;
       for (Slot slot : routine.own_slots)
@@ -222,7 +226,7 @@ void Machine::leave(Warp& warp, Path& path) {
   const semantics::Call& call = program_.calls[program_.steps[path.callers.back()].target];
   const semantics::Routine& routine = program_.routines[call.routine];
   for (int lane : LanesOf(path.lanes)) {
-    move_values(warp, lane, call.results, [&] {
+    move_values(warp, lane, shadows_, call.results, [&] {
       auto& saved = warp.saved.at(lane);
       for (size_t index = routine.is_recursive ? routine.own_slots.size() : 0; index-- > 0; saved.pop_back()) {
         warp.values[routine.own_slots[index]][lane] = saved.back().first;
@@ -282,10 +286,12 @@ bool Machine::resolve_warp_syncs(Warp& warp) {
 void Machine::exchange(Warp& warp, uint32_t lanes, const Step& step) {
   auto [value, source, mask] = step.operands.first_three();
   std::array<Taint, lane_count> taints;
+  std::vector<Shadows::Tags> tags(shadows_ ? lane_count : 0);
   for (int lane : LanesOf(lanes)) {
     auto other_lane = static_cast<int>(warp.values[source][lane] % lane_count);
     bool takes_part = has_lane(lanes & (mask == semantics::slots::none ? lanes : warp.values[mask][lane]), other_lane);
     scratch_[lane] = takes_part ? warp.values[value][other_lane] : 0;
+    if (shadows_ && takes_part) tags[lane] = shadows_->in_register(warp, value, other_lane);
     if (checks_)
       taints.at(lane) =
           std::max(takes_part ? warp.taint_of(value, other_lane) : Taint::of(Taint::Kind::undefined, origin_of(step)),
@@ -294,6 +300,7 @@ void Machine::exchange(Warp& warp, uint32_t lanes, const Step& step) {
   for (int lane : LanesOf(lanes)) {
     warp.values[step.result][lane] = scratch_[lane];
     if (checks_) warp.set_taint(step.result, lane, taints.at(lane));
+    if (shadows_) shadows_->set_register(warp, step.result, lane, tags[lane]);
   }
 }
 
@@ -309,6 +316,7 @@ void Machine::ballot(Warp& warp, uint32_t lanes, const Step& step) {
   uint32_t mask = step.kind == Step::Kind::active_lanes ? lanes : lanes & true_lanes(warp.values[step.operands[0]]);
   for (int lane : LanesOf(lanes)) {
     warp.values[step.result][lane] = mask;
+    if (shadows_) shadows_->set_register(warp, step.result, lane, {});
     if (checks_) warp.set_taint(step.result, lane, taint);
   }
 }

@@ -57,7 +57,7 @@ SEND_WHOLE(ptxlab::exec::Reply, devices, fault, run, time, host, interpreter)
 
 template <class Archive>
 void serialize(Archive& archive, ptxlab::DeviceKernel& kernel) {
-  auto& [symbol, module, parameter_offsets, machine, cluster, counts_clusters, stays_behind] = kernel;
+  auto& [symbol, module, parameter_offsets, machine, cluster, counts_clusters, program_stays, source_stays] = kernel;
   archive(symbol, module, parameter_offsets, machine, cluster, counts_clusters);
 }
 

@@ -93,6 +93,8 @@ void call(Emitter& emitter, Form& form) {
   const ptx::Function* callee = emitter.program().module->find_function(form[position].text);
   if (!callee)
     call_through_pointer(emitter, form, emitter.read(form[position], 64), results, arguments);
+  else if (emitter.is_as_meant() && lower_library_call(emitter, *callee, results, arguments))
+    return;
   else if (callee->has_body)
     call_directly(emitter, *callee, results, arguments);
   else

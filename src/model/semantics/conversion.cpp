@@ -88,6 +88,8 @@ bool lower_conversion(Emitter& emitter, Form& form) {
                 : to.is_float()   ? to_float(emitter, form, to, from)
                 : from.is_float() ? to_integer(form, a, to, from)
                                   : between_integers(form, a, to, from);
+  if (to.name == "tf32" && emitter.is_as_meant())
+    result = approximate(unspecified_as(Unspecified::narrowing), Format::f32, (a + 0x1000) & ~low_bits(13), a);
   emitter.write(form[0], result, to.is_signed);
   return true;
 }

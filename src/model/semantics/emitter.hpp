@@ -83,6 +83,7 @@ class Emitter {
 
   Program& program() { return program_; }
   Symbols& symbols() { return symbols_; }
+  bool is_as_meant() const { return program_.arithmetic == Arithmetic::as_meant; }
   const ptx::Function& function() const { return symbols_.function_of(routine_); }
   const Contractions& contractions() const { return contractions_; }
 
@@ -152,13 +153,17 @@ bool lower_collective(Emitter& emitter, Form& form);
 bool lower_matrix(Emitter& emitter, Form& form);
 bool lower_control(Emitter& emitter, Form& form);
 
+// Gives a call of the math library its meaning. Returns false for any other function.
+bool lower_library_call(Emitter& emitter, const ptx::Function& callee, const std::vector<ptx::Operand>& results,
+                        const std::vector<ptx::Operand>& arguments);
+
 // The value of a special register such as %tid.x; nothing if it is not one that we know.
 Term special_register(Emitter& emitter, const std::string& name);
 
 // What the families of float instructions share.
 
 // Results that the manual leaves open. Each is a function of its own to the prover.
-enum class Unspecified : uint8_t { quotient, remainder, field, matrix_product, contraction };
+enum class Unspecified : uint8_t { quotient, remainder, field, matrix_product, contraction, narrowing };
 
 // A variant is any number that tells apart instructions that may give different results.
 constexpr uint64_t unspecified_as(Unspecified what, uint64_t variant = 0) {

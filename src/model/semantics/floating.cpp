@@ -65,7 +65,7 @@ Slot factor_slot(Emitter& emitter, const ptx::Instruction& multiplication, size_
 }
 
 Term addition(Emitter& emitter, const Form& form, const FloatMode& mode) {
-  auto fusion = emitter.contractions().fusion_of(form.instruction());
+  auto fusion = emitter.is_as_meant() ? Contractions::Fusion{} : emitter.contractions().fusion_of(form.instruction());
   bool subtracts = form.opcode() == "sub";
   int element = 0;
   return by_element(emitter, form, 2, [&](const Terms& in) {
@@ -90,14 +90,15 @@ Term addition(Emitter& emitter, const Form& form, const FloatMode& mode) {
 }
 
 Term multiplication(Emitter& emitter, const Form& form, const FloatMode& mode) {
-  if (emitter.contractions().is_fused(form.instruction()))
+  if (!emitter.is_as_meant() && emitter.contractions().is_fused(form.instruction()))
     for (size_t factor : {1, 2})
       emitter.write(factor_slot(emitter, form.instruction(), factor, form.type().bits),
                     emitter.read(form[factor], form.type().bits));
   Term result =
       by_element(emitter, form, 2, [&](const Terms& in) { return mode.scaled(Op::float_multiply, in[0], in[1]); });
-  return emitter.contractions().is_rescaled(form.instruction()) ? compilers_choice(emitter, form, result, result)
-                                                                : result;
+  return !emitter.is_as_meant() && emitter.contractions().is_rescaled(form.instruction())
+             ? compilers_choice(emitter, form, result, result)
+             : result;
 }
 
 Term with_sign_of(Term magnitude, Term sign) {
@@ -225,6 +226,7 @@ bool lower_approximation(Emitter& emitter, Form& form) {
   mode.flushes |= function == term::sine || function == term::cosine;
   emitter.write(form[0], by_element(emitter, form, function == term::quotient ? 2 : 1, [&](const Terms& in) {
                   Term x = mode.in(in[0]);
+                  if (emitter.is_as_meant()) return mode.out(approximate(function, mode.format, x, in.back()));
                   if (function == term::quotient)
                     return mode.out(quotient(mode, variant, how == "full", x, mode.in(in[1])));
                   auto [is_exact, exact] = exact_cases(function, mode, x);

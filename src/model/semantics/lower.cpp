@@ -257,8 +257,9 @@ int64_t most_threads_of(const ptx::Function& kernel) {
 
 }  // namespace
 
-Program lower(const ptx::Module& module, const ptx::Function& kernel, const MachineLines& machine) {
-  Program program{.module = &module, .most_threads = most_threads_of(kernel)};
+Program lower(const ptx::Module& module, const ptx::Function& kernel, const MachineLines& machine,
+              Arithmetic arithmetic) {
+  Program program{.module = &module, .arithmetic = arithmetic, .most_threads = most_threads_of(kernel)};
   Symbols symbols(program, kernel);
   for (size_t routine = 0; routine < program.routines.size(); ++routine)
     lower_routine(program, symbols, routine, machine);

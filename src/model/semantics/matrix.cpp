@@ -109,20 +109,28 @@ Term float_product(const Factors& factors, Format input, Term addend, Format fro
                             cutting.convert(largest, to)));
 }
 
-Term product(Form& form, Factors factors, Term addend, bool saturates) {
-  const Type& input = form.type(1);
-  if (input.format == Format::f64) {
+// Of the result, the two factors and the addend.
+using ProductTypes = std::array<Type, 4>;
+
+Term product(const Emitter& emitter, const ProductTypes& types, Factors factors, Term addend, bool saturates) {
+  const Type& input = types[1];
+  if (input.format == Format::f64 || (input.is_float() && emitter.is_as_meant())) {
+    term::FloatOps sums{input.format == Format::f64 ? Format::f64 : Format::f32};
+    auto widened = [&](Term value, const Type& type) {
+      return term::FloatOps{type.format}.convert(value, sums.format);
+    };
+    Term sum = widened(addend, types[3]);
     for (size_t k = 0; k < factors.a.size(); ++k)
-      addend = term::FloatOps{Format::f64}.rounded(Op::float_fma, factors.a[k], factors.b[k], addend);
-    return addend;
+      sum = sums.rounded(Op::float_fma, widened(factors.a[k], input), widened(factors.b[k], input), sum);
+    return sums.convert(sum, types[0].format);
   }
   if (input.name == "tf32")
     for (Terms* side : {&factors.a, &factors.b})
       for (Term& factor : *side) factor = factor & ~low_bits(13);
-  if (input.is_float()) return float_product(factors, input.format, addend, form.type(3).format, form.type(0).format);
+  if (input.is_float()) return float_product(factors, input.format, addend, types[3].format, types[0].format);
   Term total = resize(addend, 64, true);
   for (size_t k = 0; k < factors.a.size(); ++k)
-    total = total + resize(factors.a[k], 64, input.is_signed) * resize(factors.b[k], 64, form.type(2).is_signed);
+    total = total + resize(factors.a[k], 64, input.is_signed) * resize(factors.b[k], 64, types[2].is_signed);
   if (saturates) total = maximum(minimum(total, total.like(INT32_MAX), true), total.like(~low_bits(31)), true);
   return extract(total, 0, 32);
 }
@@ -154,7 +162,8 @@ void multiply(Emitter& emitter, Form& form) {
     Term addend = addend_bits == 16
                       ? extract(emitter.read(required(form[3].parts, index / 2), 32), index % 2 == 0 ? 0 : 16, 16)
                       : emitter.read(required(form[3].parts, index), addend_bits);
-    results.push_back(product(form, factors, addend, saturates));
+    results.push_back(
+        product(emitter, {form.type(0), form.type(1), form.type(2), form.type(3)}, factors, addend, saturates));
   }
   for (size_t index = 0; index < form[0].parts.size(); ++index)
     emitter.write(form[0].parts[index],
@@ -162,11 +171,122 @@ void multiply(Emitter& emitter, Form& form) {
                                           : required(results, index));
 }
 
+// The manual does not say which lane holds what of a `wmma` fragment. This is how Hopper holds one of 16 by 16: as
+// blocks of eight rows, each laid out as for `mma`. B is held transposed, with its blocks along k first.
+struct Tile {
+  size_t rows = 0;
+  size_t columns = 0;
+  size_t per_lane = 0;  // the elements of one block that a lane holds
+  bool is_transposed = false;
+
+  size_t width() const { return 4 * per_lane; }
+  size_t blocks() const { return rows / 8 * (columns / width()); }
+  size_t first_row(size_t block) const {
+    return 8 * (is_transposed ? block / (columns / width()) : block % (rows / 8));
+  }
+  size_t first_column(size_t block) const {
+    return width() * (is_transposed ? block % (columns / width()) : block / (rows / 8));
+  }
+  size_t block_at(size_t row, size_t column) const {
+    return is_transposed ? row / 8 * (columns / width()) + column / width() : column / width() * (rows / 8) + row / 8;
+  }
+};
+
+// Of A, B and C.
+std::array<Tile, 3> take_tiles(Form& form, int factor_bits) {
+  static const std::map<std::string_view, std::array<size_t, 3>> shapes = {{"m16n16k16", {16, 16, 16}},
+                                                                           {"m32n8k16", {32, 8, 16}},
+                                                                           {"m8n32k16", {8, 32, 16}},
+                                                                           {"m16n16k8", {16, 16, 8}},
+                                                                           {"m8n8k4", {8, 8, 4}}};
+  require(factor_bits >= 8);
+  auto [m, n, k] = required(shapes, form.take_any({"m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8", "m8n8k4"}));
+  auto packed = static_cast<size_t>(std::max(32 / factor_bits, 1));
+  return {Tile{m, k, packed}, {n, k, packed, true}, {m, n, 2}};
+}
+
+Term fragment_element(Emitter& emitter, const ptx::Operand& fragment, size_t index, int bits) {
+  int register_bits = std::max(bits, 32);
+  size_t packed = register_bits / bits;
+  return extract(emitter.read(required(fragment.parts, index / packed), register_bits),
+                 static_cast<int>(index % packed) * bits, bits);
+}
+
+// A fragment with more registers than that holds its elements several times.
+void write_fragment(Emitter& emitter, const ptx::Operand& fragment, const Terms& elements) {
+  for (size_t next = 0; const ptx::Operand& part : fragment.parts) {
+    Term held = elements[next++ % elements.size()];
+    while (held.bits() < 32) held = concatenate(elements[next++ % elements.size()], held);
+    emitter.write(part, held);
+  }
+}
+
+void move_fragment(Emitter& emitter, Form& form, bool loads) {
+  Fragments lanes(emitter, form);
+  std::string_view matrix = form.take_any({"a", "b", "c", "d"});
+  int bits = form.type().bits;
+  Tile tile = take_tiles(form, bits).at(matrix == "a" ? 0 : matrix == "b" ? 1 : 2);
+  bool is_by_rows = (form.take_any({"row", "col"}) == "row") != tile.is_transposed;
+  auto bytes = static_cast<uint8_t>(bits / 8);
+  Step step{.kind = loads ? Kind::load : Kind::store, .space = form.take_space(), .bytes = bytes, .alignment = bytes};
+  Term start = emitter.address(form[loads ? 1 : 0]);
+  Term stride =
+      form.operand_count() > 2 ? emitter.read(form[2], 32) : emitter.number(32, is_by_rows ? tile.columns : tile.rows);
+  Terms elements;
+  for (size_t index = 0; index < tile.blocks() * tile.per_lane; ++index) {
+    size_t block = index / tile.per_lane;
+    Term row = lanes.group() + tile.first_row(block);
+    Term column = lanes.member() * tile.per_lane + (tile.first_column(block) + index % tile.per_lane);
+    Term address =
+        start +
+        (resize(is_by_rows ? row : column, 64) * resize(stride, 64) + resize(is_by_rows ? column : row, 64)) * bytes;
+    if (loads)
+      elements.push_back(emitter.effect(step, {address}, bits));
+    else
+      emitter.effect(step, {address, fragment_element(emitter, form[1], index, bits)});
+  }
+  if (loads) write_fragment(emitter, form[0], elements);
+}
+
+void multiply_fragments(Emitter& emitter, Form& form) {
+  Fragments lanes(emitter, form);
+  // Halves go without saying.
+  bool names_factors = std::ranges::count_if(form.instruction().modifiers, ptx::type_bits) == 4;
+  ProductTypes types = names_factors ? ProductTypes{form.type(0), form.type(1), form.type(2), form.type(3)}
+                                     : ProductTypes{form.type(0), Type::named("f16"), Type::named("f16"), form.type(1)};
+  int bits = types[1].bits;
+  auto [a, b, c] = take_tiles(form, bits);
+  // How A and B lay in memory no longer matters.
+  require(!form.take_any({"row", "col"}).empty() && !form.take_any({"row", "col"}).empty());
+  bool saturates = !types[1].is_float() && form.take("satfinite");
+  if (types[1].format == Format::f64) form.take("rn");
+  auto factor = [&](const Tile& tile, const ptx::Operand& fragment, size_t first_row, Term row, size_t k) {
+    Term held = emitter.read(required(fragment.parts, tile.block_at(first_row, k)), std::max(bits, 32));
+    return extract(lanes.from_lane(held, row * 4 + k / tile.per_lane % 4), static_cast<int>(k % tile.per_lane) * bits,
+                   bits);
+  };
+  Terms results;
+  for (size_t index = 0; index < 2 * c.blocks(); ++index) {
+    Factors factors;
+    for (size_t k = 0; k < a.columns; ++k) {
+      factors.a.push_back(factor(a, form[1], c.first_row(index / 2), lanes.group(), k));
+      factors.b.push_back(factor(b, form[2], c.first_column(index / 2), lanes.member() * 2 + index % 2, k));
+    }
+    results.push_back(
+        product(emitter, types, factors, fragment_element(emitter, form[3], index, types[3].bits), saturates));
+  }
+  write_fragment(emitter, form[0], results);
+}
+
 }  // namespace
 
 bool lower_matrix(Emitter& emitter, Form& form) {
   if (form.opcode() == "mma")
     multiply(emitter, form);
+  else if (form.opcode() == "wmma" && form.take("mma"))
+    multiply_fragments(emitter, form);
+  else if (form.opcode() == "wmma")
+    move_fragment(emitter, form, form.take_any({"load", "store"}) == "load");
   else if (one_of(form.opcode(), {"ldmatrix", "stmatrix"}))
     move_rows(emitter, form);
   else

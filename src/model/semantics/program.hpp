@@ -187,6 +187,13 @@ struct Loop {
   uint32_t latch = 0;
 };
 
+enum class Arithmetic : uint8_t {
+  as_on_gpu,
+  // For a run with shadows, which drop rounding anyway: each instruction and library function is the plain operation
+  // that it stands for.
+  as_meant,
+};
+
 struct Program {
   struct Constant {
     Slot slot = slots::none;
@@ -199,6 +206,7 @@ struct Program {
   };
 
   const ptx::Module* module = nullptr;
+  Arithmetic arithmetic = Arithmetic::as_on_gpu;
   std::vector<Step> steps;
   std::vector<uint8_t> slot_bits;  // 0 for a slot that serves within one instruction
   std::vector<Constant> constants;
@@ -272,6 +280,7 @@ bool stores_noncoherent_value(const Program& program, const Step& store);
 
 // Never fails: an instruction with no meaning here becomes a step that says so when it is reached. The module must
 // outlive the program.
-Program lower(const ptx::Module& module, const ptx::Function& kernel, const MachineLines& machine = {});
+Program lower(const ptx::Module& module, const ptx::Function& kernel, const MachineLines& machine = {},
+              Arithmetic arithmetic = Arithmetic::as_on_gpu);
 
 }  // namespace ptxlab::semantics

@@ -1,0 +1,170 @@
+"""Is it the same mathematics, and is it as accurate?"""
+
+import re
+
+import float_rewrites
+import pytest
+from harness import CASES, case_pairs, cases, comparer, pair
+
+ONLY_RESULTS = ("--only", "results", "--arch", "sm_90", "--proof-time", 0)
+ON_THE_CPU = (*ONLY_RESULTS, "--device", "cpu")
+FLOATS = "const float* in, float* out, int n"
+HALVES = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>"
+
+
+def each(first, second, kind="float", prelude=""):
+    """Two ways to make out[i] of x and y."""
+    bodies = [f"{kind} x = in[i], y = other[i]; (void)y; out[i] = {text};" for text in (first, second)]
+    return pair(*bodies, f"const {kind}* in, const {kind}* other, {kind}* out, int n", prelude)
+
+
+def summed(body):
+    return f"float sum = 0, lost = 0; (void)lost; for (int k = 0; k < 2048; ++k) {{ {body} }} out[i] = sum;"
+
+
+TERM = "in[(i + k) % n]"
+KAHAN = f"float term = {TERM} - lost, next = sum + term; lost = (next - sum) - term; sum = next;"
+BY_SWAPPING = (
+    "int old = *(volatile int*)out, seen; do seen = old, "
+    "old = atomicCAS((int*)out, seen, __float_as_int(__int_as_float(seen) + {})); while (old != seen);"
+).format
+# The verdict on the mathematics, those on accuracy that are right, the kernels, and any options.
+PAIRS = {
+    "a magic number rounds": ("differ", "", each("x * y", "__fadd_rn(x * y, 12582912.f) - 12582912.f")),
+    "as rintf does": (
+        "tested",
+        "same",
+        each("rintf(x) / 3", "(__fadd_rn(x, 12582912.f) - 12582912.f) * (1.f / 3)"),
+    ),
+    "floorf is not truncf": ("differ", "", each("floorf(x / 3)", "truncf(x * (1.f / 3))")),
+    "a quantising cast": ("differ", "", each("x * y / 7", "(int)(x * y * 4096) / (7 * 4096.f)")),
+    "a threshold that rounding crosses": ("tested", "same", each("x / 3 > 1 ? y / 3 : 0", "x > 3 ? y * (1.f / 3) : 0")),
+    "shadows that round": ("tested", "same worse", each("2 / (1 + expf(-2 * x))", "1 + tanhf(x)")),
+    "a fast intrinsic": ("tested", "same worse unknown", each("expf(x) / y", "__fdividef(__expf(x), y)")),
+    "a series is not its function": ("differ", "", each("sinf(x / 64)", "x / 64 - x * x * x / (6 * 64 * 64 * 64)")),
+    "log1p": ("tested", "worse", each("log1pf(x * x)", "logf(1 + x * x)")),
+    "log1p put in": ("tested", "better", each("logf(1 + x * x)", "log1pf(x * x)")),
+    "doubles": ("tested", "same", each("x / 3 + y / 3", "(x + y) * (1. / 3)", "double")),
+    "a double's twelfth digit": ("differ", "", each("x / 3", "x * 0.333333333333", "double")),
+    "packed halves": (
+        "tested",
+        "same",
+        each("__hfma2(x, y, x)", "__hmul2(x, __hadd2(y, __float2half2_rn(1)))", "__half2", HALVES),
+    ),
+    "packed halves swapped": (
+        "differ",
+        "",
+        each("__hfma2(x, y, x)", "__hfma2(x, y, __lowhigh2highlow(x))", "__half2", HALVES),
+    ),
+    "a detour through bfloat16": ("tested", "worse", each("x * y", "float(__nv_bfloat16(x)) * y", prelude=HALVES)),
+    "the exponential of a half": ("tested", "same", each("expf(float(x) / 32)", "hexp(x / half(32))", "half", HALVES)),
+    "Kahan's sum": ("tested", "better", pair(summed(f"sum += {TERM};"), summed(KAHAN), FLOATS), "--size", "37"),
+    "an atomic by compare-and-swap": (
+        "tested",
+        "same",
+        pair("atomicAdd(out, in[i] / 3);", BY_SWAPPING("in[i] * (1.f / 3)"), FLOATS),
+        *("--size", "37", "--arg", "out=f32[1]:0"),
+    ),
+    "a range that is kept to": (
+        "tested",
+        "same",
+        each("1 / (1 + expf(-x))", "expf(x) / (expf(x) + 1)"),
+        *("--assume", "abs(in[i]) < 20"),
+    ),
+    "and one that is not given": ("tested", "worse", each("1 / (1 + expf(-x))", "expf(x) / (expf(x) + 1)")),
+    "integers": ("differ", "", pair("out[i] = in[i] / 2;", "out[i] = in[i] >> 1;")),
+}
+
+
+def all_pairs():
+    return case_pairs("math") | {name: (source, tuple(options)) for name, (_, _, source, *options) in PAIRS.items()}
+
+
+def wanted_verdicts():
+    accuracies = {"ok": "same better", "worse": "worse", "-": "same better worse unknown"}
+    return {
+        case["name"]: ("tested" if case["math"] == "same" else "differ", accuracies[case["accuracy"]])
+        for case in cases("math")
+    } | {name: (math, accuracy) for name, (math, accuracy, *_) in PAIRS.items()}
+
+
+def check(results, name):
+    math, accuracy = wanted_verdicts()[name]
+    assert results["math"]["verdict"] == math, (name, results["math"])
+    if math == "differ":
+        assert results["math"]["witness"]["output"] and results["accuracy"]["verdict"] == "unknown"
+    else:
+        assert results["accuracy"]["verdict"] in accuracy.split(), (name, results["accuracy"])
+
+
+@pytest.fixture(scope="module")
+def compared(module_ptxlab):
+    return comparer(module_ptxlab, all_pairs(), *ON_THE_CPU)
+
+
+@pytest.mark.xdist_group("floats")
+@pytest.mark.parametrize("name", wanted_verdicts())
+def test_both_verdicts(compared, name):
+    check(compared(name)["results"], name)
+
+
+@pytest.mark.gpu
+def test_both_verdicts_with_the_gpus_own_outputs(ptxlab):
+    compare = comparer(ptxlab, all_pairs(), *ONLY_RESULTS)
+    for name in wanted_verdicts():
+        check(compare(name)["results"], name)
+
+
+@pytest.mark.xdist_group("floats")
+def test_a_loss_of_accuracy_has_its_input_its_errors_and_its_line(compared):
+    overflow = compared("softmax_unshifted")["results"]["accuracy"]
+    assert re.fullmatch(r"NaN once an input passes 88\.8 \(.*line 2[46]\)", overflow["reason"])
+    loss = compared("one_pass_variance")["results"]["accuracy"]
+    errors = {family["inputs"]: family for family in loss["errors"]}
+    assert errors["ordinary"]["candidate"] < 1e-6 and errors["large mean"]["baseline"] < 1e-2
+    assert errors["large mean"]["candidate"] > 100 * errors["large mean"]["baseline"] and loss["witness"]["output"]
+
+
+def test_no_seeded_rewrite_is_misjudged(ptxlab):
+    outcomes = float_rewrites.check(ptxlab, range(0, 120, 11))
+    assert {truth.is_same for _, truth, _ in outcomes} == {True, False}
+    for rewrite, truth, results in outcomes:
+        assert results["math"]["verdict"] == ("tested" if truth.is_same else "differ"), rewrite.number
+
+
+def test_gates_headline_and_page(ptxlab):
+    source = ptxlab.write("k.cu", each("x * y / 3", "x * y * (1.f / 3)") + PAIRS["log1p"][2].replace("void ", "void l"))
+    command = ("compare", source, *ON_THE_CPU, "--size", 64)
+    good = ptxlab.run(*command, "--pair=a:b", "--fail-on", "math,accuracy", "--html", "page.html")
+    assert "Same mathematics, as accurate" in good.stdout
+    assert "Error against the exact result" in (ptxlab.folder / "page.html").read_text()
+    ptxlab.run(*command, "--pair=a:b", "--fail-on", "results", status=1)
+    ptxlab.run(*command, "--pair=a:la", "--fail-on", "math", status=1)
+    ptxlab.run(*command, "--pair=la:lb", "--fail-on", "math")
+    assert "Same mathematics, but" in ptxlab.run(*command, "--pair=la:lb", "--fail-on", "accuracy", status=1).stdout
+    ptxlab.run(*command, "--pair=la:lb", "--fail-on", "accuracy", "--error-factor", 1e30, "--assume", "in[i] > 0.01")
+    assert "--error-factor" in ptxlab.error(*command, "--error-factor", 0.5)
+
+
+def test_expr_gives_the_worst_error_in_ulps(ptxlab):
+    report = ptxlab.json("expr", "x / 3", "x * (1.f / 3)", "--type", "float", *ON_THE_CPU)
+    results = report["comparisons"][0]["results"]
+    assert (results["math"]["verdict"], results["accuracy"]["verdict"]) == ("tested", "same")
+    # A division is rounded once.
+    assert 0.3 < max(family["baseline_ulp"] for family in results["accuracy"]["errors"]) <= 0.5
+    assert 0.5 < max(family["candidate_ulp"] for family in results["accuracy"]["errors"]) <= 1.25
+
+
+def test_ptx_alone_gives_no_false_alarm_for_a_library_function(ptxlab):
+    ptxlab.nvcc("-ptx", "-arch=sm_90", CASES / "math/swish_by_tanh.cu", "-o", "k.ptx")
+    math = ptxlab.json("compare", "k.ptx", *ON_THE_CPU)["comparisons"][0]["results"]["math"]
+    assert math["verdict"] == "unknown" and "without the source" in math["reason"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("name", "verdict"), [("third", "tested"), ("mistyped_constant", "differ")])
+def test_a_cubin_is_judged_from_real_runs(ptxlab, name, verdict):
+    ptxlab.nvcc("-cubin", "-arch=native", CASES / f"math/{name}.cu", "-o", "k.cubin")
+    launch = ["--size", "4096", "--block", "256", "--grid", "n/256", "--arg", "0=f32[n]", "--arg", "1=f32[n]", "--arg", "2=n"]
+    math = ptxlab.json("compare", "k.cubin", "--only", "results", *launch)["comparisons"][0]["results"]["math"]
+    assert math["verdict"] == verdict and "no PTX" in math["reason"]
