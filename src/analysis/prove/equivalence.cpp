@@ -85,7 +85,7 @@ Results test_and_prove(const Setup& setup, const WorkloadSource& source, smt::So
   if (limits.overflow) return *limits.overflow;
   if (plan && results.verdict != ResultsVerdict::unsafe) explain_rounding(results, *plan);
   if (is_open && !results.needed_tolerance && !results.is_reordered)
-    results = with_proof(results, setup, source, solver, limits, options.proof_seconds);
+    results = with_proof(results, setup, source, solver, limits, options.proof_seconds / (results.may_differ ? 10 : 1));
   if (results.verdict == ResultsVerdict::tested || results.verdict == ResultsVerdict::bounded ||
       results.verdict == ResultsVerdict::proved)
     std::ranges::copy(limits.assumptions, std::back_inserter(results.assumptions));

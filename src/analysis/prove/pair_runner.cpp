@@ -139,8 +139,10 @@ void PairRunner::make_small(Inputs& inputs, Difference& difference) {
   Stopwatch watch;
   bool has_failed = false;
   Inputs best = inputs;
+  // A difference of rounding seldom comes down to a few inputs.
+  double seconds = shrink_seconds / (difference.is_gross ? 1 : 3);
   shrink(space_, std::move(inputs), [&](Inputs smaller) {
-    if (watch.seconds() > shrink_seconds || has_failed || !conform(smaller)) return false;
+    if (watch.seconds() > seconds || has_failed || !conform(smaller)) return false;
     auto found = run(smaller, 0, 1);
     // A fault costs a GPU its worker.
     has_failed = !found && !setup_.device.is_interpreter();

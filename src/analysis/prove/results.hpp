@@ -101,7 +101,8 @@ struct Results {
   bool is_exhaustive = false;  // the mismatches are of every input
   // The rest is not saved.
   bool needed_tolerance = false;
-  bool is_slight = false;  // the difference is of the size of rounding, so that a worse one is worth looking for
+  bool is_slight = false;   // the difference is of the size of rounding, so that a worse one is worth looking for
+  bool may_differ = false;  // as far as approximate instructions are known, which leaves little hope of a proof
   bool is_of_variation = false;
   bool both_are_faulty = false;
   bool met_open_nan = false;      // whose bits only a GPU can tell

@@ -13,6 +13,8 @@ namespace ptxlab::prove {
 namespace {
 
 constexpr uint64_t largest_gpu_bytes = uint64_t{3} << 36;
+// Most indices overflow in the first round of a loop.
+constexpr int64_t few_steps = 5000;
 
 // The first value after `low` for which the test holds, if it does at some doubling of that, or at `high`.
 std::optional<int64_t> first_that(int64_t low, int64_t high, const std::function<bool(int64_t)>& holds) {
@@ -108,7 +110,8 @@ class LimitFinder {
     int64_t exact = 0;
   };
 
-  std::optional<Overflow> overflow_at(size_t kernel, const Growth& growth, int64_t value) const {
+  std::optional<Overflow> overflow_at(size_t kernel, const Growth& growth, int64_t value,
+                                      int64_t most_steps = infer::Tracer::step_limit) const {
     constexpr int64_t usual_index = 1000;
     Plan plan = plan_;
     std::map<size_t, int64_t> contents;
@@ -123,7 +126,7 @@ class LimitFinder {
     Shape last = {launch.grid[0] - 1, launch.grid[1] - 1, launch.grid[2] - 1};
     for (const Shape& block : {last, Shape{std::max<int64_t>(last[0] - 1, 0), last[1], last[2]}}) {
       for (int64_t thread : {int64_t{0}, volume(launch.block) - 1}) {
-        auto found = tracer.find_overflow(block, thread, contents);
+        auto found = tracer.find_overflow(block, thread, contents, tracer.hit_step_limit() ? few_steps : most_steps);
         if (!found) continue;
         std::string message =
             sformat("at {}, thread {} of block ({},{},{}) computes {} in 32 bits, which wraps round",
@@ -154,7 +157,13 @@ class LimitFinder {
     for (size_t kernel : {0, 1}) {
       auto overflows = [&](int64_t value) { return overflow_at(kernel, growth, value).has_value(); };
       if (overflows(growth.smallest)) return;
-      starts.at(kernel) = first_that(growth.smallest, growth.largest, overflows).value_or(INT64_MAX);
+      auto at_once = first_that(growth.smallest, growth.largest, [&](int64_t value) {
+        return overflow_at(kernel, growth, value, few_steps).has_value();
+      });
+      // A later round may overflow at a smaller value. Where loops cannot be followed to their end, only a far smaller
+      // one is looked for.
+      int64_t below = !at_once ? growth.largest : *at_once < infer::Tracer::step_limit ? *at_once - 1 : *at_once / 2;
+      starts.at(kernel) = first_that(growth.smallest, below, overflows).value_or(at_once.value_or(INT64_MAX));
     }
     size_t first = starts[0] <= starts[1] ? 0 : 1;
     int64_t start = starts.at(first);

@@ -115,13 +115,17 @@ class Tester {
     if (!difference) return after_fault(trial);
     ++runs_;
     if (!setup_.wants_only_faults && difference->exists() && !difference->is_gross) {
-      if (!slight_ || (slight_->difference.is_of_nan_bits && !difference->is_of_nan_bits))
+      // A matrix of the sweep's size takes long to make small.
+      bool is_smaller = slight_ && space().degree > 1 && trial.n == space().small_size && trial.n < slight_->trial.n &&
+                        !difference->is_of_nan_bits;
+      if (!slight_ || is_smaller || (slight_->difference.is_of_nan_bits && !difference->is_of_nan_bits))
         slight_ = {trial, std::move(inputs), *difference};
     } else if (!setup_.wants_only_faults &&
                (difference->exists() || (difference->inexact_count > 0 && !undecided_ && !slight_))) {
       Results results = explain({trial, std::move(inputs), *difference});
       if (results.witness || results.mismatches) return results;
       undecided_ = std::move(results);
+      undecided_->may_differ = true;
     }
     if (std::ranges::count(sizes_, trial.n) == 0) sizes_.push_back(trial.n);
     wrote_anything_ |= difference->wrote_anything;

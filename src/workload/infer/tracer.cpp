@@ -214,7 +214,7 @@ Tracer::Exact Tracer::exact_result(const Step& step, const std::vector<Exact>& e
 }
 
 std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_t thread,
-                                                      const std::map<size_t, int64_t>& contents) {
+                                                      const std::map<size_t, int64_t>& contents, int64_t most_steps) {
   const semantics::Program& program = *program_.program;
   start(block, thread);
   std::vector<Exact> exact(values_.size());
@@ -223,7 +223,7 @@ std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_
   bool strides = !program.loops.empty() && program.reads(slots::grid_size) && !program.reads(slots::block + 1);
   if (strides) exact[slots::grid_size] = {};
   for (auto [slot, value] : program.constants) exact[slot].value = sign_extend(value, program.slot_bits[slot]);
-  for (uint32_t next = 0, taken = 0; taken < step_limit; ++taken) {
+  for (uint32_t next = 0, taken = 0; taken < most_steps; ++taken) {
     uint32_t index = program_.next_needed[next];
     const Step& step = program.steps[index];
     const auto& [a, b, c] = std::tie(values_[step.operands[0]], values_[step.operands[1]], values_[step.operands[2]]);
@@ -242,7 +242,7 @@ std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_
     bool ends = is_branch
                     ? !a.is_known || (strides && step.target <= index)
                     : step.effects().ends_basic_block || step.kind == Step::Kind::call || step.kind == Step::Kind::trap;
-    if (ends) break;
+    if (ends) return std::nullopt;
     if (is_branch && (a.bits != 0 || step.operands[0] == slots::none)) next = step.target;
     if (step.result == slots::none) continue;
     auto content =
@@ -250,6 +250,7 @@ std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_
     exact[step.result] = {content == contents.end() ? 0 : content->second};
     values_[step.result] = {static_cast<uint64_t>(exact[step.result].value), content != contents.end()};
   }
+  hit_step_limit_ = true;
   return std::nullopt;
 }
 

@@ -58,7 +58,8 @@ class Tracer {
     int64_t exact = 0;
   };
   // Runs the thread for as long as data does not decide its way. Every element of these buffers holds the given value.
-  std::optional<Overflow> find_overflow(const Shape& block, int64_t thread, const std::map<size_t, int64_t>& contents);
+  std::optional<Overflow> find_overflow(const Shape& block, int64_t thread, const std::map<size_t, int64_t>& contents,
+                                        int64_t most_steps);
 
  private:
   struct Value {
