@@ -216,7 +216,9 @@ template <class T> bool agree(Kernel<T> a, Kernel<T> b, double low, double high,
 void judge(Kernel<long double> a, Kernel<long double> b, Kernel<float> c, Kernel<float> d) {
   srand48(1);
   bool is_same = true;
-  for (double reach : {4.0, 0.001, 80.0, 4.0, 4.0}) is_same &= agree(a, b, -reach, reach, 1e-11, true);
+  for (double reach : {0.001, 80.0}) is_same &= agree(a, b, -reach, reach, 1e-11, true);
+  // Often enough for the largest value of a row to lie at each end of it.
+  for (int round = 0; round < 100 && is_same; ++round) is_same = agree(a, b, -4, 4, 1e-11, true);
   is_same &= agree(a, b, -9, -1, 1e-11, true) && agree(a, b, 1, 2, 1e-11, true);
   printf("%d %d %d\n", is_same, agree(c, d, 0, 1, 1e-2, false), agree(c, d, 0, 1, 1e-4, false));
 }

@@ -22,6 +22,17 @@ ProgramRef as_meant(std::shared_ptr<const void> holder, const ptx::Module& modul
   return {both, &both->second};
 }
 
+// Null if there is no such build. The optimised one is quicker to run, unless it cannot be used.
+std::shared_ptr<const ptx::Module> with_library_calls(const toolchain::Toolchain& tools,
+                                                      const toolchain::CompileJob& job, bool optimises = true) {
+  std::string text = compile_with_library_calls(tools, job, optimises);
+  if (text.empty()) return nullptr;
+  auto module = std::make_shared<ptx::Module>(ptx::parse(text, "the PTX of " + job.path));
+  return optimises && std::ranges::any_of(module->functions, semantics::has_lost_a_parameter)
+             ? with_library_calls(tools, job, false)
+             : module;
+}
+
 // How many different rounded floats the steps that pass the test use.
 size_t count_rounded_constants(const Program& program, const std::function<bool(size_t)>& counts_step) {
   std::map<semantics::Slot, bool> is_used;
@@ -155,8 +166,7 @@ ExactPair::ExactPair(const std::vector<KernelRef>& kernels, const toolchain::Too
     size_t coefficients = count_rounded_constants(*program, [](size_t) { return true; });
     if (coefficients >= 2 && kernel->source) {
       auto& module = with_calls[kernel->module];
-      if (std::string text = module ? "" : compile_with_library_calls(tools, *kernel->source); !text.empty())
-        module = std::make_shared<ptx::Module>(ptx::parse(text, "the PTX of " + kernel->source->path));
+      if (!module) module = with_library_calls(tools, *kernel->source);
       if (ProgramRef other = module ? as_meant(module, *module, kernel->symbol) : nullptr) {
         program = other;
         coefficients = count_rounded_constants(

@@ -267,10 +267,10 @@ std::string compile_debug_types(const Toolchain& tools, const CompileJob& job) {
   }
 }
 
-std::string compile_with_library_calls(const Toolchain& tools, const CompileJob& job) {
+std::string compile_with_library_calls(const Toolchain& tools, const CompileJob& job, bool optimises) {
   try {
-    // At this level cicc inlines only what it is forced to.
-    Strings mode = {"-ptx", "-w", "-Xcicc", "-O1"};
+    // At these levels cicc inlines only what it is forced to.
+    Strings mode = {"-ptx", "-w", "-Xcicc", optimises ? "-O1" : "-O0"};
     if (!asks_for_debug(job.flags)) mode.emplace_back("-lineinfo");
     return run_nvcc(tools, job, mode,
                     [](const TemporaryFolder& scratch, const std::string&, const std::string&) {

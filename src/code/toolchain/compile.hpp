@@ -25,6 +25,6 @@ Build assemble(const Toolchain& tools, const CompileJob& job, const std::string&
 // An ELF file with the DWARF of a -G build, which is good for names and types only. Empty if that build fails.
 std::string compile_debug_types(const Toolchain& tools, const CompileJob& job);
 // PTX in which the functions of the math library stay calls, under their own names. Empty if that build fails.
-std::string compile_with_library_calls(const Toolchain& tools, const CompileJob& job);
+std::string compile_with_library_calls(const Toolchain& tools, const CompileJob& job, bool optimises);
 
 }  // namespace ptxlab::toolchain

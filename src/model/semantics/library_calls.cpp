@@ -13,11 +13,23 @@ std::string_view family_of(std::string_view name, Format format) {
   return name;
 }
 
+// 0 if the library has no such function.
+size_t parameter_count(std::string_view family) {
+  if (one_of(family, {"sincos", "sincospi"})) return 3;
+  uint64_t function = term::library_approximation(family == "powi" ? "pow" : family);
+  return function == 0 ? 0 : term::meaning_of({.op = term::Op::approximate, .value = function})->unary ? 1 : 2;
+}
+
 }  // namespace
+
+bool has_lost_a_parameter(const ptx::Function& function) {
+  return function.parameters.size() < std::max(parameter_count(family_of(function.name, Format::f32)),
+                                               parameter_count(family_of(function.name, Format::f64)));
+}
 
 bool lower_library_call(Emitter& emitter, const ptx::Function& callee, const std::vector<ptx::Operand>& results,
                         const std::vector<ptx::Operand>& arguments) {
-  if (callee.parameters.empty() || callee.parameters[0].space != "param") return false;
+  if (callee.parameters.empty() || has_lost_a_parameter(callee) || callee.parameters[0].space != "param") return false;
   int64_t bytes = callee.parameters[0].size();
   if (bytes != 4 && bytes != 8) return false;
   Format format = bytes == 4 ? Format::f32 : Format::f64;

@@ -278,6 +278,9 @@ using MachineLines = std::map<int, MachineArithmetic>;
 // Whether the value that this store writes is made from one that a non-coherent load gave.
 bool stores_noncoherent_value(const Program& program, const Step& store);
 
+// Whether this is a function of the math library into which the compiler has folded a constant argument.
+bool has_lost_a_parameter(const ptx::Function& function);
+
 // Never fails: an instruction with no meaning here becomes a step that says so when it is reached. The module must
 // outlive the program.
 Program lower(const ptx::Module& module, const ptx::Function& kernel, const MachineLines& machine = {},
