@@ -167,19 +167,6 @@ def test_ptx_alone_gives_no_false_alarm_for_a_library_function(ptxlab):
 @pytest.mark.parametrize(("name", "verdict"), [("third", "tested"), ("mistyped_constant", "differ")])
 def test_a_cubin_is_judged_from_real_runs(ptxlab, name, verdict):
     ptxlab.nvcc("-cubin", "-arch=native", CASES / f"math/{name}.cu", "-o", "k.cubin")
-    launch = [
-        "--size",
-        "4096",
-        "--block",
-        "256",
-        "--grid",
-        "n/256",
-        "--arg",
-        "0=f32[n]",
-        "--arg",
-        "1=f32[n]",
-        "--arg",
-        "2=n",
-    ]
+    launch = ["--size=4096", "--block=256", "--grid=n/256", "--arg=0=f32[n]", "--arg=1=f32[n]", "--arg=2=n"]
     math = ptxlab.json("compare", "k.cubin", "--only", "results", *launch)["comparisons"][0]["results"]["math"]
     assert math["verdict"] == verdict and "no PTX" in math["reason"]
