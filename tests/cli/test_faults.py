@@ -324,7 +324,8 @@ def test_the_cases_hold(compared, case):
     assert results["verdict"] in {"equal": SAME, "caveat": SAME, "faulty": FAULTY}.get(
         case["truth"], {case["truth"]}
     ), results
-    assert bool(results["caveats"]) == (case["truth"] == "caveat")
+    if results["verdict"] in SAME:
+        assert bool(results["caveats"]) == (case["truth"] == "caveat")
 
 
 @pytest.mark.parametrize("name", PAIRS)

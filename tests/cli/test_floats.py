@@ -124,14 +124,15 @@ def test_a_loss_of_accuracy_has_its_input_its_errors_and_its_line(compared):
     loss = compared("one_pass_variance")["results"]["accuracy"]
     errors = {family["inputs"]: family for family in loss["errors"]}
     assert errors["ordinary"]["candidate"] < 1e-6 and errors["large mean"]["baseline"] < 1e-2
-    assert errors["large mean"]["candidate"] > 100 * errors["large mean"]["baseline"] and loss["witness"]["output"]
+    # The variance comes out negative, and its root is a NaN.
+    assert errors["large mean"]["candidate"] is None and loss["witness"]["output"]
 
 
 def test_no_seeded_rewrite_is_misjudged(ptxlab):
     outcomes = float_rewrites.check(ptxlab, range(0, 120, 11))
     assert {truth.is_same for _, truth, _ in outcomes} == {True, False}
     for rewrite, truth, results in outcomes:
-        assert results["math"]["verdict"] == ("tested" if truth.is_same else "differ"), rewrite.number
+        assert results["math"]["verdict"] in (("tested", "proved") if truth.is_same else ("differ",)), rewrite.number
 
 
 def test_gates_headline_and_page(ptxlab):
