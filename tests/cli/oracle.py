@@ -37,9 +37,9 @@ extern "C" void launch(decltype(job.kernel) kernel, const void* in, void* out, i
 
 
 class Oracle:
-    def differs(self, number, size, data, n, rounds, state):
+    def differs(self, number, size, data, n, rounds, state, launches=LAUNCHES):
         """Over several launches in a row. No value can pass for both ways of filling the output."""
-        for launch in range(LAUNCHES):
+        for launch in range(launches):
             before = bytes([0xA5 if launch % 2 else 0x3C]) * (size * n)
             left = [self.run(side, number, data, before, n, rounds, state if launch == 0 else None) for side in (0, 1)]
             if left[0] != left[1]:

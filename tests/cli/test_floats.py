@@ -4,7 +4,7 @@ import re
 
 import float_rewrites
 import pytest
-from harness import CASES, case_pairs, cases, comparer, pair
+from harness import CASES, ROOT, case_pairs, cases, comparer, pair
 
 ONLY_RESULTS = ("--only", "results", "--arch", "sm_90", "--proof-time", 0)
 ON_THE_CPU = (*ONLY_RESULTS, "--device", "cpu")
@@ -165,9 +165,23 @@ def test_ptx_alone_gives_no_false_alarm_for_a_library_function(ptxlab):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("name", "verdict"), [("third", "tested"), ("mistyped_constant", "differ")])
-def test_a_cubin_is_judged_from_real_runs(ptxlab, name, verdict):
-    ptxlab.nvcc("-cubin", "-arch=native", CASES / f"math/{name}.cu", "-o", "k.cubin")
+@pytest.mark.parametrize(("text", "verdict"), [("* (1.f / 3)", "tested"), ("* 0.333f", "unknown"), ("/ 2", "differ")])
+def test_a_cubin_is_judged_from_real_runs(ptxlab, text, verdict):
+    ptxlab.write("k.cu", pair("out[i] = in[i] / 3;", f"out[i] = in[i] {text};", FLOATS))
+    ptxlab.nvcc("-cubin", "-arch=native", "k.cu")
     launch = ["--size=4096", "--block=256", "--grid=n/256", "--arg=0=f32[n]", "--arg=1=f32[n]", "--arg=2=n"]
     math = ptxlab.json("compare", "k.cubin", "--only", "results", *launch)["comparisons"][0]["results"]["math"]
     assert math["verdict"] == verdict and "no PTX" in math["reason"]
+
+
+@pytest.mark.parametrize(
+    ("options", "headline"),
+    [
+        ("--pair three_pass:unshifted", "Same mathematics, but NaN once an input passes 88.8 (line 28)"),
+        ("--pair three_pass:online", "Same mathematics, as accurate"),
+        ("-k online --variant oops=-DFORGET_TO_RESCALE", "Not the same function"),
+    ],
+)
+def test_the_tutorial_is_true(ptxlab, options, headline):
+    source = ROOT / "examples/tutorial/softmax.cu"
+    assert headline in ptxlab.run("compare", source, *ON_THE_CPU, "--size", 40, *options.split()).stdout

@@ -60,7 +60,7 @@ def test_an_overrun_names_kernel_and_buffer(ptxlab, body, option, buffer):
     source = pair("out[i] = in[i];", body) + kernel("c", "out[i] = in[i] + 1;")
     bad, good = ptxlab.json("compare", ptxlab.write("k.cu", source), "--size", "1K", "--arg", option)["comparisons"]
     assert bad["results"]["verdict"] == "unsafe"
-    assert ", b: at line 10" in bad["results"]["reason"] and f"--arg {buffer}=" in bad["results"]["reason"]
+    assert ", b: at line 10" in bad["results"]["reason"] and f"s {buffer}[1024]" in bad["results"]["reason"]
     assert good["results"]["verdict"] == "differ" and good["speed"]["points"]
 
 

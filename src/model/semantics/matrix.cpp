@@ -171,24 +171,22 @@ void multiply(Emitter& emitter, Form& form) {
                                           : required(results, index));
 }
 
-// The manual does not say which lane holds what of a `wmma` fragment. This is how Hopper holds one of 16 by 16: as
-// blocks of eight rows, each laid out as for `mma`. B is held transposed, with its blocks along k first.
+// The manual does not say which lane holds what of a `wmma` fragment. This is how Hopper holds it: as blocks of eight
+// rows, each laid out as for `mma`. The blocks come in bands of one or two rows of them, and each band by columns.
 struct Tile {
   size_t rows = 0;
   size_t columns = 0;
   size_t per_lane = 0;  // the elements of one block that a lane holds
+  size_t band_height = 1;
   bool is_transposed = false;
 
   size_t width() const { return 4 * per_lane; }
   size_t blocks() const { return rows / 8 * (columns / width()); }
-  size_t first_row(size_t block) const {
-    return 8 * (is_transposed ? block / (columns / width()) : block % (rows / 8));
-  }
-  size_t first_column(size_t block) const {
-    return width() * (is_transposed ? block % (columns / width()) : block / (rows / 8));
-  }
+  size_t band_size() const { return band_height * (columns / width()); }
+  size_t first_row(size_t block) const { return 8 * (block / band_size() * band_height + block % band_height); }
+  size_t first_column(size_t block) const { return width() * (block % band_size() / band_height); }
   size_t block_at(size_t row, size_t column) const {
-    return is_transposed ? row / 8 * (columns / width()) + column / width() : column / width() * (rows / 8) + row / 8;
+    return row / 8 / band_height * band_size() + column / width() * band_height + row / 8 % band_height;
   }
 };
 
@@ -202,7 +200,10 @@ std::array<Tile, 3> take_tiles(Form& form, int factor_bits) {
   require(factor_bits >= 8);
   auto [m, n, k] = required(shapes, form.take_any({"m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8", "m8n8k4"}));
   auto packed = static_cast<size_t>(std::max(32 / factor_bits, 1));
-  return {Tile{m, k, packed}, {n, k, packed, true}, {m, n, 2}};
+  size_t band_height = m == 8 ? 1 : 2;
+  // A wide product is done as the transpose of a tall one.
+  if (n > m) return {Tile{m, k, packed}, {n, k, packed, 2, true}, {n, m, 2, 2, true}};
+  return {Tile{m, k, packed, band_height}, {n, k, packed, 1, true}, {m, n, 2, band_height}};
 }
 
 Term fragment_element(Emitter& emitter, const ptx::Operand& fragment, size_t index, int bits) {
@@ -267,10 +268,13 @@ void multiply_fragments(Emitter& emitter, Form& form) {
   };
   Terms results;
   for (size_t index = 0; index < 2 * c.blocks(); ++index) {
+    std::pair row{c.first_row(index / 2), lanes.group()};
+    std::pair column{c.first_column(index / 2), lanes.member() * 2 + index % 2};
+    if (c.is_transposed) std::swap(row, column);
     Factors factors;
     for (size_t k = 0; k < a.columns; ++k) {
-      factors.a.push_back(factor(a, form[1], c.first_row(index / 2), lanes.group(), k));
-      factors.b.push_back(factor(b, form[2], c.first_column(index / 2), lanes.member() * 2 + index % 2, k));
+      factors.a.push_back(factor(a, form[1], row.first, row.second, k));
+      factors.b.push_back(factor(b, form[2], column.first, column.second, k));
     }
     results.push_back(
         product(emitter, types, factors, fragment_element(emitter, form[3], index, types[3].bits), saturates));
