@@ -62,6 +62,7 @@ uint64_t ValueSource::together(Random& random) const {
     case ValueMix::masked: return random.below(2) == 0 ? lowest : plain(random);
     case ValueMix::all_masked: return lowest;
     case ValueMix::wide: return scaled(std::ldexp(1, static_cast<int>(random.below(25)) - 12));
+    case ValueMix::very_negative: return is_float(type) ? encode(type, -200 - 100 * random.unit()) : plain(random);
     case ValueMix::cancelling:
       return is_float(type) ? encode(type, (random.below(2) == 0 ? 1000 : -1000) + random.unit()) : plain(random);
     case ValueMix::near_overflow: return scaled(is_float(type) ? decode(type, infinity(format_of(type)) - 1) / 8 : 0);

@@ -26,6 +26,7 @@ enum class ValueMix {
   huge,  // floats near the square root of the largest, and integers near the largest
   // These stress floats, and leave integers plain.
   wide,            // magnitudes from 1/4096 to 4096
+  very_negative,   // -300 to -200, where every exponential underflows
   cancelling,      // 1000 or -1000, and a spread of 1
   near_overflow,   // up to an eighth of the largest
   near_underflow,  // up to 4096 times the smallest normal value

@@ -17,7 +17,8 @@ struct Variation {
   };
 
   Kind kind = Kind::inputs;
-  std::string description;  // "with --size 64 --arg 'k=2*n'"
+  std::string description;       // "with --size 64 --arg 'k=2*n'"
+  bool lengthens_loops = false;  // so that rounding errors pile up
   // Guessing takes time, so it waits until the variation's turn. Null if that makes no launch.
   std::function<std::unique_ptr<WorkloadSource>()> make;
 };

@@ -12,7 +12,8 @@ std::unique_ptr<GuessedSource> guess_source(const std::vector<infer::KernelInter
   auto kept = std::make_shared<const std::vector<infer::KernelInterface>>(interfaces);
   for (const infer::Overturn& overturn :
        inference.plan.obstacle.empty() ? overturns_of(inference) : std::vector<infer::Overturn>{})
-    variations.push_back({overturn.kind, overturn.description, [kept, overturn]() -> std::unique_ptr<WorkloadSource> {
+    variations.push_back({overturn.kind, overturn.description, overturn.lengthens_loops,
+                          [kept, overturn]() -> std::unique_ptr<WorkloadSource> {
                             try {
                               return std::make_unique<GuessedSource>(
                                   work_out(*kept, overturn.options, overturn.presets).plan);

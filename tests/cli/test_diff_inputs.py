@@ -203,3 +203,12 @@ def test_the_toolkits_own_library():
             [ROOT / "build/bin/library_checks", check, "--every", "200" if check == "live" else "50", library],
             text=True,
         )
+
+
+def test_what_a_folder_holds_and_is_not_compared_is_named(ptxlab):
+    ptxlab.nvcc("-ptx", SM_90, ptxlab.write("tree/k.cu", two_kernels(3)), "-o", "tree/k.ptx")
+    ptxlab.write("tree/thin.a", "!<thin>\n")
+    ptxlab.write("elsewhere/notes.txt", "")
+    (ptxlab.folder / "tree/link").symlink_to("../elsewhere")
+    notes = " ".join(ptxlab.json("diff", "tree", "tree")["notes"])
+    assert all(words in notes for words in (".cu file was not compiled", "thin archive", "link to a folder"))

@@ -28,6 +28,15 @@ BY_SWAPPING = (
     "int old = *(volatile int*)out, seen; do seen = old, "
     "old = atomicCAS((int*)out, seen, __float_as_int(__int_as_float(seen) + {})); while (old != seen);"
 ).format
+STRIDING = (
+    "{0} sum = 0.f; for (int k = i; k < n; k += blockDim.x * gridDim.x) sum += {0}(in[k]); atomicAdd(out, float(sum));"
+).format
+ROW_SUM = """__global__ void {}(const float* in, float* out, int n) {{
+  float sum = 0;
+  for (int k = threadIdx.x; k < {}; k += 32) sum += in[blockIdx.x * n + k];
+  atomicAdd(&out[blockIdx.x], sum);
+}}
+""".format
 # The verdict on the mathematics, those on accuracy that are right, the kernels, and any options.
 PAIRS = {
     "a magic number rounds": ("differ", "", each("x * y", "__fadd_rn(x * y, 12582912.f) - 12582912.f")),
@@ -74,6 +83,30 @@ PAIRS = {
         *("--assume", "abs(in[i]) < 20"),
     ),
     "and one that is not given": ("tested", "worse", each("1 / (1 + expf(-x))", "expf(x) / (expf(x) + 1)")),
+    "a clamp far out": ("differ", "", each("fminf(x * 2, 65504.f) / 3", "fminf(x * 2, 65000.f) * (1.f / 3)")),
+    "a narrow window": ("differ", "", each("x * 1.1f > 448 ? 0 : x / 3", "x * 1.1f > 448.5f ? 0 : x * (1.f / 3)")),
+    "a guard near zero": ("differ", "", each("x * x < 1e-12f ? 1 : y / 3", "x * x < 1e-12f ? 2 : y * (1.f / 3)")),
+    "one minus a constant": ("tested", "same better worse", each(".99f * x + .01f * y", ".99f * x + (1 - .99f) * y")),
+    "constants folded by hand": (
+        "tested",
+        "same",
+        each("x * (1 + tanhf(sqrtf(2 / 3.14159265f) * x))", "x * (1 + tanhf(0.7978846f * x))"),
+    ),
+    "a shift that is never negative": (
+        "tested",
+        "worse",
+        each(
+            "expf(x - fmaxf(x, y)) / (expf(x - fmaxf(x, y)) + expf(y - fmaxf(x, y)))",
+            "expf(x - fmaxf(fmaxf(x, y), 0)) / (expf(x - fmaxf(fmaxf(x, y), 0)) + expf(y - fmaxf(fmaxf(x, y), 0)))",
+        ),
+    ),
+    "an index that outgrows a half": ("tested", "worse", each("x * i", "x * float(__int2half_rn(i))", prelude=HALVES)),
+    "a narrow sum in a grid-stride loop": (
+        "tested",
+        "worse",
+        pair(STRIDING("float"), STRIDING("__nv_bfloat16"), "const __nv_bfloat16* in, float* out, int n", HALVES),
+    ),
+    "the last of an odd row": ("differ", "", ROW_SUM("a", "n") + ROW_SUM("b", "n / 2 * 2"), "--grid=n", "--block=32"),
     "integers": ("differ", "", pair("out[i] = in[i] / 2;", "out[i] = in[i] >> 1;")),
 }
 

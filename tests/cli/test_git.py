@@ -105,3 +105,54 @@ def test_host_flags_and_what_the_build_leaves_out(ptxlab):
     assert "CMakeLists.txt changed" in notes and "unused.cu" in notes
     assert "unused.cu" in ptxlab.json(*with_commands(k=command, unused="clang++ -c unused.cu"), status=2)["unreadable"]
     assert "configure a build of this checkout" in ptxlab.error(*with_commands(**{"../elsewhere/k": command}))
+
+
+READS_V = '#include "v.h"\n' + KERNEL("V")
+
+
+def database(ptxlab, command, file="src/k.cu", build="build"):
+    entry = {"directory": str(ptxlab.folder), "file": file, "command": command}
+    ptxlab.write(f"{build}/compile_commands.json", json.dumps([entry]))
+    return "-p", build
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "command"),
+    [
+        (
+            {"src/k.cu": '#if __has_include("t.h")\n' + KERNEL(2) + "\n#else\n" + KERNEL(1) + "\n#endif"},
+            {"inc/t.h": ""},
+            "nvcc -Iinc -c src/k.cu",
+        ),
+        ({"src/k.cu": KERNEL("V"), "f.rsp": "-DV=1"}, {"f.rsp": "-DV=2"}, "nvcc --options-file f.rsp -c src/k.cu"),
+        ({"src/k.cu": READS_V, "inc/v.h": "#define V 1"}, {"inc/v.h": "#define V 2"}, "cd src && nvcc -I../inc k.cu"),
+    ],
+)
+def test_each_commit_is_built_from_its_own_files(ptxlab, before, after, command):
+    commit(ptxlab, ".", before)
+    commit(ptxlab, ".", after)
+    assert changed(ptxlab.run(*LAST, *database(ptxlab, command), "--json", "-", status=1).stdout) == ["k"]
+
+
+def test_a_deleted_file_of_another_extension(ptxlab):
+    commit(ptxlab, ".", {"k.cpp": KERNEL(1), "gone.cpp": KERNEL(1).replace(" k(", " gone(")})
+    git(ptxlab, "rm", "gone.cpp")
+    commit(ptxlab, ".", {})
+    assert changed(ptxlab.run(*LAST, *database(ptxlab, "nvcc -x cu k.cpp", "k.cpp"), "--json=-", status=1).stdout) == [
+        "gone"
+    ]
+
+
+def test_headers_that_both_sides_would_share_are_refused(ptxlab):
+    for tree, value in (("old", 1), ("new", 2)):
+        files = {"src/k.cu": READS_V, "inc/v.h": f"#define V {value}"}
+        commit(ptxlab, "repository", files)
+        for name, text in files.items():
+            ptxlab.write(f"{tree}/{name}", text)
+    for command in ("diff", "compare"):
+        assert "in place of its own" in ptxlab.error(command, "old/src/k.cu", "new/src/k.cu", "--", "-Inew/inc")
+    ptxlab.folder /= "repository"
+    assert "its copy" in ptxlab.error(*LAST, *database(ptxlab, "nvcc -I../new/inc src/k.cu"))
+    assert "sets CPATH" in ptxlab.error(*LAST, *database(ptxlab, "CPATH=inc nvcc src/k.cu"))
+    other_checkout = database(ptxlab, "nvcc -I../new/inc ../new/src/k.cu", "../new/src/k.cu")
+    assert "configure a build of this checkout" in ptxlab.error(*LAST, *other_checkout, "src/k.cu")

@@ -126,8 +126,15 @@ void AccuracyMeter::measure(const Family& family, Trial first) {
   for (size_t index = 0; index < measured.size() && wants_errors; ++index) {
     rests_on_approximation_ |= loses(measured[index], 1) != loses(feared[index], 1);
     if (better_.empty() && loses(measured[index], 0) && loses(feared[index], 0))
-      better_ = sformat("{} less error on {}", times_text(measured[index].ratio[0]), family.description);
+      better_ = sformat("{} less error on {}", times_text(measured[index].ratio[0]), trials_.describe(family));
   }
+}
+
+void AccuracyMeter::take_over(const AccuracyMeter& other, const std::string& description) {
+  if (worse_ || !other.worse_) return;
+  worse_ = other.worse_;
+  worse_->reason += ", " + description;
+  errors_.insert(errors_.end(), other.errors_.begin(), other.errors_.end());
 }
 
 // The line that most of the candidate's error at these places is put down to, as " (line 12)".
@@ -164,11 +171,11 @@ prove::Accuracy AccuracyMeter::describe_loss(const Family& family, const Trial& 
     return !exact.fault && exact_at(exact.value, shown).high == summary.worst.exact.high;
   });
   double ratio = summary.errors[0] > 0 ? summary.errors[1] / summary.errors[0] : summary.ratio[1];
-  return {
-      AccuracyVerdict::worse,
-      sformat("{} the error on {}{}", times_text(ratio), family.description, place_of_error(trial.workload, places)),
-      witness_of(trials_.space(), needed, trial.workload, summary.worst),
-      sformat("{:.{}g}", summary.worst.exact.high, summary.worst.place.type == Scalar::f64 ? 19 : 10)};
+  return {AccuracyVerdict::worse,
+          sformat("{} the error on {}{}", times_text(ratio), trials_.describe(family),
+                  place_of_error(trial.workload, places)),
+          witness_of(trials_.space(), needed, trial.workload, summary.worst),
+          sformat("{:.{}g}", summary.worst.exact.high, summary.worst.place.type == Scalar::f64 ? 19 : 10)};
 }
 
 prove::Accuracy AccuracyMeter::describe_failure(const Family& family, const Trial& trial,
@@ -197,7 +204,7 @@ prove::Accuracy AccuracyMeter::describe_failure(const Family& family, const Tria
   if (family.use != Family::Use::near_limits)
     prove::shrink(space, inputs,
                   [&](const Inputs& smaller) { return watch.seconds() < shrink_seconds && still_fails(smaller); });
-  std::string when = std::string("on ") + family.description;
+  std::string when = "on " + trials_.describe(family);
   if (auto lone = family.use == Family::Use::all ? lone_input(space, inputs) : std::nullopt) {
     auto fails_at = [&](long double value) {
       Inputs other = inputs;
@@ -227,7 +234,7 @@ prove::Accuracy AccuracyMeter::verdict() const {
   if (worse_)
     accuracy = *worse_;
   else if (errors_.empty())
-    accuracy.reason = "no output is a float that the baseline gets right";
+    accuracy.reason = "no output is a float, or the baseline gets none right";
   else if (rests_on_approximation_)
     accuracy.reason = sformat("that depends on {}, which only a GPU can tell", approximation_);
   else if (!better_.empty())

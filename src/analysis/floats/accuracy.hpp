@@ -12,6 +12,8 @@ class AccuracyMeter {
 
   // Starts from this trial, and makes more like it until one lucky rounding cannot decide.
   void measure(const Family& family, Trial first);
+  // Keeps a loss that was measured at another launch.
+  void take_over(const AccuracyMeter& other, const std::string& description);
   prove::Accuracy verdict() const;
   const std::optional<prove::Caveat>& caveat() const { return caveat_; }
 

@@ -19,12 +19,17 @@ namespace {
 
 using cpu::Exact;
 
-// Infinite if just one is a number. It is 0 below 2^-24 of the step between two floats, or two doubles.
-long double gap_between(const Exact& a, const Exact& b, Scalar type) {
+// Infinite if just one is a number.
+long double distance_between(const Exact& a, const Exact& b) {
   if (a.high == b.high && a.low == b.low) return 0;
   if (!std::isfinite(a.high) || !std::isfinite(b.high)) return std::isnan(a.high) && std::isnan(b.high) ? 0 : HUGE_VALL;
-  long double gap = std::fabs(a - b);
-  if (!is_float(type)) return gap;
+  return std::fabs(a - b);
+}
+
+// The same, but 0 below 2^-24 of the step between two floats, or two doubles.
+long double gap_between(const Exact& a, const Exact& b, Scalar type) {
+  long double gap = distance_between(a, b);
+  if (!is_float(type) || gap == 0 || std::isinf(gap)) return gap;
   Scalar finest = type == Scalar::f64 ? type : Scalar::f32;
   long double step = std::max(std::ldexp(std::fabs(a.high), -fraction_bits(finest)), decode(finest, 1));
   return gap > 0x1p-24L * step ? gap : 0;
@@ -50,6 +55,8 @@ class MathComparison {
     allow_for_singularities(places.size());
     allow_for_constants(places.size());
     if (!suspects_.empty()) confirm_at_higher_precision();
+    leave_open("constants that are a few roundings apart could explain that",
+               [](const Suspect& suspect) { return suspect.gap <= 4 * std::ranges::max(suspect.slack); });
     allow_for_hidden_rounding();
     if (!suspects_.empty()) allow_for_thread_order(interpreter);
     if (suspects_.empty()) return finding_;
@@ -130,8 +137,7 @@ class MathComparison {
   void allow_for_constants(size_t outputs) {
     // The compiler may have made one constant of two, and rounded twice.
     constexpr long double same_within = 1.75;
-    constexpr long double open_within = 4;
-    auto slack_of = [](const Suspect& suspect) { return std::ranges::max(suspect.slack); };
+
     std::array<long double, 2> slack_by_side{};
     size_t unsettled = 0;
     for (size_t way = 0; way < 2 && !suspects_.empty(); ++way) {
@@ -141,9 +147,9 @@ class MathComparison {
         const auto& [side, options] = plan[index];
         auto nudged = pair_.run(workload_, side, options);
         for (const Suspect& suspect : suspects_)
-          moves[index].push_back(nudged.fault ? HUGE_VALL
-                                              : gap_between(suspect.values.at(side),
-                                                            exact_at(nudged.value, suspect.place), suspect.place.type));
+          moves[index].push_back(
+              nudged.fault ? HUGE_VALL
+                           : distance_between(suspect.values.at(side), exact_at(nudged.value, suspect.place)));
       });
       for (size_t index = 0; index < plan.size(); ++index) {
         for (size_t which = 0; which < suspects_.size(); ++which) {
@@ -155,7 +161,7 @@ class MathComparison {
         }
       }
       finding_.needed_constants |= std::erase_if(suspects_, [&](const Suspect& suspect) {
-                                     bool is_explained = suspect.gap <= same_within * slack_of(suspect);
+                                     bool is_explained = suspect.gap <= same_within * std::ranges::max(suspect.slack);
                                      unsettled += is_explained && suspect.relative_gap() > 0.02 ? 1 : 0;
                                      return is_explained;
                                    }) > 0;
@@ -165,8 +171,6 @@ class MathComparison {
       finding_.verdict = MathVerdict::unknown;
       finding_.reason = "the last digits of their constants change the results too much to compare them";
     }
-    leave_open("constants that are a few roundings apart could explain that",
-               [&](const Suspect& suspect) { return suspect.gap <= open_within * slack_of(suspect); });
   }
 
   void confirm_at_higher_precision() {
@@ -186,7 +190,7 @@ class MathComparison {
     });
     auto has_moved = [&](const Suspect& suspect) {
       return std::ranges::any_of(std::array<size_t, 2>{0, 1}, [&](size_t side) {
-        return 16 * gap_between(suspect.values.at(side), finer_value(suspect, side), suspect.place.type) >= suspect.gap;
+        return 16 * distance_between(suspect.values.at(side), finer_value(suspect, side)) >= suspect.gap;
       });
     };
     // Beside the other outputs, such a gap is nothing at either precision.

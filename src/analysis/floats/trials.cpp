@@ -38,16 +38,29 @@ std::optional<Trial> Trials::run(Inputs inputs, const Family& family, bool may_g
   return trial;
 }
 
+bool holds_free_floats(const Argument& argument) {
+  return argument.kind != Argument::Kind::scalar &&
+         (argument.fill == FillKind::data || argument.fill == FillKind::nonzero) &&
+         std::ranges::any_of(argument.element.fields, is_float, &Field::type);
+}
+
+std::string Trials::describe(const Family& family) const {
+  return std::ranges::any_of(space_.arguments, holds_free_floats) ? family.description : "the inputs listed";
+}
+
 std::optional<Trial> Trials::attempt(const Family& family, int64_t n) {
-  fault_.reset();
-  if (has_difference()) return std::nullopt;
   uint64_t seed = setup_.seed * 1000 + 500 + attempts_++;
   Inputs inputs = make_inputs(space_, n, family.mix, seed);
   // A scale that was drawn as 0 would hide all else, so every other trial has the values that are listed.
   Inputs listed = make_inputs(space_, n, ValueMix::timing, seed);
   for (size_t index = 0; index < space_.arguments.size() && attempts_ % 2 == 1; ++index)
     if (space_.arguments[index].kind == Argument::Kind::scalar) inputs.contents[index] = listed.contents[index];
-  if (setup_.assumed && !setup_.assumed->conform(space_, inputs)) return std::nullopt;
+  return attempt(family, std::move(inputs));
+}
+
+std::optional<Trial> Trials::attempt(const Family& family, Inputs inputs) {
+  fault_.reset();
+  if (has_difference() || (setup_.assumed && !setup_.assumed->conform(space_, inputs))) return std::nullopt;
   auto trial = run(std::move(inputs), family, true);
   if (!trial) return trial;
   if (trial->math.verdict == MathVerdict::differ) {
@@ -60,7 +73,7 @@ std::optional<Trial> Trials::attempt(const Family& family, int64_t n) {
   }
   if (family.use == Family::Use::near_limits) return trial;
   ++runs_;
-  sizes_.insert(n);
+  sizes_.insert(trial->inputs.n);
   agreed_ += trial->math.agreed;
   for (const cpu::ExactRun& side : trial->exact)
     if (trial->places.empty()) agreed_ += std::ranges::count(side.run.buffers, true, &BufferResult::changed);

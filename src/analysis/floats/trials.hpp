@@ -29,6 +29,9 @@ struct Trial {
   uint64_t work() const { return exact[0].work + exact[1].work; }
 };
 
+// Whether a family decides its values, and not the user or a guess at its structure.
+bool holds_free_floats(const Argument& argument);
+
 // Makes trials of one source, and keeps what they show of the mathematics.
 class Trials {
  public:
@@ -42,12 +45,15 @@ class Trials {
 
   // Nothing if no input fits --assume, or a side has a fault, or the mathematics is not the same.
   std::optional<Trial> attempt(const Family& family, int64_t n);
+  std::optional<Trial> attempt(const Family& family, Inputs inputs);
   // The same for the witness of other bits. Returns false if it cannot be run.
   bool attempt(const prove::Example& example, const prove::Witness& witness);
   // Of the latest attempt.
   const std::optional<Fault>& fault() const { return fault_; }
   const std::string& fault_text() const { return fault_text_; }
 
+  // Of the inputs, to follow "on".
+  std::string describe(const Family& family) const;
   bool has_difference() const { return math_.verdict == MathVerdict::differ; }
   void leave_open(const std::string& reason);
   void take_over(const Trials& other, const std::string& description);

@@ -6,6 +6,7 @@
 
 #include "analysis/floats/accuracy.hpp"
 #include "analysis/floats/real_runs.hpp"
+#include "analysis/floats/thresholds.hpp"
 #include "base/error.hpp"
 #include "engine/cpu/interpreter.hpp"
 
@@ -31,6 +32,7 @@ constexpr auto stressing_families = std::to_array<Family>({
     {"large mean", "inputs from 1000 to 1001", ValueMix::large_mean},
     {"cancelling", "inputs near 1000 and -1000", ValueMix::cancelling},
     {"wide range", "inputs from 1/4096 to 4096 in size", ValueMix::wide},
+    {"very negative", "inputs from -300 to -200", ValueMix::very_negative, Use::not_for_errors},
     {"halves", "inputs that are multiples of 0.5", ValueMix::halves, Use::not_for_errors},
     {"sparse", "inputs that are mostly 0", ValueMix::sparse, Use::not_for_errors},
     {"zeros", "inputs that are all 0", ValueMix::zeros, Use::not_for_errors},
@@ -58,7 +60,12 @@ class FloatTests {
  public:
   FloatTests(const prove::Setup& setup, const WorkloadSource& source, const ExactPair& pair, double factor,
              prove::Results& results)
-      : setup_(setup), source_(source), trials_(setup, source, pair), meter_(trials_, factor), results_(results) {}
+      : setup_(setup),
+        source_(source),
+        trials_(setup, source, pair),
+        meter_(trials_, factor),
+        factor_(factor),
+        results_(results) {}
 
   // Returns why shadows cannot be had at any size, if so.
   std::string run() {
@@ -106,7 +113,7 @@ class FloatTests {
 
   void try_sizes() {
     bool is_given = !space().sizes.empty();
-    std::vector<int64_t> sizes = sweep_sizes(space(), 0);
+    std::vector<int64_t> sizes = sweep_sizes(space(), bytes_for_long_sums);
     if (!is_given && space().small_size != 0) {
       for (int64_t n = space().small_size; n < sizes.front(); n *= 2) sizes.push_back(n);
     }
@@ -132,8 +139,13 @@ class FloatTests {
         family_size_ = n;
     }
     for (int64_t n : space().ragged_sizes)
-      if (family_size_ != 0 && has_time_for(sformat("n = {}", n))) try_size(n, false);
-    if (auto trial = ordinary_trials_.extract(family_size_)) meter_.measure(ordinary, std::move(trial.mapped()));
+      if (family_size_ != 0 && (space().degree == 1 || n <= 2 * space().small_size || n <= 2 * longest_size_) &&
+          has_time_for(sformat("n = {}", n)))
+        try_size(n, false);
+    if (auto trial = ordinary_trials_.extract(family_size_)) {
+      if (!try_thresholds(trials_, trial.mapped(), most_work / 6)) left_out_.emplace_back("some thresholds");
+      meter_.measure(ordinary, std::move(trial.mapped()));
+    }
     ordinary_trials_.clear();
   }
 
@@ -165,6 +177,11 @@ class FloatTests {
         continue;
       Trials trials(setup_, *other, trials_.pair());
       trials.attempt(ordinary, varied.sizes[0]);
+      if (auto trial = variation.lengthens_loops ? trials.attempt(long_sums, varied.sizes[0]) : std::nullopt) {
+        AccuracyMeter meter(trials, factor_);
+        meter.measure(long_sums, std::move(*trial));
+        meter_.take_over(meter, variation.description);
+      }
       trials_.take_over(trials, variation.description);
     }
   }
@@ -199,6 +216,7 @@ class FloatTests {
   const WorkloadSource& source_;
   Trials trials_;
   AccuracyMeter meter_;
+  double factor_;
   prove::Results& results_;
   std::map<int64_t, Trial> ordinary_trials_;  // by size
   int64_t family_size_ = 0;

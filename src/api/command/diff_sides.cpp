@@ -92,6 +92,7 @@ void DiffSides::compile(const toolchain::Toolchain& tools) {
     std::string place = git_ ? git_->place_of(path) : load::place_in(labels.at(side), path);
     for (const auto& module : modules[index]) {
       if (git_) git_->check_files_read(side, module->files_read, report_.notes);
+      if (!git_ && has_old_side) require_own_headers(labels.at(side), labels.at(1 - side), module->files_read);
       for (const auto& note : module->notes) add_once(report_.notes, git_ ? git_->place_of(note) : note);
       units.at(side).push_back(load::unit_of(module, path, place));
     }

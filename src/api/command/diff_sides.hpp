@@ -20,7 +20,7 @@ class GitSides {
 
   // A link, an absolute path or a generated file can lead the compiler out of a copy and back into the checkout. Throws
   // if it read there what that side's commit does not have.
-  void check_files_read(size_t side, const Strings& files, Strings& notes) const;
+  void check_files_read(size_t side, const Strings& files, Strings& notes);
   // The same on both sides.
   std::string place_of(const std::string& path) const;
 
@@ -32,6 +32,8 @@ class GitSides {
   void add_file(const std::string& file);
   bool has_changed(const std::string& path) const;
   void name_what_is_left_out();
+  void refuse_copy_of_changed_file(const std::string& path) const;
+  void require_own_database() const;
   load::Input moved_to(const std::string& tree, load::Input input) const;
 
   const toolchain::Toolchain& tools_;
@@ -45,6 +47,8 @@ class GitSides {
   std::array<Repository::Listing, 2> listings_;
   std::set<std::string> tracked_;  // in either side, as paths in the checkout
   Strings not_built_;
+  std::set<std::string> untracked_read_;
+  std::string untracked_;  // a folder of links, where an old commit finds generated headers
 };
 
 // Something that may have changed was not compared.

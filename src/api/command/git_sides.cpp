@@ -22,10 +22,29 @@ std::string GitSides::place_of(const std::string& path) const {
   return path.starts_with(root_ + "/") ? path.substr(root_.size() + 1) : path;
 }
 
-void GitSides::check_files_read(size_t side, const Strings& files, Strings& notes) const {
+// As a build makes that copies its headers into one folder.
+void GitSides::refuse_copy_of_changed_file(const std::string& path) const {
+  std::string ending = "/" + file_name(path);
+  for (const auto& original : tracked_) {
+    if (!original.ends_with(ending) || !has_changed(original)) continue;
+    for (const auto& tree : trees_)
+      if (std::string version = tree + "/" + place_of(original);
+          is_file(version) && read_file(version) == read_file(path))
+        throw Error("--git: {} changed, but both sides would read its copy {}; compare two real builds",
+                    place_of(original), path);
+  }
+}
+
+void GitSides::check_files_read(size_t side, const Strings& files, Strings& notes) {
   for (const auto& file : files) {
     std::string path = real_path(file);
-    if (trees_.at(side) == root_ || !path.starts_with(root_ + "/") || is_system_header(file)) continue;
+    if (trees_.at(side) == root_ || path.starts_with(trees_.at(side) + "/") || is_system_header(file)) continue;
+    if (!tracked_.contains(path) && untracked_read_.insert(path).second) refuse_copy_of_changed_file(path);
+    if (!path.starts_with(root_ + "/")) {
+      if (database_ && path.starts_with(real_path(settings_.build.build_folder) + "/"))
+        add_once(notes, sformat("both sides were built with today's {}, which git does not track", path));
+      continue;
+    }
     std::string own = trees_.at(side) + path.substr(root_.size());
     if (is_file(own) ? read_file(own) != read_file(path) : tracked_.contains(path))
       throw Error("--git: building {} read the checkout's {} in place of its own; compare two real builds",
@@ -35,13 +54,17 @@ void GitSides::check_files_read(size_t side, const Strings& files, Strings& note
   }
 }
 
-// Paths into the repository now lead into the copy. The originals stay behind them, for headers that a build generated.
+// Paths into the repository now lead into the copy. What git does not track stays behind them, for generated headers.
 load::Input GitSides::moved_to(const std::string& tree, load::Input input) const {
-  auto cleaned = toolchain::clean_flags(input.flags, input.folder);
   auto moved = [&](const std::string& path) {
     std::string real = real_path(absolute_path(path, input.folder));
     return real == root_ || real.starts_with(root_ + "/") ? tree + real.substr(root_.size()) : real;
   };
+  for (const auto& file : toolchain::option_values(input.flags, "-optf", "--options-file"))
+    for (auto& word : input.flags)
+      if ((word == file || word.ends_with("=" + file)) && is_file(moved(file)))
+        word.replace(word.size() - file.size(), file.size(), moved(file));
+  auto cleaned = toolchain::clean_flags(input.flags, input.folder);
   // The host compiler searches these after every other folder.
   Strings fallbacks = {folder_of(input.path)};
   input.flags = toolchain::with_paths_changed(
@@ -52,9 +75,10 @@ load::Input GitSides::moved_to(const std::string& tree, load::Input input) const
       });
   for (const auto& folder : fallbacks)
     if (tree != root_ && moved(folder) != real_path(folder))
-      input.flags.insert(input.flags.end(), {toolchain::host_option, "-idirafter" + real_path(folder)});
+      input.flags.insert(input.flags.end(),
+                         {toolchain::host_option, "-idirafter" + untracked_ + moved(folder).substr(tree.size())});
   // assert() keeps __FILE__, which must read the same on both sides.
-  for (const auto& prefix : {root_, tree})
+  for (const auto& prefix : {root_, untracked_, tree})
     input.flags.insert(input.flags.end(), {toolchain::host_option, "-fmacro-prefix-map=" + prefix + "=."});
   input.flags.insert(input.flags.end(), cleaned.target_flags.begin(), cleaned.target_flags.end());
   // A generated file stays where it is.
@@ -86,6 +110,9 @@ GitSides::GitSides(const toolchain::Toolchain& tools, const DiffSettings& settin
         commits.at(side).empty() ? repository_.working_tree() : repository_.copy_out(commits.at(side), trees_.at(side));
     for (const auto& path : listings_.at(side).files) tracked_.insert(root_ + "/" + path);
   }
+  untracked_ = real_path(scratch_.path()) + "/untracked";
+  repository_.link_untracked(untracked_);
+  if (database_) require_own_database();
   if (settings.files.empty() && !database_)
     for (const auto& path : listings_[1].untracked_sources) tracked_.insert(root_ + "/" + path);
   for (const auto& file : settings.files.empty() ? files_to_build() : settings.files) add_file(file);
@@ -100,14 +127,25 @@ Strings GitSides::files_to_build() const {
   std::ranges::copy_if(tracked_, std::back_inserter(files),
                        [](const std::string& path) { return extension_of(path) == ".cu"; });
   if (!database_) return files;
+  for (const auto& entry : database_->entries()) add_once(files, entry.file);
+  // The database no longer lists a file that is gone, and -x cu makes CUDA of any.
+  for (const auto& path : tracked_)
+    if (std::string old = trees_[0] + "/" + place_of(path);
+        !is_file(trees_[1] + "/" + place_of(path)) && is_file(old) &&
+        std::ranges::any_of(database_->entries(),
+                            [&](const auto& entry) { return extension_of(entry.file) == extension_of(path); }) &&
+        contains(read_file(old), "__global__"))
+      add_once(files, path);
+  return files;
+}
+
+// Both sides would be built with the files of another checkout, and so be the same.
+void GitSides::require_own_database() const {
   const auto& entries = database_->entries();
-  // Both sides would be built from that other checkout, and so be the same.
   if (std::ranges::none_of(entries, [&](const auto& entry) { return entry.file.starts_with(root_ + "/"); }) &&
-      !files.empty())
+      std::ranges::any_of(tracked_, [](const std::string& path) { return extension_of(path) == ".cu"; }))
     throw Error("--git: {} builds {}, but no file of {}; configure a build of this checkout",
                 settings_.build.build_folder, entries[0].file, root_);
-  for (const auto& entry : entries) add_once(files, entry.file);
-  return files;
 }
 
 void GitSides::add_file(const std::string& file) {

@@ -1,5 +1,7 @@
 #include "api/command/repository.hpp"
 
+#include <set>
+
 #include "base/error.hpp"
 
 namespace ptxlab::command {
@@ -114,6 +116,24 @@ Repository::Listing Repository::copy_out(const std::string& commit, const std::s
 Repository::Listing Repository::working_tree() const {
   if (is_bare_) throw Error("--git: a bare repository has no working tree; give two commits, as in BASE..HEAD");
   return copy_out("", "");
+}
+
+void Repository::link_untracked(const std::string& target) const {
+  make_folder(target);
+  if (is_bare_) return;
+  std::set<std::string> tracked;
+  std::set<std::string> folders = {""};
+  for (const auto& file : working_tree().files) {
+    tracked.insert("/" + file);
+    for (size_t end = file.find('/'); end != std::string::npos; end = file.find('/', end + 1))
+      folders.insert("/" + file.substr(0, end));
+  }
+  for (const auto& folder : folders) {
+    make_folder(target + folder);
+    for (const auto& entry : entries_of(root_ + folder))
+      if (std::string path = folder + "/" + file_name(entry); !tracked.contains(path) && !folders.contains(path))
+        make_link(target + path, root_ + path);
+  }
 }
 
 }  // namespace ptxlab::command

@@ -25,6 +25,8 @@ class Repository {
 
   Listing copy_out(const std::string& commit, const std::string& target) const;
   Listing working_tree() const;
+  // Fills a new folder with links to all in the checkout that git does not track, each at its own path.
+  void link_untracked(const std::string& target) const;
 
  private:
   // `module` is empty, or a submodule's path with a slash at its end.

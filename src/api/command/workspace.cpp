@@ -97,6 +97,8 @@ std::vector<std::vector<load::Kernel>> Workspace::load(bool needs_all) {
   for (size_t index = 0; index < modules.size(); ++index) {
     kernels.push_back(kernels_of(modules[index], inputs_[index].path));
     for (const auto& note : modules[index][0]->notes) add_once(report_.notes, note);
+    if (files_.size() == 2)
+      require_own_headers(files_[index % 2], files_[1 - index % 2], modules[index][0]->files_read);
   }
   modules_ = std::move(modules);
   return kernels;
@@ -214,8 +216,9 @@ std::vector<load::Input> with_build_flags(const load::Input& input, const toolch
   std::vector<load::Input> inputs;
   for (auto entry : database->entries_for(input.path)) {
     if (entry.file != real_path(input.path))
-      add_once(notes, sformat("compile_commands.json has no entry for {}, so it got the flags of {}",
-                              file_name(input.path), file_name(entry.file)));
+      add_once(notes,
+               sformat("compile_commands.json has no entry for {}, so it got the flags of {}", file_name(input.path),
+                       file_name(entry.file) == file_name(input.path) ? entry.file : file_name(entry.file)));
     if (std::string ours = tools.find("nvcc"); entry.compiler.starts_with('/') && is_file(entry.compiler) &&
                                                !ours.empty() && real_path(entry.compiler) != real_path(ours))
       add_once(notes, sformat("the build runs {}, but {} was used; PTXLAB_NVCC chooses another", entry.compiler, ours));
@@ -223,6 +226,25 @@ std::vector<load::Input> with_build_flags(const load::Input& input, const toolch
     inputs.push_back({absolute_path(input.path), entry.flags, input.origin, entry.folder});
   }
   return inputs;
+}
+
+void require_own_headers(const std::string& input, const std::string& other_input, const Strings& files_read) {
+  std::string own_tree = real_path(input);
+  std::string other_tree = real_path(other_input);
+  while (own_tree != other_tree && file_name(own_tree) == file_name(other_tree)) {
+    own_tree = folder_of(own_tree);
+    other_tree = folder_of(other_tree);
+  }
+  bool is_inner = own_tree.starts_with(other_tree + "/");
+  for (const auto& file : files_read) {
+    std::string path = is_system_header(file) ? "" : real_path(file);
+    if (!path.starts_with(other_tree + "/") || (is_inner && path.starts_with(own_tree + "/"))) continue;
+    std::string own = own_tree + path.substr(other_tree.size());
+    if (is_file(own) && read_file(own) != read_file(path) && !has(files_read, own))
+      throw Error(
+          "building {} read {} in place of its own {}, since both sides get the same flags; compare two real builds",
+          input, path, own);
+  }
 }
 
 report::Report Workspace::finish() {

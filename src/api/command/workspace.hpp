@@ -58,6 +58,8 @@ class Workspace {
 // The input once for each way in which the build compiles it, with those flags first; as it is if there is no database.
 std::vector<load::Input> with_build_flags(const load::Input& input, const toolchain::CompileDatabase* database,
                                           const toolchain::Toolchain& tools, Strings& notes);
+// Both sides get the same flags, so one of two checkouts may read the other's headers. Throws if its own are different.
+void require_own_headers(const std::string& input, const std::string& other_input, const Strings& files_read);
 // Writes a module's PTX and cubin, and this listing, under a name that no earlier one in `stems` has.
 void keep_module(const std::string& folder, const std::string& name, const load::Module& module,
                  const std::string& listing, Strings& stems);

@@ -24,7 +24,11 @@ bool has_float_verdicts(const prove::Results& results) {
 }
 
 Text float_phrase(const prove::Results& results) {
-  if (!has_float_verdicts(results) || results.math->verdict == MathVerdict::unknown) return {};
+  if (!has_float_verdicts(results)) return {};
+  if (results.math->verdict == MathVerdict::unknown) {
+    if (results.verdict != ResultsVerdict::differ || results.is_reordered) return {};
+    return {{"Different results, which may or may not be rounding", Style::caution}};
+  }
   if (results.math->verdict == MathVerdict::differ) {
     if (results.verdict == ResultsVerdict::differ) return {{"Not the same function", Style::bad}};
     return {{results.verdict == ResultsVerdict::tested ? "Same results in every test, but not the same mathematics"

@@ -16,7 +16,7 @@ namespace {
 using binary::Image;
 
 // In order, and each once however many links lead to it.
-Strings files_under(const std::string& folder) {
+Strings files_under(const std::string& folder, Strings& notes) {
   namespace fs = std::filesystem;
   std::set<std::string> paths;
   std::error_code error;
@@ -24,7 +24,10 @@ Strings files_under(const std::string& folder) {
        entry.increment(error)) {
     // CMake's test of the compiler is no part of the project.
     if (one_of(entry->path().filename().string(), {".git", "CompilerIdCUDA"})) entry.disable_recursion_pending();
-    if (is_file(entry->path().string())) paths.insert(entry->path().string());
+    std::string path = entry->path().string();
+    if (is_file(path)) paths.insert(path);
+    if (is_folder(path) && !(real_path(path) + "/").starts_with(real_path(folder) + "/"))
+      notes.push_back(sformat("{} is a link to a folder elsewhere, so nothing in it was compared", path));
   }
   if (error) throw Error("{}: {}", folder, error.message());
   std::set<std::string> seen;
@@ -47,7 +50,7 @@ void add_ptx_file(const std::string& path, const Bytes& content, Catalogue& cata
 }
 
 void add_folder(const std::string& folder, Catalogue& catalogue) {
-  for (const auto& path : files_under(folder)) {
+  for (const auto& path : files_under(folder, catalogue.notes)) {
     Bytes content = Bytes::map_file(path);
     std::string extension = extension_of(path);
     bool is_32_bit = binary::Elf::recognises(content.view()) && content.view().substr(4, 1) == "\1";
@@ -55,11 +58,17 @@ void add_folder(const std::string& folder, Catalogue& catalogue) {
       catalogue.sources.push_back(path);
     else if (extension == ".ptx")
       add_ptx_file(path, {path, ptx_text(content.view(), path)}, catalogue);
-    else if ((binary::is_container(content.view()) && !is_32_bit && !content.view().starts_with("!<thin>")) ||
-             one_of(extension, {".cubin", ".fatbin"}))
+    else if (content.view().starts_with("!<thin>"))
+      catalogue.notes.push_back(
+          sformat("{} is a thin archive, so its members count only if they lie in {}", path, folder));
+    else if ((binary::is_container(content.view()) && !is_32_bit) || one_of(extension, {".cubin", ".fatbin"}))
       add_container(path, content, catalogue);
   }
-  if (!catalogue.units.empty()) catalogue.sources.clear();
+  if (catalogue.units.empty() || catalogue.sources.empty()) return;
+  catalogue.notes.push_back(sformat("{} holds built code such as {}, so its {} not compiled", folder,
+                                    file_name(catalogue.units[0].file),
+                                    catalogue.sources.size() == 1 ? ".cu file was" : ".cu files were"));
+  catalogue.sources.clear();
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ struct Unit {
 Unit unit_of(const std::shared_ptr<Module>& compiled, const std::string& file, const std::string& place);
 
 constexpr const char* spare_ptx_note =
-    "PTX that is stored beside its own machine code was not compared; --arch compute_NN compares it";
+    "PTX that is stored beside machine code for its architecture was not compared; --arch compute_NN compares it";
 std::string left_out_note(const Strings& archs);
 
 struct Catalogue {

@@ -1,3 +1,4 @@
+#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "code/toolchain/flags.hpp"
@@ -37,6 +38,14 @@ CompileDatabase::CompileDatabase(const std::string& path) {
       continue;
     }
     entry.compiler = *compiler;
+    for (auto word = words.begin(); word != compiler; ++word) {
+      if (*word == "cd") entry.folder = absolute_path(word[1], entry.folder);
+      std::string name = word->substr(0, word->find('='));
+      if (one_of(name, {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"}) &&
+          *word != name + "=" + environment(name.c_str()))
+        throw Error("{}: the command for {} sets {}; give ptxlab that in its environment too", file, command.file,
+                    *word);
+    }
     // CMake may chain a second command after the first.
     std::copy_if(compiler + 1, std::find(compiler, words.end(), "&&"), std::back_inserter(entry.flags),
                  [&](const std::string& word) {

@@ -46,6 +46,8 @@ struct ExactRun {
   RunResult run;
   std::vector<std::vector<ShadowedOutput>> outputs;  // by buffer, then by offset; a float that is not here is its bits
   std::set<FloatConstant> constants;                 // that were used, and may have been rounded
+  // For each constant that a float was compared with or clamped to, the first such float.
+  std::map<double, double> thresholds;
   Strings error_places = {""};
   std::string bit_trick;         // the first place at which the bits of a rounded float were used as an integer
   bool met_singularity = false;  // such as a division by zero

@@ -39,6 +39,16 @@ bool is_magic_number(Format format, uint64_t bits) {
   return fraction == half && std::ilogb(size) >= digits - 8 && std::ilogb(size) < digits;
 }
 
+// As the compiler leaves 1 - 0.999f, which has the rounding of 0.999f and not that of 0.001f.
+bool is_one_minus_decimal(Format format, double value) {
+  auto is_decimal = [&](double number) {
+    return to_double(format, from_double(format, std::round(number * 1e5) / 1e5)) == number;
+  };
+  double steps = std::ldexp(value, fraction_bits(format) + 1);
+  return bits_of(format) > 16 && value < 0.5 && steps == std::floor(steps) && is_decimal(1 - value) &&
+         !is_decimal(value);
+}
+
 // A sum of which only noise is left is zero.
 void drop_noise(mpfr_ptr sum, mpfr_srcptr addend) {
   if (mpfr_regular_p(sum) && mpfr_regular_p(addend) &&
@@ -52,6 +62,7 @@ double half_step(FloatConstant constant) {
   double value = to_double(constant.format, constant.bits);
   if (!std::isfinite(value) || constant.bits < smallest_normal(constant.format)) return 0;
   int digits = fraction_bits(constant.format) + 1;
+  if (is_one_minus_decimal(constant.format, value)) return std::ldexp(0.5, -digits);
   int used = digits - std::countr_zero(constant.bits | smallest_normal(constant.format));
   if (used <= digits / 2 && used <= 12) return 0;
   if (value == std::floor(value) && std::ilogb(value) < digits) return 0;
@@ -160,6 +171,18 @@ bool ShadowNumbers::holds_magic_number(const term::Primitive& primitive, const O
              : primitive.op == Op::float_add && (is_magic(operands[0]) || is_magic(operands[1]));
 }
 
+void ShadowNumbers::note_threshold(Format format, const Operands& operands) {
+  for (size_t position : {0, 1}) {
+    double value = to_double(format, operands.at(position).bits);
+    // A half is often made from a constant float as the kernel runs.
+    bool is_fixed = constants_.contains(operands.at(position).bits & (sign_bit(format) - 1)) ||
+                    (bits_of(format) == 16 && constants_.contains(from_double(Format::f32, std::fabs(value))));
+    double other = to_double(format, operands.at(1 - position).bits);
+    if (is_fixed && std::isnormal(value) && std::isfinite(other) && other != value)
+      findings_.thresholds.try_emplace(value, other);
+  }
+}
+
 // The primitives that make an integer or a truth of floats.
 uint64_t ShadowNumbers::decide(const term::Primitive& primitive, const Operands& operands) {
   auto operand = [&](size_t position) {
@@ -258,6 +281,8 @@ void ShadowNumbers::note_error(Shadow& shadow, const Operands& operands, uint32_
 ShadowedFloat ShadowNumbers::apply(const term::Primitive& primitive, const Operands& operands, uint64_t plain,
                                    uint32_t place) {
   ++findings_.work;
+  if (primitive.op == Op::float_less || primitive.op == Op::float_minimum || primitive.op == Op::float_maximum)
+    note_threshold(primitive.format, operands);
   if (!primitive.gives_float() && primitive.op != Op::approximate)
     return {options_.steers ? decide(primitive, operands) : plain};
   Format format = primitive.result_format();

@@ -69,6 +69,7 @@ class ShadowNumbers {
   mpfr_srcptr without_noise(mpfr_srcptr value, size_t position);
   uint64_t rounded(mpfr_srcptr value, Format format, Rounding rounding, bool* is_rounded = nullptr) const;
   bool holds_magic_number(const term::Primitive& primitive, const Operands& operands) const;
+  void note_threshold(Format format, const Operands& operands);
   uint64_t decide(const term::Primitive& primitive, const Operands& operands);
   void compute(const term::Primitive& primitive, const Operands& operands, mpfr_ptr result);
   void call(const term::Primitive& primitive, const Operands& operands, mpfr_ptr result);

@@ -229,6 +229,10 @@ void choose_test_sizes(Inference& inference, bool takes_any_size) {
   if (tile > 2 && tile <= (plan.degree == 1 ? 1 << 16 : plan.degree == 2 ? 256 : 32))
     sizes.insert({tile - 1, tile + 1});
   if (plan.degree == 2) sizes.insert(67);
+  // Where the user gave a block for each row, no other launch has rows that take a thread round its loop twice.
+  for (const KernelPlan& kernel : plan.kernels)
+    if (plan.degree == 2 && !kernel.grid_is_guess && kernel.grid == Strings{"n"} && !mentions(kernel.block[0], "n"))
+      sizes.insert(evaluate_shape(kernel.block, variables_at(plan, 1))[0] + 3);
   std::erase_if(sizes, [&](int64_t n) { return reach_at(inference, n).fails_assertion; });
   plan.ragged_sizes.assign(sizes.begin(), sizes.end());
 }

@@ -204,6 +204,7 @@ struct Guess {
   std::string reason;
   bool fits_poorly = false;
   bool checks_some_index = false;
+  bool fits_any_size = true;
 };
 
 Strings shape_text(const Shape& shape) {
@@ -309,7 +310,6 @@ Guess guess_grid(Inference& inference, size_t kernel, const Shape& block, bool i
   const KernelInterface& interface = inference.interfaces[kernel];
   Guess guess{{"1", "1", "1"}, "the kernel reads no block index"};
   bool checks_index = true;
-  bool fits_any_size = true;
   for (size_t axis = 0; axis < 3; ++axis) {
     if (!interface.reads_block.at(axis)) continue;
     int64_t odd_part = block.at(axis) >> std::countr_zero(static_cast<uint64_t>(block.at(axis)));
@@ -324,11 +324,11 @@ Guess guess_grid(Inference& inference, size_t kernel, const Shape& block, bool i
         guess.value[axis] = std::to_string(inference.presets.unchecked_blocks);
       if (is_used) inference.unchecked_axes.emplace_back(kernel, axis);
       checks_index = false;
-      fits_any_size &= tile == 1;
+      guess.fits_any_size &= tile == 1;
     }
     guess.reason = checks_index ? "" : "no index check was seen";
   }
-  if (is_used) inference.all_check_index &= fits_any_size;
+
   return guess;
 }
 
@@ -387,7 +387,9 @@ void guess_geometry(Inference& inference) {
     settle(inference, kernel, "grid", grid.empty() ? guess : given_shape(inference, "--grid", grid), grid.empty());
     // The user's grid need not cover a size that the user did not ask for.
     bool rounds_up = contains(grid, "ceil") || contains(grid, "+");
-    inference.all_check_index &= grid.empty() || (rounds_up && guess.checks_some_index);
+    bool is_as_guessed = grid.empty() || (grid == guess.value[0] && guess.value[1] == "1" && guess.value[2] == "1");
+    inference.all_check_index &=
+        (is_as_guessed && guess.fits_any_size) || (!grid.empty() && rounds_up && guess.checks_some_index);
   }
 }
 

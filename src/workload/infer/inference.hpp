@@ -66,6 +66,7 @@ Inference work_out(const std::vector<KernelInterface>& interfaces, const LaunchO
 struct Overturn {
   Variation::Kind kind = Variation::Kind::inputs;
   std::string description;
+  bool lengthens_loops = false;
   LaunchOptions options;
   Presets presets;
 };

@@ -160,7 +160,11 @@ class Overturner {
       Strings others;
       for (const std::string& other : sides_)
         if (other != side) others.push_back(other + "=3");
-      for (int64_t n : {2080, 2053}) add(others, n).presets.unchecked_blocks = 3;
+      for (int64_t n : {2080, 2053}) {
+        Overturn& made = add(others, n);
+        made.presets.unchecked_blocks = 3;
+        made.lengthens_loops = n % 32 == 0;
+      }
     }
   }
 
@@ -198,6 +202,7 @@ class Overturner {
         (plan_.has_results_by_block && striding < std::ssize(inference_.interfaces)))
       return;
     Overturn& made = add({}, 0, " --grid 2");
+    made.lengthens_loops = true;
     for (const auto& interface : inference_.interfaces)
       if (strides_over_grid(interface))
         made.options.grid.push_back((interface.origin.empty() ? interface.name.symbol : interface.origin) + "=2");
