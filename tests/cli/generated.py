@@ -176,7 +176,7 @@ def contradiction(pair, results, oracle):
         rounds = [int(named[1])] if named else [0, 2] if "loop" in results["reason"] else rounds
     runs = list(random_runs(pair, sizes, rounds))
     if verdict == "differ" and results["witness"]["more_inputs"] == 0:
-        in_a_row = re.search(r"after (\d+) launches", results["reason"])
+        in_a_row = re.search(r"after (\d+) launches", results.get("reason", ""))
         runs = [(*witness_run(pair, results["witness"]), int(in_a_row[1]) if in_a_row else LAUNCHES)]
     differs = any(oracle.differs(pair.number, pair.size, *run) for run in runs)
     return None if differs == (verdict == "differ") else "the launches differ" if differs else "the launches agree"
