@@ -4,7 +4,7 @@
 
 Each kernel is first rewritten in ways that should keep its mathematics, and most are then given one slip. Nothing is
 taken on trust: the oracle compiles both kernels for this processor with `long double` in place of `float`, and calls
-them the same if they agree to 11 digits on five kinds of input.
+them the same if they agree to 11 digits on six kinds of input.
 """
 
 import random
@@ -216,7 +216,7 @@ template <class T> bool agree(Kernel<T> a, Kernel<T> b, double low, double high,
 void judge(Kernel<long double> a, Kernel<long double> b, Kernel<float> c, Kernel<float> d) {
   srand48(1);
   bool is_same = true;
-  for (double reach : {0.001, 80.0}) is_same &= agree(a, b, -reach, reach, 1e-11, true);
+  for (double reach : {1e-5, 0.001, 80.0}) is_same &= agree(a, b, -reach, reach, 1e-11, true);
   // Often enough for the largest value of a row to lie at each end of it.
   for (int round = 0; round < 100 && is_same; ++round) is_same = agree(a, b, -4, 4, 1e-11, true);
   is_same &= agree(a, b, -9, -1, 1e-11, true) && agree(a, b, 1, 2, 1e-11, true);
