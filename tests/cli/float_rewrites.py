@@ -18,7 +18,7 @@ from pathlib import Path
 
 from harness import Ptxlab, comparer
 
-# A warp works on each row. SUM(v, term) and MAX(v, term) reduce over i, and EACH(statement) does a statement for each i.
+# A warp works on each row. SUM(v, term) and MAX(v, term) reduce over i, and EACH(statement) does that for each i.
 SOFTMAX = "MAX(top, x[i]) SUM(total, expf(x[i] - top))"
 MOMENTS = "SUM(sum, x[i]) float mean = sum / n; SUM(squares, (x[i] - mean) * (x[i] - mean))"
 SCORE = "(x[i] * y[0] + y[i] * x[1]) / sqrtf(2.0f)"
@@ -32,7 +32,8 @@ KERNELS = {
     "layer_norm": MOMENTS + " EACH(out[i] = (x[i] - mean) / sqrtf(squares / n + 1e-5f) * y[i])",
     "rms_norm": "SUM(squares, x[i] * x[i]) EACH(out[i] = x[i] / sqrtf(squares / n + 1e-6f) * y[i])",
     "unit_vector": "SUM(squares, x[i] * x[i]) EACH(out[i] = x[i] / fmaxf(sqrtf(squares), 1e-3f))",
-    "cosine": "SUM(xy, x[i] * y[i]) SUM(xx, x[i] * x[i]) SUM(yy, y[i] * y[i]) EACH(out[i] = xy / sqrtf(xx * yy + 1e-8f))",
+    "cosine": "SUM(xy, x[i] * y[i]) SUM(xx, x[i] * x[i]) SUM(yy, y[i] * y[i])"
+    " EACH(out[i] = xy / sqrtf(xx * yy + 1e-8f))",
     "softmax": SOFTMAX + " EACH(out[i] = expf(x[i] - top) / total)",
     "log_softmax": SOFTMAX + " EACH(out[i] = x[i] - top - logf(total))",
     "log_sum_exp": SOFTMAX + " EACH(out[i] = top + logf(total))",
@@ -40,11 +41,14 @@ KERNELS = {
     "cross_entropy": SOFTMAX + " SUM(loss, y[i] * (logf(total) + top - x[i])) EACH(out[i] = loss / n)",
     "attention": f"MAX(top, {SCORE}) SUM(total, expf({SCORE} - top)) SUM(mix, expf({SCORE} - top) * y[n - 1 - i])"
     " EACH(out[i] = mix / total)",
-    "capped_attention": "SUM(total, expf(30.0f * tanhf(x[i] / 30.0f))) SUM(mix, expf(30.0f * tanhf(x[i] / 30.0f)) * y[i])"
-    " EACH(out[i] = mix / total)",
-    "matrix_vector": "for (int k = 0; k < 4; ++k) { SUM(total, x[i] * weights[k * n + i]) EACH(if (i % 4 == k) out[i] = total) }",
-    "product": "EACH(float total = 0.0f; for (int k = 0; k < 4; ++k) total += x[k] * weights[k * n + i]; out[i] = 0.3f * total + y[i])",
-    "convolution": "EACH(float total = 0.0f; for (int k = 0; k < 5; ++k) total += x[(i + k) % n] * y[k]; out[i] = total / 5.0f)",
+    "capped_attention": "SUM(total, expf(30.0f * tanhf(x[i] / 30.0f)))"
+    " SUM(mix, expf(30.0f * tanhf(x[i] / 30.0f)) * y[i]) EACH(out[i] = mix / total)",
+    "matrix_vector": "for (int k = 0; k < 4; ++k) { SUM(total, x[i] * weights[k * n + i])"
+    " EACH(if (i % 4 == k) out[i] = total) }",
+    "product": "EACH(float total = 0.0f; for (int k = 0; k < 4; ++k) total += x[k] * weights[k * n + i];"
+    " out[i] = 0.3f * total + y[i])",
+    "convolution": "EACH(float total = 0.0f; for (int k = 0; k < 5; ++k) total += x[(i + k) % n] * y[k];"
+    " out[i] = total / 5.0f)",
     "gelu": "EACH(out[i] = 0.5f * x[i] * (1.0f + tanhf(0.79788456f * (x[i] + 0.044715f * x[i] * x[i] * x[i]))))",
     "swiglu": "EACH(out[i] = x[i] / (1.0f + expf(-x[i])) * y[i])",
     "gelu_by_erf": "EACH(out[i] = 0.5f * x[i] * (1.0f + erff(x[i] / sqrtf(2.0f))))",
@@ -103,9 +107,15 @@ SLIPS = [
     (r"\bfabsf\(", "("),
 ]
 HELPERS = """
-template <class T> __device__ T half_warp_sum(T v) { for (int d = 8; d > 0; d /= 2) v += __shfl_xor_sync(~0u, v, d); return v; }
+template <class T> __device__ T half_warp_sum(T v) {
+  for (int d = 8; d > 0; d /= 2) v += __shfl_xor_sync(~0u, v, d);
+  return v;
+}
 template <class T> __device__ T warp_sum(T v) { return half_warp_sum(v + __shfl_xor_sync(~0u, v, 16)); }
-__device__ float warp_max(float v) { for (int d = 1; d < 32; d *= 2) v = fmaxf(v, __shfl_xor_sync(~0u, v, d)); return v; }
+__device__ float warp_max(float v) {
+  for (int d = 1; d < 32; d *= 2) v = fmaxf(v, __shfl_xor_sync(~0u, v, d));
+  return v;
+}
 __device__ float shared_sum(float v) {
   __shared__ float parts[32];
   __syncthreads();
@@ -209,7 +219,8 @@ template <class T> bool agree(Kernel<T> a, Kernel<T> b, double low, double high,
   launch(b, in, second);
   for (T value : first) if (isfinite(value)) largest = fmaxl(largest, fabsl(value));
   for (int i = 0; i < 4 * N; ++i)
-    if (isfinite(first[i]) && !(fabsl(first[i] - second[i]) <= tolerance * (is_scaled ? largest + 1e-6 : 1 + fabsl(first[i]))))
+    if (isfinite(first[i]) &&
+        !(fabsl(first[i] - second[i]) <= tolerance * (is_scaled ? largest + 1e-6 : 1 + fabsl(first[i]))))
       return false;
   return true;
 }
@@ -237,7 +248,7 @@ def oracle(folder, rewrites):
     parts = [f"#include <initializer_list>\nconstexpr int N = {SIZE};", HOST]
     for each in rewrites:
         parts += [f"namespace w{each.number} {{{widened(each.source)}}}", f"namespace f{each.number} {{{each.source}}}"]
-    calls = "".join("judge(w{0}::a, w{0}::b, f{0}::a, f{0}::b);".format(each.number) for each in rewrites)
+    calls = "".join(f"judge(w{n}::a, w{n}::b, f{n}::a, f{n}::b);" for n, _, _ in rewrites)
     (folder / "oracle.cpp").write_text("\n".join([*parts, f"int main() {{ {calls} }}"]))
     subprocess.run(["g++", "-w", "-o", "oracle", "oracle.cpp"], cwd=folder, check=True)
     lines = subprocess.check_output([folder / "oracle"], text=True).splitlines()

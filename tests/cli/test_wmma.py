@@ -28,7 +28,8 @@ template <int M, int N, int K, class Factor, class Stored, class Sum, class Left
 __device__ void product(const float* in, float* out, float* held, void* room) {
   Sum* sums = (Sum*)room;
   Stored* factors = (Stored*)(sums + 1024);
-  for (int i = threadIdx.x; i < 1024; i += 32) sums[i] = in[2048 + i], factors[i] = in[i], factors[1024 + i] = in[1024 + i];
+  for (int i = threadIdx.x; i < 1024; i += 32)
+    sums[i] = in[2048 + i], factors[i] = in[i], factors[1024 + i] = in[1024 + i];
   __syncthreads();
   fragment<matrix_a, M, N, K, Factor, Left> a;
   fragment<matrix_b, M, N, K, Factor, Right> b;

@@ -146,7 +146,7 @@ mpfr_srcptr ShadowNumbers::without_noise(mpfr_srcptr value, size_t position) {
   return shorter_.at(position);
 }
 
-uint64_t ShadowNumbers::rounded(mpfr_srcptr value, Format format, Rounding rounding, bool* is_rounded) const {
+uint64_t ShadowNumbers::rounded(mpfr_srcptr value, Format format, Rounding rounding, bool* is_rounded) {
   if (is_rounded) *is_rounded = false;
   if (mpfr_nan_p(value)) return usual_nan(format) & (sign_bit(format) - 1);
   if (!mpfr_regular_p(value)) return from_double(format, mpfr_get_d(value, MPFR_RNDN));
@@ -261,7 +261,7 @@ void ShadowNumbers::compute(const term::Primitive& primitive, const Operands& op
 }
 
 // The error of a result is put down to the operand that has most, unless this step made it several times larger.
-void ShadowNumbers::note_error(Shadow& shadow, const Operands& operands, uint32_t place) {
+void ShadowNumbers::note_error(Shadow& shadow, const Operands& operands, uint32_t place) const {
   constexpr float growth = 4;
   long double exact = mpfr_get_ld(&shadow.value, MPFR_RNDN);
   long double actual = to_double(shadow.format, shadow.bits);

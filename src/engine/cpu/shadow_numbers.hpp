@@ -67,13 +67,13 @@ class ShadowNumbers {
   ShadowId allocate();
   mpfr_srcptr value_of(ShadowedFloat number, Format format, size_t position);
   mpfr_srcptr without_noise(mpfr_srcptr value, size_t position);
-  uint64_t rounded(mpfr_srcptr value, Format format, Rounding rounding, bool* is_rounded = nullptr) const;
+  static uint64_t rounded(mpfr_srcptr value, Format format, Rounding rounding, bool* is_rounded = nullptr);
   bool holds_magic_number(const term::Primitive& primitive, const Operands& operands) const;
   void note_threshold(Format format, const Operands& operands);
   uint64_t decide(const term::Primitive& primitive, const Operands& operands);
   void compute(const term::Primitive& primitive, const Operands& operands, mpfr_ptr result);
   void call(const term::Primitive& primitive, const Operands& operands, mpfr_ptr result);
-  void note_error(Shadow& shadow, const Operands& operands, uint32_t place);
+  void note_error(Shadow& shadow, const Operands& operands, uint32_t place) const;
 
   const ShadowOptions& options_;
   ExactRun& findings_;

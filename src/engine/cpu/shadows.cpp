@@ -127,6 +127,22 @@ ShadowedFloat Shadows::float_in(uint64_t bits, const Tags& tags, Format format, 
   return {bits};
 }
 
+// 0 unless these bits are one float with a shadow.
+ShadowId Shadows::shadow_of_whole(uint64_t bits, const Tags& tags) const {
+  return tags[0] != 0 && numbers_.fits({bits, tags[0]}, numbers_.at(tags[0]).format) ? tags[0] : 0;
+}
+
+// Floats of one sign are in the order of their bits, which is how atomicMax is made to take them.
+Tags Shadows::extreme(Op op, const std::array<Tags, 3>& tags, const std::array<uint64_t, 3>& values,
+                      uint64_t result) const {
+  if (values[0] != values[1]) return tags.at(result == values[0] ? 0 : 1);
+  ShadowId first = shadow_of_whole(values[0], tags[0]);
+  ShadowId second = shadow_of_whole(values[1], tags[1]);
+  if (first == 0 || second == 0) return tags.at(first == 0 ? 1 : 0);
+  bool wants_least = op == Op::minimum || op == Op::minimum_signed;
+  return tags.at((numbers_.compare_magnitudes(first, second) < 0) == wants_least ? 0 : 1);
+}
+
 // The tags of an integer step's result.
 Tags Shadows::moved(const Warp& warp, int lane, const Step& step, uint64_t& result) {
   const term::Primitive& primitive = step.primitive;
@@ -136,10 +152,7 @@ Tags Shadows::moved(const Warp& warp, int lane, const Step& step, uint64_t& resu
     values.at(index) = warp.values[step.operands[index]][lane];
     tags.at(index) = in_register(warp, step.operands[index], lane);
   }
-  auto whole_float = [&](size_t index) {
-    ShadowId id = tags.at(index)[0];
-    return id != 0 && numbers_.fits({values.at(index), id}, numbers_.at(id).format) ? id : 0;
-  };
+  auto whole_float = [&](size_t index) { return shadow_of_whole(values.at(index), tags.at(index)); };
   auto is_rounded = [&](size_t index) { return whole_float(index) != 0 && numbers_.at(whole_float(index)).is_rounded; };
   auto shift = static_cast<int64_t>(primitive.op == Op::extract ? primitive.value : std::min<uint64_t>(values[1], 64));
   switch (primitive.op) {
@@ -182,13 +195,7 @@ Tags Shadows::moved(const Warp& warp, int lane, const Step& step, uint64_t& resu
     case Op::minimum:
     case Op::minimum_signed:
     case Op::maximum:
-    case Op::maximum_signed: {
-      // Floats of one sign are in the order of their bits, which is how atomicMax is made to take them.
-      bool wants_least = primitive.op == Op::minimum || primitive.op == Op::minimum_signed;
-      if (values[0] != values[1]) return tags.at(result == values[0] ? 0 : 1);
-      if (whole_float(0) == 0 || whole_float(1) == 0) return tags.at(whole_float(0) == 0 ? 1 : 0);
-      return tags.at((numbers_.compare_magnitudes(tags[0][0], tags[1][0]) < 0) == wants_least ? 0 : 1);
-    }
+    case Op::maximum_signed: return extreme(primitive.op, tags, values, result);
     default: break;
   }
   if (is_rounded(0) || is_rounded(1)) note_bit_trick(warp, lane, step);

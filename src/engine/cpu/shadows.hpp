@@ -42,6 +42,9 @@ class Shadows {
   ShadowId* tags_at(const char* data, bool makes_page);
   ShadowedFloat float_in(uint64_t bits, const Tags& tags, Format format, const Warp& warp, int lane, const Step& step);
   Tags moved(const Warp& warp, int lane, const Step& step, uint64_t& result);
+  ShadowId shadow_of_whole(uint64_t bits, const Tags& tags) const;
+  Tags extreme(term::Op op, const std::array<Tags, 3>& tags, const std::array<uint64_t, 3>& values,
+               uint64_t result) const;
   void note_bit_trick(const Warp& warp, int lane, const Step& step);
   uint32_t place_of(const Warp& warp, int lane, const Step& step);
   void collect();

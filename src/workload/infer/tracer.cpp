@@ -223,7 +223,7 @@ std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_
   bool strides = !program.loops.empty() && program.reads(slots::grid_size) && !program.reads(slots::block + 1);
   if (strides) exact[slots::grid_size] = {};
   for (auto [slot, value] : program.constants) exact[slot].value = sign_extend(value, program.slot_bits[slot]);
-  for (uint32_t next = 0, taken = 0; taken < most_steps; ++taken) {
+  for (uint32_t next = 0, taken = 0; std::cmp_less(taken, most_steps); ++taken) {
     uint32_t index = program_.next_needed[next];
     const Step& step = program.steps[index];
     const auto& [a, b, c] = std::tie(values_[step.operands[0]], values_[step.operands[1]], values_[step.operands[2]]);
