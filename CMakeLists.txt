@@ -41,6 +41,11 @@ if(PTXLAB_WERROR)
 endif()
 
 embed_files(analysis/cost/shipped_profile.hpp shipped_profile profiles/sm_90.json)
+# The stand-in CUDA runtime is compiled into each user's program, against the headers of their toolkit.
+embed_files(code/toolchain/runtime_sources.hpp runtime_calls runtime/calls.hpp runtime_functions runtime/functions.hpp
+            runtime_connection_header runtime/connection.hpp runtime_connection runtime/connection.cpp
+            runtime_device runtime/device.cpp runtime_launches runtime/launches.cpp runtime_memory runtime/memory.cpp
+            runtime_streams runtime/streams.cpp)
 embed_files(app/completion_scripts.hpp bash_completion completion/ptxlab.bash zsh_completion completion/_ptxlab)
 file(CONFIGURE OUTPUT generated/base/version.hpp @ONLY CONTENT [[
 #pragma once
@@ -49,7 +54,7 @@ constexpr const char* version() { return "@PROJECT_VERSION@"; }
 constexpr const char* local_toolkit() { return "@PTXLAB_LOCAL_TOOLKIT@"; }
 }
 ]])
-target_include_directories(ptxlab_headers INTERFACE src include ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(ptxlab_headers INTERFACE src include . ${PROJECT_BINARY_DIR}/generated)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB app_sources CONFIGURE_DEPENDS src/app/*.cpp)

@@ -18,6 +18,7 @@ LAYERS = [
     ["engine/exec"],
     ["workload/infer"],
     ["workload"],
+    ["workload/host"],
     ["analysis"],
     ["analysis/diff", "analysis/prove", "analysis/bench", "analysis/cost", "analysis/explain"],
     ["analysis/floats"],
@@ -39,7 +40,12 @@ def faults(source: Path) -> list[str]:
         for number, line in enumerate(path.read_text().splitlines(), 1):
             include = re.match(r'#include "(.+)/', line)
             # The public headers in include/ need only the standard library, so any layer may use their types.
-            if include and include[1] not in (own, "ptxlab") and LEVEL.get(include[1], len(LAYERS)) >= LEVEL[own]:
+            # So do those in runtime/.
+            if (
+                include
+                and include[1] not in (own, "ptxlab", "runtime")
+                and LEVEL.get(include[1], len(LAYERS)) >= LEVEL[own]
+            ):
                 found.append(f"{path}:{number}: {own} may not include {include[1]}")
     return found
 

@@ -33,3 +33,10 @@ target_link_libraries(library_checks PRIVATE ptxlab_core ptxlab_program_librarie
 # The tests build this against an installation. Here it only gives the linter its flags.
 add_executable(library_example EXCLUDE_FROM_ALL ../examples/library/compare.cpp)
 target_link_libraries(library_example PRIVATE ptxlab_headers)
+
+# ptxlab compiles the stand-in runtime when it needs it. This holds it to the project's warnings and linter.
+file(GLOB runtime_sources CONFIGURE_DEPENDS ../runtime/*.cpp)
+add_library(stand_in_runtime OBJECT ${runtime_sources})
+set_target_properties(stand_in_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(stand_in_runtime PRIVATE -O0)
+target_link_libraries(stand_in_runtime PRIVATE ptxlab_headers)

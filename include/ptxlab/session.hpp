@@ -39,6 +39,7 @@ class PTXLAB_PUBLIC Session {
   Result compare(const CompareSettings& settings);
   Result expr(const ExprSettings& settings);
   Result run(const RunSettings& settings);
+  Result record(const RecordSettings& settings);
   Result explain(const ExplainSettings& settings);
   Result show(const ShowSettings& settings);
   Result diff(const DiffSettings& settings);

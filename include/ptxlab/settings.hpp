@@ -120,6 +120,16 @@ struct RunSettings {
   bool runs_checks = true;
   bool lists_all_values = false;
   bool timeout_follows_size = true;  // the interpreter gets that time for each 32 MB of buffers; --timeout ends this
+  // For a file with a main().
+  Strings more_files;
+  Strings program_arguments;  // --args
+};
+
+struct RecordSettings {
+  Strings files;              // the first has main()
+  std::string recording;      // -o
+  BuildOptions build;         // its `kernels` are those whose launches are kept
+  Strings program_arguments;  // --args
 };
 
 struct ExplainSettings {

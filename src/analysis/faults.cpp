@@ -37,8 +37,10 @@ std::string stray_access_text(const std::string& who, const Workload& workload, 
 // "b", or "b (launch 2, of finish)" where it makes several.
 std::string culprit_of(const Fault& fault, const Side& side) {
   auto launches = side.launches();
-  if (launches.size() < 2 || !fault.operation) return side.name;
+  if ((launches.size() < 2 && side.host.submissions.empty()) || !fault.operation) return side.name;
   const Launch& launch = launch_at(fault, side);
+  if (!side.host.submissions.empty())
+    return sformat("{} ({})", side.name, side.host.submissions.at(*fault.operation).what);
   return sformat("{} (launch {}, of {})", side.name, std::ranges::find(launches, &launch) - launches.begin() + 1,
                  binary::KernelName(launch.kernel->symbol).name);
 }
@@ -76,6 +78,8 @@ bool overruns_stated_size(const Fault& fault, const Workload& workload) {
 
 std::string explain_fault(const Fault& fault, const Workload& workload, size_t side, int64_t n) {
   using Kind = Fault::Kind;
+  if (const Side& own = workload.sides.at(side); fault.is_of_host || own.launches().empty())
+    return sformat("at n = {}, in {}, {}", short_count(n), own.name, fault.message);
   const Launch& launch = launch_at(fault, workload.sides.at(side));
   const Buffer* buffer = overrun_buffer(fault, workload);
   std::string culprit = culprit_of(fault, workload.sides[side]);

@@ -94,7 +94,8 @@ bool Result::has_any(const std::vector<FailOn>& findings) const {
   const report::Report& report = data_->report;
   std::set<FailOn> found;
   for (const auto& comparison : report.comparisons) add_findings(report, comparison, findings, found);
-  if (report.run && report.run->hazard) found.insert(FailOn::results);
+  if (report.run && (report.run->hazard || (report.run->program && !report.run->program->failure.empty())))
+    found.insert(FailOn::results);
   for (const auto& kernel : report.kernels) {
     if (std::ranges::count(findings, FailOn::spills) > 0 && !kernel.resources.spill_store_bytes)
       found.insert(FailOn::unknown);

@@ -47,9 +47,11 @@ void complete(Settings& settings, Invocation& invocation, const Config& config) 
   if constexpr (requires { settings.budgets; }) settings.budgets = config.budgets;
   if constexpr (requires { settings.comparison; }) invocation.saves = {settings.comparison.reproducer_path};
   if constexpr (requires { settings.baseline_to_save; }) invocation.saves = {settings.baseline_to_save};
+  if constexpr (requires { settings.recording; }) invocation.saves = {settings.recording};
   if constexpr (requires { settings.profile_to_save; }) invocation.saves = {settings.profile_to_save};
   if constexpr (std::is_same_v<Settings, RunSettings>) {
     settings.lists_all_values = invocation.view.is_full;
+    settings.more_files.assign(invocation.files.begin() + 1, invocation.files.end());
     settings.timeout_follows_size = !invocation.has_timeout;
     for (const std::string& save : settings.saves) invocation.saves.push_back(save.substr(save.find('=') + 1));
   }
@@ -110,7 +112,7 @@ class Parser {
                           {"compare kernels.cu --pair halve:shift_right", "compare old.cu new.cu --size 1M --rtol 1e-5",
                            "compare kernel.cu --variant fast=--use_fast_math -- -Iinclude",
                            "compare kernels.cu --on 'slurm:-p gpu --gpus=1'"});
-    files("a .cu, .ptx or built file; with two, kernels of the same name are compared", 1, 2);
+    files("a .cu, .ptx or built file, or a recording; with two, kernels of the same name are compared", 1, 2);
     build_options(compare.build, &compare.variants, &compare.pairs);
     launch_options(compare.launch, compare.comparison.limits, compare.comparison.seed);
     comparison_options(compare.comparison);
@@ -136,10 +138,13 @@ class Parser {
     device_option();
     output_options();
 
-    auto& run = start(&Session::run, "run", "One launch, on the GPU or the CPU, printing or saving its buffers",
+    auto& run = start(&Session::run, "run",
+                      "One launch with its buffers; or a whole program on the CPU, with checks for hazards",
                       {"run kernels.cu -k halve --arg in='i32[]:-3,4,5'",
-                       "run kernels.cu -k halve --arg in=@data.npy --save out=result.npy"});
-    files("a .cu, .ptx or built file", 1, 1);
+                       "run kernels.cu -k halve --arg in=@data.npy --save out=result.npy",
+                       "run program.cu --args '-n 1000' --fail-on results"});
+    files("a .cu, .ptx or built file, a recording, or the sources of a program", 1, 1 << 10);
+    arguments_option(run.program_arguments);
     build_options(run.build);
     launch_options(run.launch, run.limits, run.seed);
     list("--save", "NAME=FILE.npy|DIR", "save one buffer, or all into a folder; repeatable", run.saves);
@@ -148,6 +153,15 @@ class Parser {
             "--no-checks", [&run] { run.runs_checks = false; },
             "on the CPU, use all cores and look for no races or uninitialised values")
         ->group(group_);
+    output_options();
+
+    auto& record =
+        start(&Session::record, "record", "Run a program on the CPU, and keep its launches to compare against",
+              {"record -o launches program.cu", "record -o launches main.cpp kernels.cu -k 'gemm*' -- -Iinclude"});
+    files("the sources of a program", 1, 1 << 10);
+    text("-o,--output", "FILE", "the recording to write", record.recording);
+    arguments_option(record.program_arguments);
+    build_options(record.build);
     output_options();
 
     auto& explain =
@@ -290,6 +304,12 @@ class Parser {
     current_->add_flag(name, target, help)->group(group_);
   }
 
+  void arguments_option(Strings& arguments) {
+    option("--args", "WORDS", "for the program's main()", [&arguments](const std::string& value) {
+      std::ranges::copy(split_words(value), std::back_inserter(arguments));
+    });
+  }
+
   void place_option() {
     group_ = "Device";
     option(
@@ -311,7 +331,7 @@ class Parser {
   void build_options(BuildOptions& build, Strings* variants = nullptr, Strings* pairs = nullptr) {
     group_ = "Kernels (compiler flags go last, after --)";
     list("-k,--kernel", "NAME", "kernels by name, or a glob on the demangled name; repeatable", build.kernels);
-    if (pairs) list("--pair", "A:B", "compare just these two kernels or variants; repeatable", *pairs);
+    if (pairs) list("--pair", "A:B", "compare just these two kernels, host functions or variants; repeatable", *pairs);
     if (variants) list("--variant", "NAME=FLAGS", "build the kernels in this way too; repeatable", *variants);
     option("--arch", "LIST", "such as sm_80,sm_90; default: the GPU's, else sm_90", [&build](const std::string& value) {
       for (const auto& name : split(value, ',')) build.archs.push_back(binary::Arch::parse(name).name());

@@ -198,7 +198,7 @@ std::string_view cut_to(std::string_view text, size_t width) {
 }
 
 std::string counted(int64_t count, std::string_view noun) {
-  return sformat("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return sformat("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
 }
 
 std::string short_count(int64_t count) {

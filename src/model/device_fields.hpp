@@ -21,6 +21,7 @@ void fields(auto& v, Fault& x) {
   v("message", x.message);
   v.unless_empty("buffer", x.buffer);
   v("threads", x.sites);
+  v("of_host", x.is_of_host);
 }
 void fields(auto& v, DeviceInfo& x) {
   v("index", x.index);

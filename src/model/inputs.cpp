@@ -126,6 +126,7 @@ class Filler {
 
   std::string fill() {
     uint64_t period = mix_ == ValueMix::timing ? timing_period : test_period;
+    if (mix_ == ValueMix::recorded && !argument_.content.empty()) return argument_.content;
     switch (argument_.fill) {
       case FillKind::initial: return {};
       case FillKind::file: return argument_.content;

@@ -31,6 +31,7 @@ enum class ValueMix {
   near_overflow,   // up to an eighth of the largest
   near_underflow,  // up to 4096 times the smallest normal value
   halves,          // floats from -4 to 4 in steps of a half, and integers as in `edges`
+  recorded,        // each argument's `content`
 };
 
 // Whether sums of such values stay finite and keep most of their digits.
@@ -91,7 +92,7 @@ struct Argument {
   std::string content;
   bool is_read = false;
   bool is_written = false;
-  bool is_private = false;     // a static variable inside a function
+  bool is_private = false;     // and so no result, as a static variable inside a function is
   bool keeps_initial = false;  // a variable that holds only what launches leave in it, such as a lock
   // By size: what the kernels touch where `count` says too little, as it may at sizes that fill no whole block.
   std::map<int64_t, uint64_t> least_bytes;
@@ -124,6 +125,11 @@ struct InputSpace {
   bool has_blind_grid = false;   // that no index check bears out
   bool fails_assertion = false;  // at its first size, whatever the data
   Strings blind_spots;           // of the guesses, which a difference may come from
+  bool has_recorded_data = false;
+  // Where host code makes the sides: the first size at which that of just one goes wrong, and by size, a kernel that it
+  // first launches there.
+  int64_t failing_size = 0;
+  std::map<int64_t, std::string> later_kernels;
 };
 
 // `n` and the scalar arguments.

@@ -1,5 +1,6 @@
 #include "model/kernel.hpp"
 
+#include "code/load/recording.hpp"
 #include "model/semantics/program.hpp"
 
 namespace ptxlab {
@@ -29,7 +30,7 @@ void note(semantics::MachineArithmetic& line, const sass::Instruction& instructi
 semantics::MachineLines machine_lines(const load::Kernel& kernel) {
   semantics::MachineLines lines;
   const load::Module& module = *kernel.module;
-  if (!module.job || !kernel.listing()) return lines;
+  if ((!module.job && !module.recording) || !kernel.listing()) return lines;
   binary::LineTable table(module.cubin, binary::LineTable::Of::ptx);
   for (const auto& [section, decoded] : module.decoded) {
     if (section != kernel.function->section && module.cubin.functions().at(section).is_kernel) continue;
@@ -59,8 +60,19 @@ KernelRef device_kernel(const load::Kernel& kernel) {
   if (!kernel.ptx()) return made;
   made->machine = machine_lines(kernel);
   if (!kernel.module->files_read.empty()) made->source = kernel.module->job;
+  if (const auto& recording = kernel.module->recording)
+    made->ptx_with_library_calls =
+        recording->content(recording->modules()[kernel.module->number_in_recording].ptx_with_library_calls);
   made->program = lower_keeping({kernel.module, &*kernel.module->ptx}, *made);
   return made;
+}
+
+std::string ptx_with_library_calls(const toolchain::Toolchain& tools, const toolchain::CompileJob& job) {
+  std::string text = compile_with_library_calls(tools, job, true);
+  // The optimised one is quicker to run, unless it cannot be used.
+  bool is_usable = text.empty() || std::ranges::none_of(ptx::parse(text, "the PTX of " + job.path).functions,
+                                                        semantics::has_lost_a_parameter);
+  return is_usable ? text : compile_with_library_calls(tools, job, false);
 }
 
 std::shared_ptr<const semantics::Program> program_of(const DeviceKernel& kernel) {

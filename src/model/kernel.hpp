@@ -20,11 +20,15 @@ struct DeviceKernel {
   // Null without PTX. It is not sent to another process, which lowers the PTX again.
   std::shared_ptr<const semantics::Program> program;
   std::optional<toolchain::CompileJob> source;  // if it was compiled from CUDA C++ here; this is not sent either
+  std::string ptx_with_library_calls;           // of a recorded kernel, in place of its source
 };
 using KernelRef = std::shared_ptr<const DeviceKernel>;
 
 // The kernel must be decoded. Threads may call this at once.
 KernelRef device_kernel(const load::Kernel& kernel);
+
+// The PTX of a build in which the math library's functions stay calls; empty if there is no such build.
+std::string ptx_with_library_calls(const toolchain::Toolchain& tools, const toolchain::CompileJob& job);
 
 // The kernel's own program, or else one made from its module's PTX. Null if there is none.
 std::shared_ptr<const semantics::Program> program_of(const DeviceKernel& kernel);

@@ -74,6 +74,7 @@ void check_invariants(const Workload& workload) {
     check_pointers(workload, buffer.pointers, buffer.size);
   }
   for (const Side& side : workload.sides) {
+    PTXLAB_ASSERT(side.host.submissions.empty() || side.host.submissions.size() == side.operations.size());
     for (const VariableBinding& variable : side.variables)
       PTXLAB_ASSERT(variable.buffer < workload.buffers.size() && workload.buffers[variable.buffer].is_variable);
     for (const Operation& operation : side.operations) check_operation(workload, side, operation);
@@ -107,6 +108,14 @@ std::vector<size_t> buffers_reached(const Workload& workload, const Side& side) 
   }
   std::erase_if(reached, [&](size_t buffer) { return workload.buffers[buffer].is_variable; });
   return {reached.begin(), reached.end()};
+}
+
+Layout untyped_layout() { return {untyped_bytes, 1, Layout::of(Scalar::u8).fields}; }
+
+std::string place_in(const Buffer& buffer, int64_t offset) {
+  if (buffer.is_untyped()) return sformat("byte {} of {}", offset, buffer.name);
+  auto size = static_cast<int64_t>(buffer.element.size);
+  return sformat("{}[{}]", buffer.name, (offset < 0 ? offset - size + 1 : offset) / size);
 }
 
 void set_pointers(std::string& bytes, const std::vector<Pointer>& pointers, const std::vector<uint64_t>& starts) {

@@ -12,18 +12,10 @@
 #include <variant>
 
 #include "base/layout.hpp"
+#include "model/fault.hpp"
 #include "model/kernel.hpp"
 
 namespace ptxlab {
-
-using Shape = std::array<int64_t, 3>;
-
-inline int64_t volume(const Shape& shape) { return shape[0] * shape[1] * shape[2]; }
-
-// Of the thread or block with this number.
-inline Shape position_in(const Shape& shape, int64_t index) {
-  return {index % shape[0], index / shape[0] % shape[1], index / (shape[0] * shape[1])};
-}
 
 // A byte of one of the workload's buffers. As in C, it may lie outside until it is used.
 struct Address {
@@ -42,6 +34,10 @@ struct Patch {
   std::string bytes;
 };
 
+// The element of memory whose type is not known.
+constexpr const char* untyped_bytes = "byte";
+Layout untyped_layout();
+
 struct Buffer {
   // Scratch is written before it is read, and is no part of the results.
   enum class Role { input, output, both, scratch };
@@ -56,6 +52,9 @@ struct Buffer {
   bool is_variable = false;  // it lies in a module, and not in memory of its own
   bool is_poisoned = false;  // the pattern is one byte, which stands for "not written"
   bool size_is_guess = false;
+  bool is_freed = false;  // by a running program, and so of no size
+
+  bool is_untyped() const { return element.name == untyped_bytes; }
 
   // Without the pointers, which depend on the device.
   std::string initial_content() const;
@@ -95,11 +94,33 @@ struct VariableBinding {
   std::string symbol;
 };
 
-// Operations that run one after another, as on one stream.
+// How host code asked for an operation.
+struct Submission {
+  std::string what;               // "the launch of scale at line 12"
+  std::vector<size_t> unordered;  // earlier operations, on other streams, that it does not wait for
+};
+
+// What the host code that made a side did, beyond its operations.
+struct HostActivity {
+  std::vector<Submission> submissions;  // by operation
+  std::optional<Fault> fault;           // every device answers with this
+  std::string reads_results_at;         // the place at which it first read memory after a launch, if it did
+  std::string inexact_cause;            // on which what it read depends, and which only a GPU can tell
+
+  int64_t waits_for_results = 0;
+  uint64_t bytes_over_bus = 0;  // in copies that stand as copies on the device
+
+  bool overlaps_streams() const {
+    return std::ranges::any_of(submissions, [](const Submission& each) { return !each.unordered.empty(); });
+  }
+};
+
+// Operations that run one after another. Those that streams leave unordered are also checked for races.
 struct Side {
   std::string name;
   std::vector<Operation> operations;
   std::vector<VariableBinding> variables;
+  HostActivity host;
 
   std::vector<const Launch*> launches() const;
 };
@@ -117,6 +138,9 @@ std::string broken_limit(const Launch& launch);
 
 // In order, the buffers with memory of their own that a side can reach.
 std::vector<size_t> buffers_reached(const Workload& workload, const Side& side);
+
+// "out[3]", or "byte 12 of out".
+std::string place_in(const Buffer& buffer, int64_t offset);
 
 // Writes each pointer into the bytes. `starts` holds the address of each buffer.
 void set_pointers(std::string& bytes, const std::vector<Pointer>& pointers, const std::vector<uint64_t>& starts);

@@ -46,6 +46,20 @@ bool would_take_long(const InputSpace& space, const std::vector<const Point*>& p
          longest_launch;
 }
 
+// A side is timed as one stream of work on the device, which would misjudge these.
+std::string host_obstacle(const Workload& workload) {
+  constexpr uint64_t most_bytes_over_bus = 4096;
+  for (const Side& side : workload.sides) {
+    if (side.host.fault) return {};
+    if (side.host.overlaps_streams()) return side.name + " uses several streams at once, which ptxlab cannot time";
+    if (side.host.bytes_over_bus > most_bytes_over_bus)
+      return side.name + " copies data to or from the host, which ptxlab cannot time";
+  }
+  return workload.sides[0].host.waits_for_results == workload.sides[1].host.waits_for_results
+             ? ""
+             : "one side waits for the GPU more often than the other, which ptxlab cannot time";
+}
+
 void add_rounds(Point& point, const TimingResult& result) {
   PTXLAB_ASSERT(result.baseline.size() == result.candidate.size());
   if (point.baseline_samples.empty()) {
@@ -94,7 +108,12 @@ void Sweep::measure(int64_t n, Device& device) {
 std::string Sweep::sample(Device& device, Attempt& attempt) const {
   Point& point = attempt.point;
   int64_t n = point.n;
-  Workload workload = source_.workload(make_inputs(space_, n, ValueMix::timing, seed_));
+  Workload workload =
+      source_.workload(make_inputs(space_, n, space_.has_recorded_data ? ValueMix::recorded : ValueMix::timing, seed_));
+  if (std::string obstacle = host_obstacle(workload); !obstacle.empty())
+    return sformat("at n = {}, {}", short_count(n), obstacle);
+  if (!workload.sides[0].host.submissions.empty())
+    attempt.warnings.emplace_back("only the work on the GPU is timed, and not the host's code, allocations or waits");
   // Alone first, so that a fault or a hang is put down to the right kernel.
   RunOptions alone{.wants_contents = false};
   for (size_t side : {0, 1})

@@ -22,15 +22,10 @@ ProgramRef as_meant(std::shared_ptr<const void> holder, const ptx::Module& modul
   return {both, &both->second};
 }
 
-// Null if there is no such build. The optimised one is quicker to run, unless it cannot be used.
-std::shared_ptr<const ptx::Module> with_library_calls(const toolchain::Toolchain& tools,
-                                                      const toolchain::CompileJob& job, bool optimises = true) {
-  std::string text = compile_with_library_calls(tools, job, optimises);
-  if (text.empty()) return nullptr;
-  auto module = std::make_shared<ptx::Module>(ptx::parse(text, "the PTX of " + job.path));
-  return optimises && std::ranges::any_of(module->functions, semantics::has_lost_a_parameter)
-             ? with_library_calls(tools, job, false)
-             : module;
+// Null if there is no such build.
+std::shared_ptr<const ptx::Module> with_library_calls(const toolchain::Toolchain& tools, const DeviceKernel& kernel) {
+  std::string text = kernel.source ? ptx_with_library_calls(tools, *kernel.source) : kernel.ptx_with_library_calls;
+  return text.empty() ? nullptr : std::make_shared<ptx::Module>(ptx::parse(text, "the PTX of " + kernel.symbol));
 }
 
 // How many different rounded floats the steps that pass the test use.
@@ -164,9 +159,10 @@ ExactPair::ExactPair(const std::vector<KernelRef>& kernels, const toolchain::Too
     ProgramRef& program = programs_[kernel] = as_meant(kernel->program, *kernel->program->module, kernel->symbol);
     // An inlined library function shows by its coefficients.
     size_t coefficients = count_rounded_constants(*program, [](size_t) { return true; });
-    if (coefficients >= 2 && kernel->source) {
+    bool has_source = kernel->source || !kernel->ptx_with_library_calls.empty();
+    if (coefficients >= 2 && has_source) {
       auto& module = with_calls[kernel->module];
-      if (!module) module = with_library_calls(tools, *kernel->source);
+      if (!module) module = with_library_calls(tools, *kernel);
       if (ProgramRef other = module ? as_meant(module, *module, kernel->symbol) : nullptr) {
         program = other;
         coefficients = count_rounded_constants(
@@ -174,8 +170,8 @@ ExactPair::ExactPair(const std::vector<KernelRef>& kernels, const toolchain::Too
       }
     }
     if (coefficients >= 3)
-      unknown_library_ = kernel->source ? "a library function whose meaning is not known"
-                                        : "a library function, which cannot be told from other code without the source";
+      unknown_library_ = has_source ? "a library function whose meaning is not known"
+                                    : "a library function, which cannot be told from other code without the source";
     if (const Step* step = rounding_step(*program)) rounding_by_hand_ = program->place_of(*step);
   }
 }

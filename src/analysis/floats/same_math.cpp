@@ -206,6 +206,9 @@ class MathComparison {
       if (!run.bit_trick.empty()) bit_trick = run.bit_trick;
     bool works_on_bits = !bit_trick.empty();
     std::string cause = works_on_bits ? "the work on a float's bits at " + bit_trick : pair_.unknown_library();
+    for (const Side& side : workload_.sides)
+      if (!side.host.reads_results_at.empty())
+        cause = "the rounded values that the host reads at " + side.host.reads_results_at;
     if (cause.empty()) return;
     leave_open("so small a gap may come from " + cause, [&](const Suspect& suspect) {
       Scalar type = suspect.place.type;
@@ -218,6 +221,9 @@ class MathComparison {
 
   void allow_for_thread_order(Device& interpreter) {
     for (size_t side : {0, 1}) {
+      if (const HostActivity& host = workload_.sides[side].host; !host.inexact_cause.empty())
+        leave_open(sformat("the host reads values at {} that depend on {}", host.reads_results_at, host.inexact_cause),
+                   [](const Suspect& suspect) { return suspect.relative_gap() < 0x1p-4L; });
       auto checked = interpreter.run(workload_, side, {});
       if (checked.fault) {
         leave_open(sformat("{} has a fault on that input: {}", workload_.sides[side].name, checked.fault->message),

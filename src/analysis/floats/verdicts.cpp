@@ -23,6 +23,7 @@ constexpr uint64_t bytes_for_long_sums = 264 << 10;
 
 using Use = Family::Use;
 constexpr Family ordinary = {"ordinary", "inputs from -4 to 4"};
+constexpr Family recorded = {"recorded", "the recorded data", ValueMix::recorded};
 constexpr Family long_sums = {"long sums", "many inputs from 0.5 to 1.5", ValueMix::timing};
 constexpr auto stressing_families = std::to_array<Family>({
     {"narrow range", "inputs from 0.5 to 1.5", ValueMix::timing},
@@ -73,6 +74,7 @@ class FloatTests {
     try_sizes();
     if (family_size_ == 0 && !trials_.has_difference())
       return obstacle_.empty() ? "no test input could be run" : obstacle_;
+    if (space().has_recorded_data) measure(recorded, family_size_);
     try_variations();
     for (const Family& family : stressing_families) measure(family, family_size_);
     if (longest_size_ > family_size_) measure(long_sums, longest_size_);

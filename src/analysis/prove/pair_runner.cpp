@@ -61,9 +61,18 @@ std::optional<Difference> PairRunner::run(const Inputs& inputs, size_t first, si
   workload_ = source_.workload(inputs);
   PairOutputs outputs;
   faults_.clear();
+  // Host code that went wrong settles it, even at a size that is too large to run.
+  for (size_t side : {first, second})
+    if (const auto& fault = workload_.sides[side].host.fault) faults_.emplace_back(side, *fault);
+  bool has_host_fault = !faults_.empty();
   for (size_t turn = 0; size_t side : {first, second}) {
+    if (has_host_fault) break;
     auto outcome = setup_.device.run(workload_, side, options_);
     slowest_run_ = std::max(slowest_run_, outcome.value.seconds);
+    // Host code may have made anything of a value that the interpreter cannot vouch for.
+    if (const HostActivity& host = workload_.sides[side].host; !host.inexact_cause.empty())
+      outcome.value.inexact = {host.inexact_cause + ", which the host reads", host.reads_results_at, false, true,
+                               false};
     outputs.runs.at(turn++) = std::move(outcome.value);
     if (!outcome.fault) continue;
     faults_.emplace_back(side, *outcome.fault);
@@ -91,6 +100,8 @@ std::optional<Difference> PairRunner::run(Inputs& inputs) {
 }
 
 bool PairRunner::is_kernels_fault(const Fault& fault, size_t side) const {
+  if (fault.is_of_host)
+    return !both_are_faulty() || (fault.kind != Fault::Kind::rejected && !steers_by_guess(space_, workload_));
   const Launch& launch = launch_at(fault, workload_.sides[side]);
   if (!both_are_faulty())
     return !launch.block_is_guess || !launch.block_fits_poorly ||
@@ -107,6 +118,10 @@ bool PairRunner::is_unsafe(const Fault& fault, size_t side) const {
   // Where the other side rejects the input with an assertion, it was never meant for either.
   bool is_rejected =
       std::ranges::any_of(faults_, [](const auto& found) { return found.second.kind == Fault::Kind::assertion; });
+  // Host code sizes its scratch memory for the inputs that it was written for.
+  auto overrun = std::ranges::find(workload_.buffers, fault.buffer, &Buffer::name);
+  is_rejected |= both_are_faulty() && !fault.buffer.empty() && overrun != workload_.buffers.end() &&
+                 overrun->role == Buffer::Role::scratch;
   return !is_rejected && (fault.is_hazard() && fault.buffer.empty() ? is_kernels_fault(fault, side)
                                                                     : overruns_stated_size(fault, workload_));
 }
@@ -121,7 +136,10 @@ Results PairRunner::explain_fault(int64_t n) {
   results.hazard = named;
   if (both_are_faulty())
     results.reason += sformat(". {} has a fault on this input too", workload_.sides[1 - side].name);
-  if (results.verdict != ResultsVerdict::unsafe && named.buffer.empty())
+  bool is_hosted = named.is_of_host || !workload_.sides[side].host.submissions.empty();
+  if (results.verdict != ResultsVerdict::unsafe && is_hosted)
+    results.reason += "; a guess may be to blame, so check --size and --arg";
+  else if (results.verdict != ResultsVerdict::unsafe && named.buffer.empty())
     results.reason += sformat("; a guess may be to blame, so check --block (now {}), --grid, --shared and --arg",
                               volume(launch_at(named, workload_.sides[side]).block));
   return results;

@@ -99,6 +99,7 @@ struct Results {
   bool is_reordered = false;   // they would agree if float sums were exact
   int64_t reordered_at = 0;    // the size at which that was shown
   bool is_exhaustive = false;  // the mismatches are of every input
+  bool has_only_recorded_data = false;
   // The rest is not saved.
   bool needed_tolerance = false;
   bool is_slight = false;   // the difference is of the size of rounding, so that a worse one is worth looking for

@@ -17,7 +17,17 @@ struct Trial {
   int64_t n = 0;
   ValueMix pattern = ValueMix::plain;
   double patience = 1;  // how many times the usual time may have passed for it still to run
+
+  bool has_extreme_values(const InputSpace& space) const {
+    return pattern != ValueMix::plain && pattern != ValueMix::recorded && n != space.failing_size;
+  }
 };
+
+bool holds_only_recorded_data(const InputSpace& space) {
+  return space.has_recorded_data && std::ranges::none_of(space.arguments, [](const Argument& argument) {
+           return argument.fill == FillKind::data;
+         });
+}
 
 // Round sizes and plain values come first, since a difference there makes the clearest example.
 std::vector<Trial> trials_for(const InputSpace& space, uint64_t most_bytes) {
@@ -27,11 +37,19 @@ std::vector<Trial> trials_for(const InputSpace& space, uint64_t most_bytes) {
     for (ValueMix pattern : patterns) trials.insert(trials.end(), repeats, {n, pattern, patience});
   };
   using enum ValueMix;
+  if (space.has_recorded_data) add(sizes[0], 1, {recorded});
+  if (holds_only_recorded_data(space)) {
+    // This one differs only in the poison in its outputs.
+    add(sizes[0], 1, {plain});
+    return trials;
+  }
   int64_t small = space.small_size != 0 && space.sizes.empty() ? space.small_size : sizes[0];
   if (small != sizes[0]) add(sizes[0], 1, {plain});
   add(small, total_bytes(space, small) > (most_bytes == most_interpreted_bytes ? 1 << 15 : 1 << 20) ? 1 : 4,
       {plain, edges, bits}, 2);
   for (int64_t n : space.ragged_sizes) add(n, n < 64 ? 2 : 1, {plain}, 4);
+  for (const auto& [n, what] : space.later_kernels)
+    if (total_bytes(space, n) <= 32 * most_bytes) add(n, 1, {plain}, 8);
   add(small, 1, {negative, masked, large, zeros, all_masked, equal, sparse, tiny, large_mean, huge}, 4);
   for (size_t index = 1; index < sizes.size(); ++index) {
     uint64_t bytes = total_bytes(space, sizes[index]);
@@ -68,6 +86,12 @@ class Tester {
       }
       if (auto verdict = attempt(trial)) return finished(std::move(*verdict));
     }
+    if (int64_t n = setup_.is_brief ? 0 : space().failing_size; n != 0 && !setup_.wants_only_faults)
+      if (auto verdict = attempt({n, ValueMix::zeros})) return finished(std::move(*verdict));
+    for (const auto& [n, what] : space().later_kernels)
+      if (!sizes_.empty() && std::ranges::max(sizes_) < n)
+        remarks_.push_back(
+            sformat("not tested at n = {}, where {}; try --size {}", short_count(n), what, short_count(n)));
     if (slight_) return finished(explain(*slight_));
     if (undecided_) {
       if (auto verdict = try_special_values()) return finished(std::move(*verdict));
@@ -83,12 +107,19 @@ class Tester {
     // Any reordered sum overflows in another way on extreme values, which would make a poor witness.
     if (slight_ && !slight_->difference.is_of_nan_bits && !is_moderate(trial.pattern)) return true;
     if (sizes_.empty() || (!space().sizes.empty() && std::ranges::count(sizes_, trial.n) == 0)) return false;
+    if (space().later_kernels.contains(trial.n) && std::ranges::count(sizes_, trial.n) == 0) return false;
     if (!setup_.device.is_interpreter()) return runner_.slowest_run() > longest_default_run && runs_ >= 3;
     return watch_.seconds() > setup_.seconds * trial.patience;
   }
 
   // Where the sides agreed before they failed at this size.
   void add_domain(Results& results, const Trial& trial) {
+    if (space().has_recorded_data)
+      results.reason = (trial.pattern == ValueMix::recorded ? "it shows on the recorded data"
+                        : slight_ && slight_->trial.pattern == ValueMix::recorded
+                            ? "on the recorded data they agree but for rounding"
+                            : "on the recorded data they agree") +
+                       (results.reason.empty() ? "" : "; " + results.reason);
     if (sizes_.empty() || std::ranges::count(sizes_, trial.n) > 0) return;
     std::string domain =
         space().sizes.empty() ? domain_of_agreement(runner_, sizes_, trial.n, slight_.has_value()) : "";
@@ -163,7 +194,7 @@ class Tester {
   std::optional<Results> after_fault(const Trial& trial) {
     Results results = runner_.explain_fault(trial.n);
     if (results.verdict == ResultsVerdict::unsafe) {
-      if (trial.pattern != ValueMix::plain) results.reason += "; this run had extreme values";
+      if (trial.has_extreme_values(space())) results.reason += "; this run had extreme values";
       // Each further fault would cost a GPU its worker.
       if (setup_.device.is_interpreter() && !setup_.wants_only_faults) add_domain(results, trial);
       if (runs_ == 0) results.timing_obstacle = "a launch failed: see the results";
@@ -179,7 +210,7 @@ class Tester {
       return std::nullopt;
     }
     if (runs_ > 0) results.reason += sformat(". They agreed in the {} before", counted(runs_, "run"));
-    if (trial.pattern != ValueMix::plain) results.reason += "; this one had extreme values";
+    if (trial.has_extreme_values(space())) results.reason += "; this one had extreme values";
     if (runs_ == 0) results.timing_obstacle = "a launch failed: see the results";
     return results;
   }
@@ -207,6 +238,7 @@ class Tester {
     results.needed_tolerance = needed_tolerance_;
     results.depends_on_order = depends_on_order_;
     results.met_open_nan = met_open_nan_;
+    results.has_only_recorded_data = holds_only_recorded_data(space());
     std::ranges::sort(results.sizes);
     return results;
   }

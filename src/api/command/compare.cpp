@@ -5,6 +5,7 @@
 #include "api/report/views.hpp"
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "workload/recorded.hpp"
 
 namespace ptxlab::command {
 namespace {
@@ -57,18 +58,14 @@ void note_other_parameters(report::Report& report, const Comparison& comparison,
 
 bool are_launched_alike(const LaunchOptions& launch, const Pair& pair) {
   return std::ranges::all_of(std::array{&launch.grid, &launch.block, &launch.shared}, [&](const Strings* values) {
-    return option_for(pair.interfaces[0], *values) == option_for(pair.interfaces[1], *values);
+    return (pair.recorded ? "" : option_for(pair.interfaces[0], *values)) == option_for(pair.interfaces[1], *values);
   });
 }
 
 // Gives the answers that follow from the code alone, and notes which are still open.
-void prepare(const CompareSettings& settings, const report::Report& report, Pair& pair) {
-  const ComparisonOptions& options = settings.comparison;
+void note_open_questions(const ComparisonOptions& options, const report::Report& report, Pair& pair, bool is_same) {
   Comparison& comparison = *pair.comparison;
   pair.title = title_of(report, comparison);
-  auto names = report::side_names(report, comparison);
-  for (size_t side : {0, 1}) pair.interfaces.push_back(infer::interface_of(pair.kernels.at(side), names.at(side)));
-  bool is_same = comparison.code.verdict == CodeVerdict::identical && are_launched_alike(settings.launch, pair);
   comparison.results = {.reason = "not asked for (--only)"};
   comparison.speed = {
       .reason = "not asked for (--only)", .method = options.timing.method, .threshold = options.timing.threshold};
@@ -79,6 +76,66 @@ void prepare(const CompareSettings& settings, const report::Report& report, Pair
   }
   pair.needs_results = !is_same && options.asks(Question::results);
   pair.needs_speed = (!is_same || options.times_identical) && options.asks(Question::speed);
+}
+
+const load::Kernel& recorded_kernel(const Pair& pair) {
+  return pair.kernels.at(pair.kernels[0].module->recording ? 0 : 1);
+}
+
+void prepare(const CompareSettings& settings, const report::Report& report, Pair& pair) {
+  Comparison& comparison = *pair.comparison;
+  if (pair.recorded) {
+    auto launches = recorded_launches(recorded_kernel(pair));
+    comparison.recorded = {std::ranges::find(launches, pair.recorded) - launches.begin() + 1, std::ssize(launches),
+                           pair.recorded->count};
+  }
+  auto names = report::side_names(report, comparison);
+  for (size_t side : {0, 1}) pair.interfaces.push_back(infer::interface_of(pair.kernels.at(side), names.at(side)));
+  note_open_questions(settings.comparison, report, pair,
+                      comparison.code.verdict == CodeVerdict::identical && are_launched_alike(settings.launch, pair));
+}
+
+// Compares their code, and gives each that needs one its source of workloads.
+void prepare_kernel_pairs(Context& context, const CompareSettings& settings,
+                          const std::map<std::string, std::string>& names, Workspace& workspace,
+                          std::vector<Pair>& pairs) {
+  report::Report& report = workspace.report();
+  std::vector<load::Kernel> kernels;
+  std::vector<load::Kernel> analysed;
+  for (Pair& pair : pairs) {
+    for (load::Kernel& kernel : pair.kernels) {
+      if (names.contains(kernel.name.symbol)) kernel.name.name = names.at(kernel.name.symbol);
+      kernel.module->read_stored_ptx();
+      kernels.push_back(kernel);
+      if (differ_in_registers(pair)) analysed.push_back(kernel);
+    }
+  }
+  workspace.decode(kernels, analysed);
+  workspace.add_listings(kernels);
+  workspace.keep_files(kernels);
+
+  std::vector<infer::KernelInterface> interfaces;
+  report.comparisons.reserve(pairs.size());
+  for (Pair& pair : pairs) {
+    pair.comparison = &report.comparisons.emplace_back(compare_code(workspace, pair));
+    pair.comparison->why = causes_of_change(workspace, pair);
+    note_other_parameters(report, *pair.comparison, pair);
+    prepare(settings, report, pair);
+    std::ranges::copy(pair.interfaces, std::back_inserter(interfaces));
+  }
+  check_options(interfaces, settings.launch);
+  context.progress("working out the launches");
+  parallel_for(pairs.size(), [&](size_t index) {
+    Pair& pair = pairs[index];
+    if (!pair.needs_results && !pair.needs_speed) return;
+    context.check_stop();
+    for (size_t side : {0, 1}) pair.interfaces[side].kernel = device_kernel(pair.kernels.at(side));
+    if (pair.recorded)
+      pair.source =
+          std::make_unique<RecordedSource>(recorded_kernel(pair), *pair.recorded, pair.interfaces, settings.launch);
+    else
+      pair.source = guess_source(pair.interfaces, settings.launch);
+  });
 }
 
 // For the first pair that differs.
@@ -111,39 +168,15 @@ report::Report compare_named(Context& context, const CompareSettings& settings,
   report::Report& report = workspace.report();
   report.questions = options.questions;
   report.seed = options.seed;
-  std::vector<Pair> pairs = choose_pairs(settings, workspace, workspace.load(!settings.pairs.empty()));
-  std::vector<load::Kernel> kernels;
-  std::vector<load::Kernel> analysed;
-  for (Pair& pair : pairs) {
-    for (load::Kernel& kernel : pair.kernels) {
-      if (names.contains(kernel.name.symbol)) kernel.name.name = names.at(kernel.name.symbol);
-      kernel.module->read_stored_ptx();
-      kernels.push_back(kernel);
-      if (differ_in_registers(pair)) analysed.push_back(kernel);
-    }
+  auto kernels = workspace.load(!settings.pairs.empty());
+  std::vector<Pair> pairs;
+  if (names_host_functions(settings, workspace, kernels)) {
+    pairs = host_function_pairs(context, settings, workspace, kernels);
+    for (Pair& pair : pairs) note_open_questions(options, report, pair, false);
+  } else {
+    pairs = choose_pairs(settings, workspace, kernels);
+    prepare_kernel_pairs(context, settings, names, workspace, pairs);
   }
-  workspace.decode(kernels, analysed);
-  workspace.add_listings(kernels);
-  workspace.keep_files(kernels);
-
-  std::vector<infer::KernelInterface> interfaces;
-  report.comparisons.reserve(pairs.size());
-  for (Pair& pair : pairs) {
-    pair.comparison = &report.comparisons.emplace_back(compare_code(workspace, pair));
-    pair.comparison->why = causes_of_change(workspace, pair);
-    note_other_parameters(report, *pair.comparison, pair);
-    prepare(settings, report, pair);
-    std::ranges::copy(pair.interfaces, std::back_inserter(interfaces));
-  }
-  check_options(interfaces, settings.launch);
-  context.progress("working out the launches");
-  parallel_for(pairs.size(), [&](size_t index) {
-    Pair& pair = pairs[index];
-    if (!pair.needs_results && !pair.needs_speed) return;
-    context.check_stop();
-    for (size_t side : {0, 1}) pair.interfaces[side].kernel = device_kernel(pair.kernels.at(side));
-    pair.source = guess_source(pair.interfaces, settings.launch);
-  });
   run_experiments(context, options, pairs, report);
   for (Comparison& comparison : report.comparisons)
     if (!comparison.results->math) floats::follow_bits(*comparison.results);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/command/workspace.hpp"
+#include "code/load/recording.hpp"
 #include "workload/guessed.hpp"
 #include "workload/infer/planner.hpp"
 
@@ -13,10 +14,11 @@ struct Pair {
   std::vector<infer::KernelInterface> interfaces;
   report::Comparison* comparison = nullptr;  // in the report, where the answers go
   std::string title;
+  const load::RecordedLaunch* recorded = nullptr;  // at which they are compared
   bool needs_results = false;
   bool needs_speed = false;
   // Only if one of those is needed.
-  std::unique_ptr<GuessedSource> source;
+  std::unique_ptr<WorkloadSource> source;
   std::vector<Device*> gpus;
   std::string timing_obstacle;
   std::unique_ptr<bench::Sweep> sweep;
@@ -29,6 +31,15 @@ report::Report compare_named(Context& context, const CompareSettings& settings,
 // Which kernels to compare, given the kernels of each input. Kernels that are left out are named in the report's notes.
 std::vector<Pair> choose_pairs(const CompareSettings& settings, Workspace& workspace,
                                const std::vector<std::vector<load::Kernel>>& kernels);
+
+// BASELINE:CANDIDATE.
+std::array<std::string, 2> split_pair(const std::string& text);
+
+bool names_host_functions(const CompareSettings& settings, const Workspace& workspace,
+                          const std::vector<std::vector<load::Kernel>>& kernels);
+// Each with its comparison, which has the verdict on code, and its source.
+std::vector<Pair> host_function_pairs(Context& context, const CompareSettings& settings, Workspace& workspace,
+                                      const std::vector<std::vector<load::Kernel>>& kernels);
 
 // Answers what is still open of each pair.
 void run_experiments(Context& context, const ComparisonOptions& options, std::vector<Pair>& pairs,

@@ -93,6 +93,7 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const Plan& plan, cons
 }  // namespace
 
 void add_counts(const Pair& pair, const std::string& profile_path) {
+  if (!pair.source->plan()) return;
   const Plan& plan = *pair.source->plan();
   const auto& kernels = pair.kernels;
   bench::Speed& speed = *pair.comparison->speed;

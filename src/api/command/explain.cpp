@@ -107,6 +107,16 @@ void note_what_is_missing(const load::Kernel& kernel, Strings& notes) {
     add_once(notes, "the machine code could not be decoded: " + decoded->second.problem);
 }
 
+// What the options leave open is taken from a recorded kernel's commonest launch.
+ExplainSettings with_recorded_shape(ExplainSettings settings, const load::Kernel& kernel) {
+  auto launches = recorded_launches(kernel);
+  if (launches.empty()) return settings;
+  const load::RecordedLaunch& launch = **std::ranges::max_element(launches, {}, &load::RecordedLaunch::count);
+  settings.block.insert(settings.block.begin(), sformat("{},{},{}", launch.block[0], launch.block[1], launch.block[2]));
+  settings.shared.insert(settings.shared.begin(), std::to_string(launch.shared_bytes));
+  return settings;
+}
+
 std::optional<explain::Occupancy> occupancy_for(const ExplainSettings& settings, const load::Kernel& kernel) {
   infer::KernelInterface interface{.origin = kernel.module->origin, .name = kernel.name};
   std::string block = option_for(interface, settings.block);
@@ -138,7 +148,10 @@ report::Report explain_kernels(Context& context, const ExplainSettings& settings
   for (const auto& kernel : kernels) {
     budgets.check(kernel.name.symbol, kernel.arch(), resources_of(kernel));
     report::KernelEntry& entry = report.kernels[workspace.add_kernel(kernel)];
-    entry.occupancy = occupancy_for(settings, kernel);
+    ExplainSettings own = with_recorded_shape(settings, kernel);
+    entry.occupancy = occupancy_for(own, kernel);
+    if (entry.occupancy && kernel.module->recording && settings.block.empty())
+      entry.occupancy->block_reason = "as recorded";
     if (is_brief) continue;
     auto reads = explain::parameter_reads(kernel);
     for (size_t index = 0; index < reads.size(); ++index) entry.parameters[index].reads = std::move(reads[index]);
@@ -146,7 +159,7 @@ report::Report explain_kernels(Context& context, const ExplainSettings& settings
     entry.stack = explain::stack_parts(kernel);
     entry.findings = explain::findings(kernel, *entry.stack);
     if (kernels.size() <= most_interpreted)
-      std::ranges::copy(access_findings(kernel, {.block = settings.block, .shared = settings.shared}),
+      std::ranges::copy(access_findings(kernel, {.block = own.block, .shared = own.shared}),
                         std::back_inserter(*entry.findings));
     note_what_is_missing(kernel, report.notes);
   }

@@ -9,14 +9,6 @@ namespace {
 
 using Kernels = std::vector<load::Kernel>;
 
-// The colon of A:B is the one that is not half of a `::`.
-std::array<std::string, 2> split_pair(const std::string& text) {
-  size_t colon = replace_all(text, "::", "__").find(':');
-  if (colon == std::string::npos || colon == 0 || colon + 1 == text.size())
-    throw Error("--pair {}: write it as BASELINE:CANDIDATE", text);
-  return {text.substr(0, colon), text.substr(colon + 1)};
-}
-
 Strings names_of(const Kernels& kernels) {
   Strings names;
   for (const auto& kernel : kernels) names.push_back(kernel.name.name);
@@ -57,7 +49,14 @@ class Pairing {
     if (!unpaired_.empty())
       workspace_.report().notes.push_back(
           sformat("not compared, for want of a partner: {} (--pair A:B names one)", listed(unpaired_)));
-    return std::move(pairs_);
+    std::vector<Pair> at_each_launch;
+    for (Pair& pair : pairs_) {
+      auto launches = recorded_launches(pair.kernels.at(pair.kernels[0].module->recording ? 0 : 1));
+      if (launches.empty()) launches = {nullptr};
+      for (const load::RecordedLaunch* launch : launches)
+        at_each_launch.push_back({.kernels = pair.kernels, .recorded = launch});
+    }
+    return at_each_launch;
   }
 
  private:
@@ -113,7 +112,9 @@ class Pairing {
       pairs_.push_back({{baseline, *partner}});
       second.erase(partner);
     }
-    for (const auto& name : names_of(second)) add_once(unpaired_, name);
+    // A program need not launch every kernel of its source.
+    if (first.empty() || !first[0].module->recording)
+      for (const auto& name : names_of(second)) add_once(unpaired_, name);
     if (pairs_.size() == before)
       throw Error("the two sides have no kernel name in common; choose with --pair A:B from {}", listed(unpaired_));
   }
@@ -159,6 +160,14 @@ class Pairing {
 };
 
 }  // namespace
+
+// The colon of A:B is the one that is not half of a `::`.
+std::array<std::string, 2> split_pair(const std::string& text) {
+  size_t colon = replace_all(text, "::", "__").find(':');
+  if (colon == std::string::npos || colon == 0 || colon + 1 == text.size())
+    throw Error("--pair {}: write it as BASELINE:CANDIDATE", text);
+  return {text.substr(0, colon), text.substr(colon + 1)};
+}
 
 std::vector<Pair> choose_pairs(const CompareSettings& settings, Workspace& workspace,
                                const std::vector<Kernels>& kernels) {

@@ -128,6 +128,7 @@ void launch_once(const RunSettings& settings, Device& device, Device* interprete
 }  // namespace
 
 report::Report run_kernel(Context& context, const RunSettings& settings) {
+  if (auto whole = run_whole(context, settings)) return *whole;
   if (settings.launch.sizes.size() > 1) throw Error("--size: run makes one launch, so give one size");
   Devices& devices = context.devices_to_run_on(settings.limits, settings.build);
   Workspace workspace(context, "run", {settings.file}, {}, settings.build);

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/version.hpp"
 #include "code/load/catalogue.hpp"
+#include "code/load/recording.hpp"
 #include "code/sass/liveness.hpp"
 #include "code/toolchain/disassemble.hpp"
 #include "code/toolchain/flags.hpp"
@@ -85,9 +86,14 @@ Workspace::Workspace(Context& context, const std::string& command, const Strings
 
 std::vector<std::vector<load::Kernel>> Workspace::load(bool needs_all) {
   binary::Arch default_arch = context_.default_arch(build_);
+  // Source is built for the card that a recording beside it was made for.
+  for (const auto& input : inputs_)
+    if (inputs_.size() == 2 && is_file(input.path) && load::kind_of_file(input.path) == load::FileKind::recording)
+      default_arch = load::load_recording(input.path).at(0)->cubin.arch();
   context_.progress("compiling " + listed(files_));
   for (const auto& input : inputs_)
-    if (has_variants_ && load::kind_of_file(input.path) == load::FileKind::built)
+    if (has_variants_ && (load::kind_of_file(input.path) == load::FileKind::built ||
+                          load::kind_of_file(input.path) == load::FileKind::recording))
       throw Error("{} is already compiled, so --variant cannot apply to it", input.path);
   auto modules = load_inputs(
       tools_, inputs_,
@@ -251,7 +257,7 @@ report::Report Workspace::finish() {
   Strings used;
   for (const auto& input : inputs_)
     if (auto kind = is_file(input.path) ? load::kind_of_file(input.path) : load::FileKind::built;
-        kind != load::FileKind::built)
+        kind == load::FileKind::source || kind == load::FileKind::ptx)
       add_once(used, kind == load::FileKind::source ? "nvcc" : "ptxas");
   for (const auto& tool : used) report_.toolchain.push_back({tool, tools_.find(tool), tools_.version(tool)});
   // Asking nvdisasm for its version costs as much as a listing, so `doctor` alone does.

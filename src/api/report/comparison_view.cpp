@@ -114,6 +114,8 @@ Text headline(const Report& report, const Comparison& comparison) {
                      : Span{};
   Span speed = comparison.speed ? speed_phrase(*comparison.speed, side_names(report, comparison)[1]) : Span{};
   Text text{results.text.empty() ? Span{code_phrase(comparison.code.verdict), Style::strong} : results};
+  if (results.text.empty() && report.command == "compare" && !comparison.baseline_index)
+    text = {{"Host functions", Style::strong}};
   Text floats = comparison.results ? float_phrase(*comparison.results) : Text{};
   if (!floats.spans.empty()) text = floats;
   if (!speed.text.empty()) (text += ", and ") += speed;
@@ -130,6 +132,8 @@ Text headline(const Report& report, const Comparison& comparison) {
 std::vector<Text> code_lines(const Report& report, const Comparison& comparison) {
   const auto& code = comparison.code;
   std::vector<Text> lines = {name_of(code.verdict)};
+  if (!comparison.baseline_index && !comparison.candidate_index)
+    lines.insert(lines.end(), code.changes.begin(), code.changes.end());
   if (!comparison.baseline_index || !comparison.candidate_index) return lines;
   const auto& before = report.kernels[*comparison.baseline_index].resources;
   const auto& after = report.kernels[*comparison.candidate_index].resources;
@@ -151,7 +155,9 @@ std::vector<Text> code_lines(const Report& report, const Comparison& comparison)
 
 std::vector<Text> results_lines(const prove::Results& results) {
   std::vector<Text> lines = {name_of(results.verdict)};
-  if (results.verdict == ResultsVerdict::tested && !results.sizes.empty()) {
+  if (results.verdict == ResultsVerdict::tested && results.has_only_recorded_data) {
+    lines[0] += ": no difference on the recorded data; not a proof";
+  } else if (results.verdict == ResultsVerdict::tested && !results.sizes.empty()) {
     std::string sizes = short_count(results.sizes.front()) +
                         (results.sizes.size() > 1 ? " to " + short_count(results.sizes.back()) : "");
     lines[0] += sformat(": no difference in {}{} at n = {}, edge values included; not a proof",
@@ -226,7 +232,7 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
   Facts facts;
   for (const auto& caveat : comparison.results ? comparison.results->caveats : std::vector<prove::Caveat>{})
     facts.items.emplace_back("caveat", std::vector<Text>{{{caveat.message, Style::caution}}});
-  if (comparison.ptx.verdict != diff::PtxVerdict::unknown || report.command == "compare")
+  if (comparison.ptx.verdict != diff::PtxVerdict::unknown || (report.command == "compare" && comparison.baseline_index))
     facts.items.emplace_back("ptx", ptx_lines(comparison.ptx));
   facts.items.emplace_back("code", code_lines(report, comparison));
   if (!comparison.why.empty())

@@ -120,6 +120,7 @@ void fields(auto& v, Results& x) {
   v("reordered_sums", x.is_reordered);
   v("reordered_at", x.reordered_at);
   v("exhaustive", x.is_exhaustive);
+  v("recorded_data_only", x.has_only_recorded_data);
   v.unless_empty("sizes", x.sizes);
 }
 
@@ -273,6 +274,11 @@ void fields(auto& v, KernelEntry& x) {
   if (x.cost) v("latency_cycles", x.cost->latency_cycles);
   if (x.cost) v("results_per_clock", x.cost->results_per_clock);
 }
+void fields(auto& v, RecordedUse& x) {
+  v("number", x.number);
+  v("shapes", x.shapes);
+  v("launches", x.launches);
+}
 void fields(auto& v, Comparison& x) {
   v("baseline", x.baseline);
   v("candidate", x.candidate);
@@ -286,6 +292,7 @@ void fields(auto& v, Comparison& x) {
   v.unless_empty("launch", x.launch);
   v.unless_empty("why", x.why);
   v("name_changed", x.has_new_name);
+  v("recorded", x.recorded);
 }
 void fields(auto& v, InputEntry& x) {
   v("path", x.path);
@@ -316,6 +323,14 @@ void fields(auto& v, BufferEntry& x) {
   v.unless_empty("inexact", x.inexact);
 }
 
+void fields(auto& v, ProgramRun& x) {
+  v("launches", x.launches);
+  v("exit_status", x.exit_status);
+  v.unless_empty("failure", x.failure);
+  v.unless_empty("recording", x.recording);
+  v("launches_kept", x.launches_kept);
+}
+
 void fields(auto& v, Run& x) {
   v("outcome", x.outcome);
   v("device", x.device);
@@ -329,6 +344,7 @@ void fields(auto& v, Run& x) {
   v.unless_empty("inexact", x.inexact);
   v("all_inexact", x.is_all_inexact);
   v("seconds", x.seconds);
+  v("program", x.program);
 }
 
 void fields(auto& v, Report& x) {

@@ -40,6 +40,13 @@ struct KernelEntry {
   std::string label() const { return origin.empty() ? name : name + " (" + origin + ")"; }
 };
 
+// The recorded launch at which a pair was compared.
+struct RecordedUse {
+  int64_t number = 1;    // among the kernel's
+  int64_t shapes = 1;    // how many those are
+  int64_t launches = 1;  // that the program made with this shape
+};
+
 struct Comparison {
   std::string baseline;
   std::string candidate;
@@ -53,6 +60,7 @@ struct Comparison {
   std::vector<Choice> launch;
   Strings why;                // the registers or the stack moved
   bool has_new_name = false;  // or new parameter types; `diff` only
+  std::optional<RecordedUse> recorded;
 
   bool is_change() const { return code.verdict != CodeVerdict::identical || has_new_name; }
 };
@@ -93,6 +101,15 @@ struct BufferEntry {
 enum class RunOutcome { finished, unsafe, unknown };
 constexpr const char* enum_names(RunOutcome /*tag*/) { return "finished unsafe unknown"; }
 
+// What is known of a whole program's run, or a recording's, beyond that of one launch.
+struct ProgramRun {
+  int64_t launches = 0;
+  std::optional<int> exit_status;
+  std::string failure;    // how it ended, unless well
+  std::string recording;  // the file that was written
+  int64_t launches_kept = 0;
+};
+
 struct Run {
   RunOutcome outcome = RunOutcome::unknown;
   DeviceKind device = DeviceKind::cpu;
@@ -106,6 +123,7 @@ struct Run {
   std::string inexact;
   bool is_all_inexact = false;
   double seconds = 0;
+  std::optional<ProgramRun> program;
 };
 
 // All that a command found. Every output is made from this alone.

@@ -46,6 +46,7 @@ void add_compare(Document& document, const Report& report, const ViewOptions& op
       answers.rows.push_back({{{title_of(report, comparison), Style::strong}}, headline(report, comparison)});
     document.emplace_back(answers);
   }
+  add_program_time(document, report);
   add_expression_costs(document, report);
   for (const auto& comparison : report.comparisons) {
     bool has_details = comparison.code.verdict != CodeVerdict::identical || !comparison.launch.empty();
@@ -85,6 +86,8 @@ std::string title_of(const Report& report, const Comparison& comparison) {
       (first.starts_with(comparison.baseline + " (") || first == comparison.baseline ? ""
                                                                                      : comparison.baseline + ": ") +
       first + " vs " + second;
+  if (const auto& recorded = comparison.recorded; recorded && recorded->shapes > 1)
+    title += sformat(", launch {} of {}", recorded->number, recorded->shapes);
   bool has_other_archs =
       std::ranges::any_of(report.comparisons, [&](const Comparison& other) { return other.arch != comparison.arch; });
   return has_other_archs ? title + " on " + comparison.arch : title;
@@ -105,7 +108,10 @@ Document view(const Report& report, const ViewOptions& options) {
   if (report.command == "explain") add_explanations(document, report, options);
   if (report.command == "explain") add_breaches(document, report, options);
   if (report.command == "diff") add_build_changes(document, report, options);
-  if (report.command == "run") add_run(document, report, options);
+  if (report.run && report.run->program)
+    add_program_run(document, report, options);
+  else if (report.command == "run")
+    add_run(document, report, options);
   if (report.command == "show") add_shown_kernels(document, report, options);
   for (const auto& note : report.notes) document.emplace_back(Paragraph{{{"Note: ", Style::caution}, note}});
   for (const auto& part : report.unfinished) document.emplace_back(Paragraph{{{"Not finished: ", Style::bad}, part}});

@@ -16,6 +16,9 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
 void add_speed_details(Document& document, const Report& report, const Comparison& comparison);
 void add_build_changes(Document& document, const Report& report, const ViewOptions& options);
 void add_run(Document& document, const Report& report, const ViewOptions& options);
+void add_program_run(Document& document, const Report& report, const ViewOptions& options);
+// What the changed kernels of a recording add up to.
+void add_program_time(Document& document, const Report& report);
 std::vector<Text> launch_lines(const std::vector<Choice>& choices);
 void add_expression_costs(Document& document, const Report& report);
 void add_profile(Document& document, const cost::Profile& profile);

@@ -196,20 +196,81 @@ void read_scope(Dwarf_Die scope, DebugInfo& info, DebugFunction* function, int d
   }
 }
 
+Die subprogram_at(Dwarf_Die scope, uint64_t address, int depth) {
+  for (Dwarf_Die die : depth > deepest_type ? std::vector<Dwarf_Die>{} : children(scope)) {
+    if (tag_of(die) == DW_TAG_subprogram && dwarf_haspc(&die, address) > 0) return die;
+    if (Die inner = tag_of(die) == DW_TAG_namespace ? subprogram_at(die, address, depth + 1) : std::nullopt)
+      return inner;
+  }
+  return std::nullopt;
+}
+
+void add_parameters(Dwarf_Die scope, DebugFunction& function) {
+  for (Dwarf_Die die : children(scope)) {
+    if (tag_of(die) == DW_TAG_GNU_formal_parameter_pack) add_parameters(die, function);
+    if (tag_of(die) != DW_TAG_formal_parameter) continue;
+    DebugVariable& parameter = function.parameters.emplace_back(variable_of(die, true));
+    Die type = type_of(die);
+    if (!type || dwarf_peel_type(&*type, &*type) != 0 || tag_of(type) != DW_TAG_reference_type) continue;
+    parameter.type = layout_of(type_of(*type), 0, true);
+    parameter.type.name += "&";
+  }
+}
+
 }  // namespace
 
+struct OpenDwarf {
+  std::string image;
+  std::unique_ptr<Elf, decltype(&elf_end)> elf{nullptr, elf_end};
+  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf{nullptr, dwarf_end};
+
+  explicit OpenDwarf(std::string elf_image) : image(std::move(elf_image)) {
+    static const unsigned initialised = elf_version(EV_CURRENT);
+    if (initialised != EV_NONE && !image.empty()) elf.reset(elf_memory(image.data(), image.size()));
+    if (elf) dwarf.reset(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr));
+  }
+
+  std::vector<Dwarf_Die> units() const {
+    std::vector<Dwarf_Die> roots;
+    Dwarf_CU* unit = nullptr;
+    for (Dwarf_Die root; dwarf && dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0;)
+      roots.push_back(root);
+    return roots;
+  }
+
+  // clang writes no table of addresses, so the units are searched.
+  Die unit_at(uint64_t address) const {
+    for (Dwarf_Die root : units())
+      if (dwarf_haspc(&root, address) > 0) return root;
+    return std::nullopt;
+  }
+};
+
 DebugInfo read_debug_info(std::string elf_image) {
-  static const unsigned initialised = elf_version(EV_CURRENT);
-  DebugInfo info;
-  if (initialised == EV_NONE || elf_image.empty()) return info;
-  std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_memory(elf_image.data(), elf_image.size()), elf_end);
-  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(elf ? dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr) : nullptr,
-                                                     dwarf_end);
-  Dwarf_CU* unit = nullptr;
-  Dwarf_Die root;
-  while (dwarf && dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0)
-    read_scope(root, info, nullptr, 0);
+  DebugInfo info{.image = elf_image};
+  OpenDwarf file(std::move(elf_image));
+  for (Dwarf_Die root : file.units()) read_scope(root, info, nullptr, 0);
   return info;
+}
+
+HostDebugInfo::HostDebugInfo(std::string elf_image) : file_(std::make_shared<OpenDwarf>(std::move(elf_image))) {}
+
+SourceLine HostDebugInfo::line_at(uint64_t address) const {
+  Die unit = file_->unit_at(address);
+  Dwarf_Line* line = unit ? dwarf_getsrc_die(&*unit, address) : nullptr;
+  const char* file = line ? dwarf_linesrc(line, nullptr, nullptr) : nullptr;
+  SourceLine place{file ? without_stand_ins(file) : ""};
+  if (file) dwarf_lineno(line, &place.line);
+  return place;
+}
+
+std::optional<DebugFunction> HostDebugInfo::function_at(uint64_t address) const {
+  Die unit = file_->unit_at(address);
+  Die found = unit ? subprogram_at(*unit, address, 0) : std::nullopt;
+  if (!found) return std::nullopt;
+  DebugFunction function{.name = text(*found, DW_AT_name), .result = layout_of(type_of(*found), 0, false)};
+  add_parameters(*found, function);
+  return function;
 }
 
 }  // namespace ptxlab::load

@@ -5,6 +5,7 @@
 #include "base/parallel.hpp"
 #include "code/binary/fatbin.hpp"
 #include "code/load/catalogue.hpp"
+#include "code/load/recording.hpp"
 #include "code/load/target_choice.hpp"
 #include "code/ptx/module.hpp"
 #include "code/toolchain/flags.hpp"
@@ -44,6 +45,10 @@ class Loader {
     FileKind kind = kind_of_file(path);
     if (kind == FileKind::built) {
       plan_built(path, tasks);
+      return;
+    }
+    if (kind == FileKind::recording) {
+      modules_ = load_recording(path);
       return;
     }
     auto cleaned = toolchain::clean_flags(input_.flags, input_.folder);
@@ -140,12 +145,13 @@ class Loader {
 FileKind kind_of_file(const std::string& path) {
   if (is_folder(path)) return FileKind::built;
   Bytes content = Bytes::map_file(path);
+  if (Recording::recognises(content.view())) return FileKind::recording;
   std::string extension = extension_of(path);
   if (binary::is_container(content.view()) || one_of(extension, {".cubin", ".fatbin", ".o", ".a", ".so"}))
     return FileKind::built;
   if (extension == ".ptx") return FileKind::ptx;
   if (one_of(extension, {".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp"})) return FileKind::source;
-  throw Error("{}: not CUDA source (.cu), PTX (.ptx) or compiled GPU code", path);
+  throw Error("{}: not CUDA source (.cu), PTX (.ptx), compiled GPU code or a recording", path);
 }
 
 std::vector<Modules> load_inputs(const Toolchain& tools, const std::vector<Input>& inputs, const Options& options) {

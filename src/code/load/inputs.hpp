@@ -23,7 +23,7 @@ struct Options {
   std::vector<binary::Arch> other_side;  // for source whose flags name none
 };
 
-enum class FileKind { source, ptx, built };
+enum class FileKind { source, ptx, built, recording };
 // A folder counts as built. Throws for a file that cannot be read or is none of these.
 FileKind kind_of_file(const std::string& path);
 

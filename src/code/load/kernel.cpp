@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "code/load/recording.hpp"
 
 namespace ptxlab::load {
 
@@ -46,6 +47,7 @@ std::vector<Kernel> kernels_of(const std::shared_ptr<Module>& module) {
   std::vector<Kernel> kernels;
   for (const auto& [section, function] : module->cubin.functions())
     if (function.is_kernel) kernels.push_back({module, &function, binary::KernelName(function.name)});
+  if (module->recording) std::erase_if(kernels, [](const Kernel& kernel) { return recorded_launches(kernel).empty(); });
   // ptxas writes the sections last kernel first.
   std::ranges::reverse(kernels);
   if (module->ptx) std::ranges::stable_sort(kernels, {}, &Kernel::ptx);

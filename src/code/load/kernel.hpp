@@ -13,6 +13,8 @@
 
 namespace ptxlab::load {
 
+class Recording;
+
 // What a device is given of a module.
 struct ModuleCode {
   std::string cubin;
@@ -36,6 +38,8 @@ struct Module {
   Strings files_read;
   Strings notes;  // on how those were read
   std::shared_ptr<const DebugInfo> debug;
+  std::shared_ptr<const Recording> recording;  // that it came from, if any
+  size_t number_in_recording = 0;
   std::map<uint32_t, toolchain::Disassembly> decoded;  // by code section; see decode()
 
   // Null unless the section has been decoded, with success.
@@ -66,7 +70,7 @@ struct Kernel {
   const DebugFunction* debug() const;
 };
 
-// In the order of the source.
+// In the order of the source. Of a recorded module, only those that were launched.
 std::vector<Kernel> kernels_of(const std::shared_ptr<Module>& module);
 
 // Those that match any pattern, in the order of the patterns; all if there is none. Throws if a pattern matches

@@ -155,6 +155,13 @@ class NvccRun {
     return compiled;
   }
 
+  // For a command that preprocesses twice, which no key covers.
+  std::string compile_uncached() const {
+    ProcessResult result = run_nvcc("-w");
+    if (result.status != 0) fail(job_, "nvcc", result, staging_.input(), sources_);
+    return read_file(scratch_ / "output");
+  }
+
  private:
   struct Reading {
     Strings headers;
@@ -280,6 +287,10 @@ std::string compile_with_library_calls(const Toolchain& tools, const CompileJob&
   } catch (const Rejected&) {
     return {};
   }
+}
+
+std::string compile_host_code(const Toolchain& tools, const CompileJob& job) {
+  return NvccRun(tools, job, {"-c", "-g", "-Xcompiler", "-ffunction-sections", "-Xptxas", "-O0"}).compile_uncached();
 }
 
 Build assemble(const Toolchain& tools, const CompileJob& job, const std::string& ptx) {

@@ -27,4 +27,7 @@ std::string compile_debug_types(const Toolchain& tools, const CompileJob& job);
 // PTX in which the functions of the math library stay calls, under their own names. Empty if that build fails.
 std::string compile_with_library_calls(const Toolchain& tools, const CompileJob& job, bool optimises);
 
+// An object file with the host code and its debug information. It is never cached.
+std::string compile_host_code(const Toolchain& tools, const CompileJob& job);
+
 }  // namespace ptxlab::toolchain

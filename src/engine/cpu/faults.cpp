@@ -22,8 +22,7 @@ std::string Machine::thread_text(const Site& site) const {
 }
 
 std::string Machine::place_in(const Region& region, int64_t offset) {
-  auto size = static_cast<int64_t>(region.buffer ? region.buffer->element.size : 0);
-  if (size > 0) return sformat("{}[{}]", region.buffer->name, (offset < 0 ? offset - size + 1 : offset) / size);
+  if (region.buffer && region.buffer->element.size > 0) return ptxlab::place_in(*region.buffer, offset);
   return sformat("byte {} of {}{}", offset, region.space == semantics::Space::shared ? "the shared " : "", region.name);
 }
 
@@ -60,9 +59,12 @@ void Machine::report_stray(const Warp& warp, int lane, const Step& step, uint64_
   if (offset >= 0 && static_cast<uint64_t>(offset) + std::max<uint64_t>(step.bytes, 1) <= region->size)
     fail(Fault::Kind::out_of_bounds, warp, lane, step,
          sformat("{} {}, which is not in the space that this instruction may use", verb, place_in(*region, offset)));
+  if (region->buffer && region->buffer->is_freed)
+    fail(Fault::Kind::out_of_bounds, warp, lane, step, sformat("{} {}, which has been freed", verb, region->name));
   bool has_buffer = region->buffer != nullptr;
-  std::string size = has_buffer ? counted(static_cast<int64_t>(region->size / region->buffer->element.size), "element")
-                                : counted(static_cast<int64_t>(region->size), "byte");
+  std::string size = has_buffer && !region->buffer->is_untyped()
+                         ? counted(static_cast<int64_t>(region->size / region->buffer->element.size), "element")
+                         : counted(static_cast<int64_t>(region->size), "byte");
   fail(Fault::Kind::out_of_bounds, warp, lane, step,
        sformat("{} {}, outside its {}", verb, place_in(*region, offset), size),
        {.buffer = has_buffer && !region->buffer->is_variable && offset >= 0 ? region->name : ""});

@@ -9,6 +9,7 @@
 #include <fstream>
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "engine/cpu/in_place.hpp"
 #include "engine/cpu/machine.hpp"
 #include "engine/cpu/shadows.hpp"
 
@@ -46,15 +47,25 @@ std::string run_blocks(const RunningLaunch& running) {
   return all;
 }
 
+std::string run_launch(RunningSide& running, const Launch& launch, AccessSet* accesses) {
+  RunningLaunch launched(running, launch);
+  std::optional<AccessRecorder> recorder;
+  if (accesses) launched.observer = &recorder.emplace(launched, *accesses);
+  return run_blocks(launched);
+}
+
 // A fault names the operation in which it happened.
-RunResult run_operations(RunningSide& running, const std::vector<Operation>& operations) {
+RunResult run_operations(RunningSide& running, const Workload& workload, const Side& side) {
+  const std::vector<Operation>& operations = side.operations;
+  const std::vector<Submission>& submissions = side.host.submissions;
+  std::vector<AccessSet> accesses(running.options.checks && side.host.overlaps_streams() ? operations.size() : 0);
   auto data_at = [&](const Address& address) { return running.memory.buffer(address.buffer).data + address.offset; };
   RunResult result;
   Stopwatch watch;
   for (size_t index = 0; index < operations.size(); ++index) {
     try {
       if (const auto* launch = std::get_if<Launch>(&operations[index])) {
-        result.printed += run_blocks({running, *launch});
+        result.printed += run_launch(running, *launch, accesses.empty() ? nullptr : &accesses[index]);
       } else if (const auto* copy = std::get_if<Copy>(&operations[index])) {
         running.memory.copy(*copy);
         if (running.shadows) running.shadows->copy(data_at(copy->to), data_at(copy->from), copy->bytes);
@@ -63,6 +74,11 @@ RunResult run_operations(RunningSide& running, const std::vector<Operation>& ope
         running.memory.fill(fill);
         if (running.shadows) running.shadows->copy(data_at(fill.to), nullptr, fill.bytes);
       }
+      if (accesses.empty()) continue;
+      accesses[index].add(operations[index]);
+      for (size_t earlier : submissions[index].unordered)
+        accesses[index].check_against(accesses.at(earlier), submissions[index].what, submissions[earlier].what,
+                                      workload.buffers);
     } catch (FaultError& error) {
       error.fault.operation = index;
       throw;
@@ -141,13 +157,14 @@ Interpreter::Interpreter(const RunLimits& run_limits, std::stop_token stop)
 OrFault<RunResult> Interpreter::run(const Workload& workload, size_t side, const RunOptions& options) {
   check_invariants(workload);
   return or_fault([&] {
+    if (const auto& fault = workload.sides[side].host.fault) throw FaultError(*fault);
     for (const Launch* launch : workload.sides[side].launches()) {
       auto& program = programs_[launch->kernel];
       if (!program) program = program_of(*launch->kernel);
       if (!program) throw FaultError({Fault::Kind::unsupported, "there is no PTX of it"});
     }
     RunningSide running{programs_, options, limits, stop_, {workload, workload.sides[side], programs_, options}};
-    return run_operations(running, workload.sides[side].operations);
+    return run_operations(running, workload, workload.sides[side]);
   });
 }
 
@@ -155,17 +172,31 @@ OrFault<ExactRun> run_exactly(const Workload& workload, size_t side, const Progr
                               const ShadowOptions& options, const RunLimits& limits, const std::stop_token& stop) {
   check_invariants(workload);
   return or_fault([&] {
+    if (const auto& fault = workload.sides.at(side).host.fault) throw FaultError(*fault);
     ExactRun exact;
     Shadows shadows(options, programs, exact);
     RunOptions plain{.checks = false};
     RunningSide running{programs, plain, limits, stop, {workload, workload.sides.at(side), programs, plain}, &shadows};
-    exact.run = run_operations(running, workload.sides[side].operations);
+    exact.run = run_operations(running, workload, workload.sides[side]);
     exact.outputs.resize(workload.buffers.size());
     for (size_t index = 0; index < exact.outputs.size(); ++index)
       if (const Region& region = running.memory.buffer(index); region.buffer)
         exact.outputs[index] = shadows.outputs_in(region);
     return exact;
   });
+}
+
+std::string run_in_place(const Workload& workload, std::vector<Resident>& residents, bool checks,
+                         const RunLimits& limits, const std::stop_token& stop, AccessSet* accesses) {
+  const Side& side = workload.sides.at(0);
+  const auto& launch = std::get<Launch>(side.operations.at(0));
+  PTXLAB_ASSERT(launch.pointers.empty() && launch.kernel->program && residents.size() == workload.buffers.size());
+  Programs programs = {{launch.kernel, launch.kernel->program}};
+  RunOptions options{.checks = checks};
+  RunningSide running{programs, options, limits, stop, {workload, side, programs, options, &residents}};
+  std::string printed = run_launch(running, launch, checks ? accesses : nullptr);
+  running.memory.update_residents(*launch.kernel->program);
+  return printed;
 }
 
 OrFault<TimingResult> Interpreter::time(const Workload& /*workload*/, const TimingRequest& /*request*/) {

@@ -19,6 +19,7 @@ using term::lane_count;
 using term::Lanes;
 
 struct Warp;
+class AccessSet;
 class Shadows;
 
 // Is shown each step before it runs.
@@ -72,6 +73,17 @@ struct RunningLaunch {
   std::vector<term::Evaluator> evaluators;  // by step
   Observer* observer = nullptr;
   Stopwatch watch;
+};
+
+// Notes which bytes of the buffers a launch uses.
+class AccessRecorder : public Observer {
+ public:
+  AccessRecorder(const RunningLaunch& launched, AccessSet& accesses) : launched_(launched), accesses_(accesses) {}
+  void see(const Warp& warp, uint32_t lanes, const Step& step, size_t index) override;
+
+ private:
+  const RunningLaunch& launched_;
+  AccessSet& accesses_;
 };
 
 // Lanes of a warp that are at the same place.

@@ -4,9 +4,11 @@
 
 #include <bit>
 #include <cstring>
+#include <span>
 
 #include "base/bytes.hpp"
 #include "code/binary/names.hpp"
+#include "engine/cpu/in_place.hpp"
 #include "engine/cpu/interpreter.hpp"
 #include "model/inputs.hpp"
 
@@ -95,13 +97,15 @@ void GlobalMemory::each_piece(const Region& region, uint64_t offset, uint64_t by
 }
 
 GlobalMemory::GlobalMemory(const Workload& workload, const Side& side, const Programs& programs,
-                           const RunOptions& options)
+                           const RunOptions& options, std::vector<Resident>* residents)
     : workload_(workload),
       options_(options),
+      residents_(residents),
       granule_shift_(narrowest_store_shift(side, programs)),
       lasting_(workload.buffers.size()) {
   for (size_t buffer = 0; buffer < lasting_.size(); ++buffer) starts_.push_back(semantics::buffer_address(buffer));
   for (size_t buffer : buffers_reached(workload, side)) add_buffer(buffer);
+  for (size_t buffer = 0; residents && buffer < lasting_.size(); ++buffer) add_resident(buffer);
   auto launches = side.launches();
   for (const Launch* launch : launches) {
     const semantics::Program& program = *programs.at(launch->kernel);
@@ -111,6 +115,7 @@ GlobalMemory::GlobalMemory(const Workload& workload, const Side& side, const Pro
     add_variables(side, launch->kernel->module, program);
   }
   for (const VariableBinding& binding : side.variables) {
+    if (residents) break;
     Region& region = lasting_[binding.buffer];
     region.buffer = &workload.buffers[binding.buffer];
     // A variable that no kernel of this side names still has its contents to be compared.
@@ -150,9 +155,55 @@ void GlobalMemory::add_buffer(size_t index) {
     region.sparse = &sparse_.emplace_back(buffer, options_.checks, granule_shift_);
   else
     allocate(region, is_watched);
-  if (region.taints && buffer.is_poisoned && buffer.role == Buffer::Role::both)
+  if (region.taints && buffer.is_poisoned &&
+      (buffer.role == Buffer::Role::both || buffer.role == Buffer::Role::scratch))
     std::fill_n(region.taints, region.size >> granule_shift_, Taint::of(Taint::Kind::undefined, 0));
   set_contents(region);
+}
+
+void GlobalMemory::add_resident(size_t index) {
+  const Resident& resident = residents_->at(index);
+  const Buffer& buffer = workload_.buffers[index];
+  if (resident.address == 0) return;
+  Region& region = lasting_[index] = {
+      .name = buffer.name, .base = resident.address, .size = buffer.size, .buffer = &buffer, .data = resident.data};
+  if (!options_.checks || buffer.size == 0) return;
+  region.taints = pages_.take<Taint>(region.size >> granule_shift_);
+  for (const ByteRange& range : resident.unwritten) {
+    uint64_t first = round_up(range.lower(), 1U << granule_shift_) >> granule_shift_;
+    std::fill(region.taints + first, region.taints + std::max(first, range.upper() >> granule_shift_),
+              Taint::of(Taint::Kind::undefined, 0));
+  }
+}
+
+void GlobalMemory::update_residents(const semantics::Program& program) const {
+  for (size_t index = 0; index < residents_->size(); ++index) {
+    const Taint* taints = lasting_[index].taints;
+    auto is_unwritten = [](Taint taint) { return taint.kind() == Taint::Kind::undefined; };
+    ByteRanges& unwritten = (*residents_)[index].unwritten;
+    for (const ByteRange& range : taints ? std::exchange(unwritten, {}) : ByteRanges{}) {
+      const Taint* end = taints + (range.upper() >> granule_shift_);
+      for (const Taint* from = taints + (range.lower() >> granule_shift_); from != end;) {
+        const Taint* first = std::find_if(from, end, is_unwritten);
+        from = std::find_if_not(first, end, is_unwritten);
+        unwritten.add(unwritten.end(),
+                      ByteRange((first - taints) << granule_shift_, (from - taints) << granule_shift_));
+      }
+    }
+  }
+  for (size_t index = 0; index < program.objects.size(); ++index) {
+    const semantics::Object& object = program.objects[index];
+    if (object.holds_addresses &&
+        !std::ranges::equal(object.initial, std::span(regions_[index].data, object.initial.size())))
+      throw FaultError({Fault::Kind::unsupported, "it changes a variable that starts out holding an address"});
+  }
+}
+
+std::optional<Address> GlobalMemory::buffer_at(uint64_t address, const semantics::Program& program) const {
+  size_t index = semantics::index_at(address, program.objects.size());
+  if (index >= regions_.size() || !regions_[index].buffer) return std::nullopt;
+  return Address{static_cast<size_t>(regions_[index].buffer - workload_.buffers.data()),
+                 static_cast<int64_t>(address - regions_[index].base)};
 }
 
 void GlobalMemory::add_variables(const Side& side, const ModuleRef& module, const semantics::Program& program) {
@@ -163,6 +214,10 @@ void GlobalMemory::add_variables(const Side& side, const ModuleRef& module, cons
     });
     size_t index = binding == side.variables.end() ? lasting_.size() : binding->buffer;
     variables_[{module, object.symbol}] = index;
+    if (residents_ && binding != side.variables.end()) {
+      lasting_[index].space = object.space;
+      continue;
+    }
     lasting_.resize(std::max(lasting_.size(), index + 1));
     Region& region = lasting_[index] = {.name = name_of_symbol(object.symbol),
                                         .space = object.space,

@@ -111,12 +111,15 @@ struct Region {
   }
 };
 
+struct Resident;
+
 using Programs = std::map<KernelRef, std::shared_ptr<const semantics::Program>>;
 
 // The memory that outlasts a block: the buffers and module variables of one side, from its first operation to its last.
 class GlobalMemory {
  public:
-  GlobalMemory(const Workload& workload, const Side& side, const Programs& programs, const RunOptions& options);
+  GlobalMemory(const Workload& workload, const Side& side, const Programs& programs, const RunOptions& options,
+               std::vector<Resident>* residents = nullptr);
 
   // The width of the narrowest store, up to a word: no two threads can store to parts of such a granule.
   int granule_shift() const { return granule_shift_; }
@@ -131,12 +134,18 @@ class GlobalMemory {
   // Of the buffer with this number; it has no data if the side cannot reach it.
   const Region& buffer(size_t index) const { return lasting_[index]; }
 
+  // The byte of a buffer at an address of that launch, if it is one.
+  std::optional<Address> buffer_at(uint64_t address, const semantics::Program& program) const;
+
   void copy(const Copy& copy);
   void fill(const Fill& fill);
   std::vector<BufferResult> results() const;
+  // After a launch on residents.
+  void update_residents(const semantics::Program& program) const;
 
  private:
   void add_buffer(size_t index);
+  void add_resident(size_t index);
   void add_variables(const Side& side, const ModuleRef& module, const semantics::Program& program);
   void allocate(Region& region, bool is_watched);
   void set_contents(Region& region);
@@ -147,6 +156,7 @@ class GlobalMemory {
 
   const Workload& workload_;
   const RunOptions& options_;
+  std::vector<Resident>* residents_;
   int granule_shift_;
   Pages pages_;
   Pages launch_pages_;

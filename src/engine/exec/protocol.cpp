@@ -33,16 +33,19 @@ SEND_WHOLE(ptxlab::semantics::MachineArithmetic, adds, multiplies, fuses, scales
 SEND_WHOLE(ptxlab::Address, buffer, offset)
 SEND_WHOLE(ptxlab::Pointer, position, target)
 SEND_WHOLE(ptxlab::Patch, offset, bytes)
-SEND_WHOLE(ptxlab::Buffer, name, size, pattern, patches, pointers, role, element, is_variable, is_poisoned, is_guess)
+SEND_WHOLE(ptxlab::Buffer, name, size, pattern, patches, pointers, role, element, is_variable, is_poisoned, is_guess,
+           is_freed)
 SEND_WHOLE(ptxlab::Launch, kernel, grid, block, shared_bytes, parameters, pointers, is_guess, fits_poorly)
 SEND_WHOLE(ptxlab::Copy, to, from, bytes)
 SEND_WHOLE(ptxlab::Fill, to, bytes, value)
 SEND_WHOLE(ptxlab::VariableBinding, buffer, module, symbol)
-SEND_WHOLE(ptxlab::Side, name, operations, variables)
+SEND_WHOLE(ptxlab::Submission, what, unordered)
+SEND_WHOLE(ptxlab::HostActivity, submissions, fault, reads_results_at, inexact_cause, waits, bytes_over_bus)
+SEND_WHOLE(ptxlab::Side, name, operations, variables, host)
 SEND_WHOLE(ptxlab::Workload, buffers, sides)
 SEND_WHOLE(ptxlab::DeviceInfo, index, name, capability, multiprocessors, l2_bytes, memory_bytes, driver, uuid, host)
 SEND_WHOLE(ptxlab::Site, block, thread, source)
-SEND_WHOLE(ptxlab::Fault, kind, message, buffer, sites, operation)
+SEND_WHOLE(ptxlab::Fault, kind, message, buffer, sites, operation, is_of_host)
 SEND_WHOLE(ptxlab::Window, buffer, offset, size)
 SEND_WHOLE(ptxlab::RunLimits, seconds, steps)
 SEND_WHOLE(ptxlab::RunOptions, wants_contents, window, guard, margins, checks, measures_reach, only_block, noise)
@@ -57,7 +60,8 @@ SEND_WHOLE(ptxlab::exec::Reply, devices, fault, run, time, host, interpreter)
 
 template <class Archive>
 void serialize(Archive& archive, ptxlab::DeviceKernel& kernel) {
-  auto& [symbol, module, parameter_offsets, machine, cluster, counts_clusters, program_stays, source_stays] = kernel;
+  auto& [symbol, module, parameter_offsets, machine, cluster, counts_clusters, program_stays, source_stays,
+         calls_stay] = kernel;
   archive(symbol, module, parameter_offsets, machine, cluster, counts_clusters);
 }
 

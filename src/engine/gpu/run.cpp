@@ -103,6 +103,7 @@ class Run {
 }  // namespace
 
 RunResult run_side(Context& context, const Workload& workload, size_t side, const RunOptions& options) {
+  if (const auto& fault = workload.sides.at(side).host.fault) throw FaultError(*fault);
   return Run(context, workload, workload.sides.at(side), options).finish();
 }
 

@@ -181,7 +181,7 @@ void bind_variables(Inference& inference) {
 void bind_arguments(Inference& inference) {
   for (const auto& interface : inference.interfaces) {
     KernelPlan kernel{.name = interface.label, .kernel = interface.kernel};
-    for (const auto& slot : interface.function->parameters)
+    for (const auto& slot : interface.function ? interface.function->parameters : std::vector<binary::ParameterSlot>{})
       kernel.parameter_bytes = std::max(kernel.parameter_bytes, slot.offset + slot.size);
     inference.element_ratios.push_back(1);
     bind_parameters(inference, interface, kernel);
@@ -190,7 +190,7 @@ void bind_arguments(Inference& inference) {
   }
   int64_t narrowest = std::ranges::min(inference.element_ratios);
   for (int64_t& ratio : inference.element_ratios) ratio /= narrowest;
-  check_shared_buffers(inference);
+  if (inference.interfaces[0].function) check_shared_buffers(inference);
   bind_variables(inference);
 }
 

@@ -58,30 +58,36 @@ Formula fit_formula(int64_t step, const std::vector<int64_t>& values) {
   return formula;
 }
 
-Reach reach_at(const Inference& inference, int64_t n) {
+void trace_corners(Tracer& tracer, Reach& reach, const std::function<void(const Access&)>& visit) {
   constexpr int64_t budget = 500'000;
+  const Shape& grid = tracer.launch().grid;
+  // The block before the last, too: where the index is checked, the last one may be idle.
+  std::set<Shape> corners;
+  for (int64_t x : {int64_t{0}, std::max<int64_t>(grid[0] - 2, 0), grid[0] - 1})
+    for (int64_t y : {int64_t{0}, grid[1] - 1})
+      for (int64_t z : {int64_t{0}, grid[2] - 1}) corners.insert({x, y, z});
+  for (const auto& block : corners) {
+    tracer.run_block(block, budget, [&](int64_t, const Access& access) {
+      visit(access);
+      return true;
+    });
+  }
+  reach.is_complete &= !tracer.hit_step_limit();
+  reach.depends_on_data |= tracer.met_unknowns();
+  reach.fails_assertion |= tracer.failed_assertion();
+}
+
+Reach reach_at(const Inference& inference, int64_t n) {
   Reach reach{std::vector<int64_t>(inference.plan.arguments.size()), std::vector<int64_t>(inference.interfaces.size())};
   for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
     Tracer tracer = inference.tracer(inference.plan, kernel, n);
     auto& own_bytes = reach.bytes_by_kernel.emplace_back(inference.plan.arguments.size());
-    const auto& grid = tracer.launch().grid;
-    // The block before the last, too: where the index is checked, the last one may be idle.
-    std::set<Shape> corners;
-    for (int64_t x : {int64_t{0}, std::max<int64_t>(grid[0] - 2, 0), grid[0] - 1})
-      for (int64_t y : {int64_t{0}, grid[1] - 1})
-        for (int64_t z : {int64_t{0}, grid[2] - 1}) corners.insert({x, y, z});
-    for (const auto& block : corners) {
-      tracer.run_block(block, budget, [&](int64_t, const Access& access) {
-        if (access.is_shared && inference.programs[kernel].shared_size(access.object) != 0) return true;
-        int64_t& end = access.is_shared ? reach.shared_bytes[kernel] : own_bytes[access.object];
-        end = std::max(end, access.offset + access.bytes);
-        return true;
-      });
-    }
+    trace_corners(tracer, reach, [&](const Access& access) {
+      if (access.is_shared && inference.programs[kernel].shared_size(access.object) != 0) return;
+      int64_t& end = access.is_shared ? reach.shared_bytes[kernel] : own_bytes[access.object];
+      end = std::max(end, access.offset + access.bytes);
+    });
     std::ranges::transform(own_bytes, reach.buffer_bytes, reach.buffer_bytes.begin(), std::ranges::max);
-    reach.is_complete &= !tracer.hit_step_limit();
-    reach.depends_on_data |= tracer.met_unknowns();
-    reach.fails_assertion |= tracer.failed_assertion();
   }
   return reach;
 }
@@ -132,6 +138,8 @@ void guess_shared(Inference& inference, const std::vector<Reach>& samples) {
 
 std::string power_of_n(int degree) { return join(Strings(degree, "n"), "*"); }
 
+}  // namespace
+
 void guess_counts(Inference& inference, const std::vector<Reach>& samples) {
   auto& plan = inference.plan;
   std::map<size_t, Formula> traced;
@@ -143,7 +151,8 @@ void guess_counts(Inference& inference, const std::vector<Reach>& samples) {
     plan.degree = std::max(plan.degree, traced[index].degree);
   }
   bool saw_all = std::ranges::all_of(samples, &Reach::is_complete);
-  if (inference.is_matrix && (!saw_all || !inference.interfaces[0].body)) plan.degree = std::max(plan.degree, 2);
+  if (inference.is_matrix && (!saw_all || inference.interfaces[0].is_bare_cubin()))
+    plan.degree = std::max(plan.degree, 2);
   std::string usual = power_of_n(plan.degree);
   for (auto& [index, formula] : traced) {
     Argument& argument = plan.arguments[index];
@@ -181,6 +190,8 @@ void note_overruns(Inference& inference, const Reach& reach) {
     }
   }
 }
+
+namespace {
 
 // A lone block that never checks its index against the size has one thread an element.
 bool is_one_block_of_n(const Inference& inference) {

@@ -84,6 +84,11 @@ struct Reach {
 };
 
 Reach reach_at(const Inference& inference, int64_t n);
+// Shows each access of a launch's corner blocks, and notes in `reach` what could not be followed.
+void trace_corners(Tracer& tracer, Reach& reach, const std::function<void(const Access&)>& visit);
+// The samples are at the probe size and its multiples.
+void guess_counts(Inference& inference, const std::vector<Reach>& samples);
+void note_overruns(Inference& inference, const Reach& reach);
 
 struct Formula {
   std::string text;  // in terms of n

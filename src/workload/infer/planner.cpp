@@ -163,6 +163,7 @@ std::vector<Choice> merged_geometry(const Plan& plan) {
     std::vector<Choice> own;
     std::ranges::copy_if(plan.choices, std::back_inserter(own),
                          [&](const Choice& choice) { return choice.subject == option; });
+    if (own.empty()) continue;
     if (std::ranges::all_of(own, [&](const Choice& choice) { return choice.value == own[0].value; })) {
       if (own[0].value != "0 bytes") merged.push_back(own[0]);
       continue;

@@ -23,7 +23,7 @@ struct KernelInterface {
   std::string label;
   std::string origin;  // its variant or file
   binary::KernelName name;
-  const binary::Function* function = nullptr;
+  const binary::Function* function = nullptr;  // null for a host function
   std::vector<Parameter> parameters;
   const ptx::Module* ptx = nullptr;  // null for a bare cubin
   const ptx::Function* body = nullptr;
@@ -32,6 +32,8 @@ struct KernelInterface {
   std::array<bool, 3> reads_block{};
   std::vector<ModuleVariable> variables;  // all of its module's
   Strings used_variables;                 // the symbols of those that it may touch
+
+  bool is_bare_cubin() const { return function && !body; }
 };
 
 // One field of one parameter.

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "code/toolchain/compile.hpp"
+
+namespace ptxlab::toolchain {
+
+// Builds the sources against the stand-in CUDA runtime, into `folder`, and returns the program's path. Given the names
+// of two host functions in the first source, the program calls those for ptxlab in place of its main().
+std::string build_host_program(const Toolchain& tools, std::vector<CompileJob> sources, const Strings& functions,
+                               const TemporaryFolder& folder);
+
+// Whether the file's own text, without its comments, defines main().
+bool defines_main(const CompileJob& job);
+// Whether that text or a header's has this name.
+bool mentions_name(const CompileJob& job, const std::string& name);
+
+}  // namespace ptxlab::toolchain

@@ -1,0 +1,49 @@
+#include "workload/host/recorder.hpp"
+
+namespace ptxlab::host {
+
+size_t Recorder::module_number(const load::Kernel& kernel, const DeviceKernel& on_device) {
+  const load::Module& module = *kernel.module;
+  auto [known, is_new] = modules_.try_emplace(&module);
+  if (!is_new) return known->second;
+  // The float verdicts need that second build, and the source may have changed by the time that they are asked for.
+  bool has_floats = contains(module.ptx_text, ".f32") || contains(module.ptx_text, ".f64");
+  return known->second = writer_.add(
+             load::RecordedModule{writer_.store(on_device.module->cubin), writer_.store(on_device.module->ptx),
+                                  writer_.store(has_floats ? ptx_with_library_calls(tools_, *module.job) : ""),
+                                  writer_.store(module.debug ? module.debug->image : "")});
+}
+
+void Recorder::record(const Launch& launch, Runtime& runtime, const ContentOf& content_of) {
+  const load::Kernel& kernel = program_.kernels()[program_.number_of(launch.kernel)];
+  if (!kernel.name.matches_any(patterns_)) return;
+  auto [known, is_new] = launches_.try_emplace({launch.kernel, launch.grid, launch.block, launch.shared_bytes});
+  if (!is_new) {
+    writer_.count_again(known->second);
+    return;
+  }
+  std::vector<size_t> reached = runtime.variables_used_by(launch.kernel);
+  std::set<size_t> seen(reached.begin(), reached.end());
+  auto follow = [&](std::string_view bytes) {
+    for (const Pointer& pointer : find_pointers(bytes, [&](uint64_t value) { return runtime.locate(value); }))
+      if (seen.insert(pointer.target.buffer).second) reached.push_back(pointer.target.buffer);
+  };
+  follow(launch.parameters);
+  load::RecordedLaunch recorded{.module = module_number(kernel, *launch.kernel),
+                                .symbol = kernel.name.symbol,
+                                .grid = launch.grid,
+                                .block = launch.block,
+                                .shared_bytes = launch.shared_bytes,
+                                .parameters = writer_.store(launch.parameters),
+                                .place = runtime.place()};
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is read.
+  for (size_t next = 0; next < reached.size(); ++next) {
+    const Allocation& allocation = runtime.allocation(reached[next]);
+    std::string_view content = content_of(reached[next]);
+    follow(content);
+    recorded.memory.push_back({allocation.name, allocation.address, writer_.store(content), allocation.symbol});
+  }
+  known->second = writer_.add(recorded);
+}
+
+}  // namespace ptxlab::host
