@@ -1,6 +1,8 @@
-// Baselines, .npy files, and the expressions and buffers of the launch options: each is told by how it starts.
+// Baselines, recordings, .npy files, and the expressions and buffers of the launch options: each is told by how it
+// starts.
 #include "analysis/diff/builds.hpp"
 #include "base/npy.hpp"
+#include "code/load/recording.hpp"
 #include "target.hpp"
 #include "workload/infer/planner.hpp"
 
@@ -8,6 +10,9 @@ void parse_input(const std::string& input) {
   using namespace ptxlab;
   if (diff::is_baseline(input)) {
     diff::write_baseline(diff::read_baseline(input, "input"));
+  } else if (load::Recording::recognises(input)) {
+    load::Recording recording({"input", input});
+    for (const auto& launch : recording.launches()) recording.content(launch.parameters);
   } else if (input.starts_with("\x93")) {
     read_npy({"input", input});
   } else if (!input.starts_with('@')) {

@@ -36,8 +36,9 @@ cudaError_t allocate(void** pointer, size_t bytes, cudaMemoryType type) {
   *pointer = nullptr;
   if (bytes == 0) return finish_with();
   if (type == cudaMemoryTypeManaged && !card().shares_memory) stop_at("calls cudaMallocManaged");
+  // ptxlab keeps the file to map only until the next allocation.
+  auto lock = lock_tables();
   if (type == cudaMemoryTypeHost && !card().shares_memory) {
-    auto lock = lock_tables();
     *pointer = std::calloc(bytes, 1);
     lasting<HostMemories>()[number_of(*pointer)] = {bytes, type};
   } else if (Answer made = ask(Call::allocate, {bytes, type != cudaMemoryTypeDevice}); made.values[0] != 0) {

@@ -155,6 +155,10 @@ struct DiffSettings {
   std::vector<Budget> budgets;
   std::string baseline_to_save;
   bool lists_unchanged = false;  // --all
+  // The kernels that changed are compared in this recording's launches.
+  std::string with_recording;  // --with
+  LaunchOptions launch;
+  ComparisonOptions comparison;
 };
 
 struct ProbeSettings {

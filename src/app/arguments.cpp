@@ -46,7 +46,7 @@ void complete(Settings& settings, Invocation& invocation, const Config& config) 
   if constexpr (requires { settings.build; }) settings.build.flags = config.flags;
   if constexpr (requires { settings.budgets; }) settings.budgets = config.budgets;
   if constexpr (requires { settings.comparison; }) invocation.saves = {settings.comparison.reproducer_path};
-  if constexpr (requires { settings.baseline_to_save; }) invocation.saves = {settings.baseline_to_save};
+  if constexpr (requires { settings.baseline_to_save; }) invocation.saves.push_back(settings.baseline_to_save);
   if constexpr (requires { settings.recording; }) invocation.saves = {settings.recording};
   if constexpr (requires { settings.profile_to_save; }) invocation.saves = {settings.profile_to_save};
   if constexpr (std::is_same_v<Settings, RunSettings>) {
@@ -55,8 +55,11 @@ void complete(Settings& settings, Invocation& invocation, const Config& config) 
     settings.timeout_follows_size = !invocation.has_timeout;
     for (const std::string& save : settings.saves) invocation.saves.push_back(save.substr(save.find('=') + 1));
   }
-  if constexpr (std::is_same_v<Settings, DiffSettings>)
+  if constexpr (std::is_same_v<Settings, DiffSettings>) {
     invocation.view.shows_whole_diffs = !settings.build.kernels.empty();
+    invocation.fails_on_change = settings.with_recording.empty();
+    if (settings.with_recording.empty()) return;
+  }
   if constexpr (requires { settings.comparison; })
     for (auto [finding, question] : {std::pair{FailOn::results, Question::results},
                                      {FailOn::math, Question::results},
@@ -188,7 +191,12 @@ class Parser {
     text("--git", "BASE[..HEAD]", "build two commits, or one and the working tree", diff.git_range);
     text("--save-baseline", "FILE", "record the new build, to stand as OLD later", diff.baseline_to_save);
     flag("--all", "list the unchanged kernels too", diff.lists_unchanged);
+    text("--with", "RECORDING", "compare results and speed of the changed kernels in these launches",
+         diff.with_recording);
     build_options(diff.build);
+    group_ = "Launch of the new kernels, with --with";
+    shape_options(diff.launch);
+    comparison_options(diff.comparison);
     output_options();
 
     start("report", "A result saved with --json, in any other format", {"report result.json --md -"});
@@ -346,6 +354,12 @@ class Parser {
     device_option();
   }
 
+  void shape_options(LaunchOptions& launch) {
+    list("--grid", "[KERNEL=]X,Y,Z", "blocks, as in 'ceil(n/256)'", launch.grid);
+    list("--block", "[KERNEL=]X,Y,Z", "threads a block", launch.block);
+    list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", launch.shared);
+  }
+
   void launch_options(LaunchOptions& launch, RunLimits& limits, uint64_t& seed) {
     group_ = "Launch (each overrides a guess)";
 
@@ -354,9 +368,7 @@ class Parser {
       for (int64_t size : launch.sizes) all.push_back(std::to_string(size));
       launch.sizes = infer::parse_sizes(all);
     });
-    list("--grid", "[KERNEL=]X,Y,Z", "blocks, as in 'ceil(n/256)'", launch.grid);
-    list("--block", "[KERNEL=]X,Y,Z", "threads a block", launch.block);
-    list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", launch.shared);
+    shape_options(launch);
     list("--arg", "NAME=VALUE", "n=1024, in='f32[4*n]', in='i32[]:1,2,3', in=0..9 or in=@data.npy", launch.arguments);
     option("--timeout", "SECONDS", "for one launch (10)", [this, &limits](const std::string& value) {
       limits.seconds = number_from(value, 0.01, 1e6);

@@ -54,6 +54,7 @@ struct Invocation {
   std::map<OutputFormat, std::string> outputs;  // paths; "-" is standard output
   Strings saves;                                // the files that the command itself writes
   std::vector<FailOn> fail_on;
+  bool fails_on_change = false;
   bool has_timeout = false;
   std::string colour = "auto";
   RenderOptions view;

@@ -32,7 +32,7 @@ int exit_status(const Invocation& invocation, const Result& result) {
   bool is_fresh = invocation.command != "report";
   if (is_fresh && !result.is_complete()) return could_not_answer;
   bool has_finding = result.has_any(invocation.fail_on) || (is_fresh && result.exceeds_a_budget()) ||
-                     (invocation.command == "diff" && result.has_changed_kernels());
+                     (invocation.fails_on_change && result.has_changed_kernels());
   return has_finding ? found_something : answered;
 }
 

@@ -132,6 +132,7 @@ Results PairRunner::explain_fault(int64_t n) {
   Results results{.verdict = is_unsafe(named, side) ? ResultsVerdict::unsafe : ResultsVerdict::unknown,
                   .reason = ptxlab::explain_fault(named, workload_, side, n),
                   .both_are_faulty = both_are_faulty()};
+  if (space_.has_recorded_data && !both_are_faulty()) add_remark(results, join(space_.blind_spots, "; "));
   if (!named.is_hazard()) return results;
   results.hazard = named;
   if (both_are_faulty())

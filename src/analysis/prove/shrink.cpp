@@ -149,7 +149,8 @@ void describe_inputs(const InputSpace& space, const Inputs& inputs, Witness& wit
       std::string content = repeat_to(inputs.contents[index], inputs.bytes[index]);
       argument.element.with_gaps().each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
         Cell cell{index, offset, field.type, read_scalar(content, offset, field.type)};
-        if (cell.bits == 0) return;
+        // An address is the device's to choose.
+        if (cell.bits == 0 || field.is_pointer) return;
         auto place = shown.end();
         while (place != shown.begin() && weight(*(place - 1)) < weight(cell)) --place;
         shown.insert(place, cell);

@@ -1,10 +1,10 @@
 #include "api/command/compare.hpp"
 #include "analysis/explain/analysis.hpp"
-#include "analysis/floats/verdicts.hpp"
 #include "api/command/commands.hpp"
 #include "api/report/views.hpp"
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "workload/infer/written_launch.hpp"
 #include "workload/recorded.hpp"
 
 namespace ptxlab::command {
@@ -62,22 +62,6 @@ bool are_launched_alike(const LaunchOptions& launch, const Pair& pair) {
   });
 }
 
-// Gives the answers that follow from the code alone, and notes which are still open.
-void note_open_questions(const ComparisonOptions& options, const report::Report& report, Pair& pair, bool is_same) {
-  Comparison& comparison = *pair.comparison;
-  pair.title = title_of(report, comparison);
-  comparison.results = {.reason = "not asked for (--only)"};
-  comparison.speed = {
-      .reason = "not asked for (--only)", .method = options.timing.method, .threshold = options.timing.threshold};
-  if (is_same) {
-    comparison.results = {ResultsVerdict::identical, "the code is identical"};
-    comparison.speed->verdict = SpeedVerdict::same_code;
-    comparison.speed->reason = "not timed (--time-identical times it anyway)";
-  }
-  pair.needs_results = !is_same && options.asks(Question::results);
-  pair.needs_speed = (!is_same || options.times_identical) && options.asks(Question::speed);
-}
-
 const load::Kernel& recorded_kernel(const Pair& pair) {
   return pair.kernels.at(pair.kernels[0].module->recording ? 0 : 1);
 }
@@ -125,6 +109,7 @@ void prepare_kernel_pairs(Context& context, const CompareSettings& settings,
   }
   check_options(interfaces, settings.launch);
   context.progress("working out the launches");
+  Strings remarks(pairs.size());
   parallel_for(pairs.size(), [&](size_t index) {
     Pair& pair = pairs[index];
     if (!pair.needs_results && !pair.needs_speed) return;
@@ -134,20 +119,11 @@ void prepare_kernel_pairs(Context& context, const CompareSettings& settings,
       pair.source =
           std::make_unique<RecordedSource>(recorded_kernel(pair), *pair.recorded, pair.interfaces, settings.launch);
     else
-      pair.source = guess_source(pair.interfaces, settings.launch);
+      pair.source =
+          guess_source(pair.interfaces, with_written_launches(pair.interfaces, settings.launch, remarks[index]));
   });
-}
-
-// For the first pair that differs.
-void write_reproducer(const std::string& path, const std::vector<Pair>& pairs, Strings& notes) {
-  auto differing =
-      std::ranges::find_if(pairs, [](const Pair& pair) { return pair.comparison->results->example.has_value(); });
-  if (differing == pairs.end()) {
-    notes.push_back(sformat("{} was not written: no pair has a witness in a buffer.", path));
-    return;
-  }
-  write_file(path, prove::reproducer(*differing->comparison->results));
-  notes.push_back(sformat("{} shows the difference of {}.", path, differing->title));
+  for (size_t index = 0; index < pairs.size(); ++index)
+    if (!remarks[index].empty()) report.notes.push_back(sformat("{}: {}.", pairs[index].title, remarks[index]));
 }
 
 }  // namespace
@@ -162,8 +138,7 @@ report::Report compare(Context& context, const CompareSettings& settings) {
 report::Report compare_named(Context& context, const CompareSettings& settings,
                              const std::map<std::string, std::string>& names) {
   const ComparisonOptions& options = settings.comparison;
-  if (is_file(options.reproducer_path) && !prove::is_reproducer(read_file(options.reproducer_path)))
-    throw Error("will not write over {}, which is not a reproducer", options.reproducer_path);
+  check_reproducer_path(options);
   Workspace workspace(context, "compare", settings.files, settings.variants, settings.build);
   report::Report& report = workspace.report();
   report.questions = options.questions;
@@ -178,9 +153,6 @@ report::Report compare_named(Context& context, const CompareSettings& settings,
     prepare_kernel_pairs(context, settings, names, workspace, pairs);
   }
   run_experiments(context, options, pairs, report);
-  for (Comparison& comparison : report.comparisons)
-    if (!comparison.results->math) floats::follow_bits(*comparison.results);
-  if (!options.reproducer_path.empty()) write_reproducer(options.reproducer_path, pairs, report.notes);
   return workspace.finish();
 }
 

@@ -41,6 +41,16 @@ bool names_host_functions(const CompareSettings& settings, const Workspace& work
 std::vector<Pair> host_function_pairs(Context& context, const CompareSettings& settings, Workspace& workspace,
                                       const std::vector<std::vector<load::Kernel>>& kernels);
 
+// Throws if --reproducer would replace some other file.
+void check_reproducer_path(const ComparisonOptions& options);
+
+// Gives the answers that follow from the code alone, and notes which are still open.
+void note_open_questions(const ComparisonOptions& options, const report::Report& report, Pair& pair, bool is_same);
+
+// For `diff --with`. `changed` holds, by comparison of the report, the old and the new kernel where there are both.
+void compare_in_recording(Context& context, const DiffSettings& settings,
+                          const std::map<size_t, std::array<load::Kernel, 2>>& changed, report::Report& report);
+
 // Answers what is still open of each pair.
 void run_experiments(Context& context, const ComparisonOptions& options, std::vector<Pair>& pairs,
                      report::Report& report);

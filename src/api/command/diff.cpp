@@ -3,6 +3,7 @@
 #include "analysis/diff/builds.hpp"
 #include "analysis/explain/analysis.hpp"
 #include "api/command/commands.hpp"
+#include "api/command/compare.hpp"
 #include "api/command/diff_sides.hpp"
 #include "api/command/workspace.hpp"
 #include "base/error.hpp"
@@ -103,8 +104,17 @@ void add_match(report::Report& report, const DiffSides& sides, Match& match) {
   report.comparisons.push_back(std::move(comparison));
 }
 
-void add_matches(const DiffSettings& settings, const toolchain::Toolchain& tools, const DiffSides& sides,
-                 diff::Index& index, report::Report& report) {
+std::optional<load::Kernel> kernel_of(const Record* record) {
+  if (!record || !record->unit || (!record->unit->compiled && record->arch.is_ptx)) return std::nullopt;
+  for (const load::Kernel& kernel : kernels_of(record->unit->open()))
+    if (kernel.name.symbol == record->symbol) return kernel;
+  return std::nullopt;
+}
+
+void add_matches(Context& context, const DiffSettings& settings, const DiffSides& sides, diff::Index& index,
+                 report::Report& report) {
+  const toolchain::Toolchain& tools = context.tools();
+  std::map<size_t, std::array<load::Kernel, 2>> to_run;  // by the new kernel's place in the report
   std::vector<Match> matches = match_builds(tools, index);
   std::vector<Match*> changed;
   for (Match& match : matches)
@@ -124,6 +134,9 @@ void add_matches(const DiffSettings& settings, const toolchain::Toolchain& tools
   for (Match& match : matches) {
     ++report.summary[name_of(match.code.verdict)];
     if (match.is_change() || settings.lists_unchanged) add_match(report, sides, match);
+    if (settings.with_recording.empty() || match.code.verdict == CodeVerdict::identical) continue;
+    if (auto before = kernel_of(match.before), after = kernel_of(match.after); before && after)
+      to_run[report.kernels.size() - 1] = {*before, *after};
   }
   for (size_t position = 0; settings.lists_unchanged && position < index.unchanged.size(); ++position) {
     Match match{&index.unchanged[position], &index.unchanged[position], false, {CodeVerdict::identical}};
@@ -134,6 +147,12 @@ void add_matches(const DiffSettings& settings, const toolchain::Toolchain& tools
   });
   std::ranges::stable_sort(report.comparisons, std::greater(),
                            [&](const report::Comparison& comparison) { return badness(report, comparison); });
+  if (settings.with_recording.empty()) return;
+  std::map<size_t, std::array<load::Kernel, 2>> by_comparison;
+  for (size_t place = 0; place < report.comparisons.size(); ++place)
+    if (auto found = to_run.find(report.comparisons[place].candidate_index.value_or(SIZE_MAX)); found != to_run.end())
+      by_comparison[place] = found->second;
+  compare_in_recording(context, settings, by_comparison, report);
 }
 
 }  // namespace
@@ -144,7 +163,14 @@ report::Report diff_builds(Context& context, const DiffSettings& settings) {
       throw Error("will not write over {}, which is not a baseline", path);
   const toolchain::Toolchain& tools = context.tools();
   report::Report report{.command = "diff", .version = version()};
+  if (const std::string& path = settings.with_recording; !path.empty()) {
+    if (load::kind_of_file(path) != load::FileKind::recording) throw Error("--with {}: it is not a recording", path);
+    check_reproducer_path(settings.comparison);
+    context.devices_to_run_on(settings.comparison.limits, settings.build);
+  }
   DiffSides sides(context, settings, report);
+  if (!settings.with_recording.empty() && (sides.baseline || !sides.has_old_side))
+    throw Error("--with runs the old kernels too, so it needs their code, and not a baseline");
   for (const auto& label : sides.labels)
     if (!label.empty()) report.inputs.push_back({label, "", settings.build.flags});
   context.progress("reading the kernels");
@@ -163,7 +189,7 @@ report::Report diff_builds(Context& context, const DiffSettings& settings) {
         "some of the code is LTO IR, which ptxlab cannot read; its bytes are the same on both sides");
 
   context.progress("comparing");
-  if (sides.has_old_side) add_matches(settings, tools, sides, index, report);
+  if (sides.has_old_side) add_matches(context, settings, sides, index, report);
   BudgetCheck budgets(settings.budgets, report);
   for (const auto* records : {&index.after, &index.unchanged})
     for (const Record& record : *records) budgets.check(record.symbol, record.arch, record.resources);

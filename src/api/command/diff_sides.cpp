@@ -76,7 +76,7 @@ void DiffSides::compile(const toolchain::Toolchain& tools) {
   inputs.insert(inputs.end(), sources_[1].begin(), sources_[1].end());
   if (inputs.empty()) return;
   context_.progress("compiling " + counted(std::ssize(inputs), "file"));
-  load::Options options{.archs = archs_, .wants_types = false, .is_as_shipped = true};
+  load::Options options{.archs = archs_, .wants_types = !settings_.with_recording.empty(), .is_as_shipped = true};
   auto follow = [&](binary::Arch arch) {
     if (std::ranges::count(options.other_side, arch) == 0) options.other_side.push_back(arch);
   };

@@ -1,5 +1,6 @@
 #include "analysis/floats/verdicts.hpp"
 #include "api/command/compare.hpp"
+#include "api/report/views.hpp"
 #include "base/error.hpp"
 
 namespace ptxlab::command {
@@ -96,10 +97,19 @@ void conclude_speed(const ComparisonOptions& options, const Pair& pair, Strings&
   add_counts(pair, options.profile_path);
 }
 
-}  // namespace
+// For the first pair that differs.
+void write_reproducer(const std::string& path, const std::vector<Pair>& pairs, Strings& notes) {
+  auto differing =
+      std::ranges::find_if(pairs, [](const Pair& pair) { return pair.comparison->results->example.has_value(); });
+  if (differing == pairs.end()) {
+    notes.push_back(sformat("{} was not written: no pair has a witness in a buffer.", path));
+    return;
+  }
+  write_file(path, prove::reproducer(*differing->comparison->results));
+  notes.push_back(sformat("{} shows the difference of {}.", path, differing->title));
+}
 
-void run_experiments(Context& context, const ComparisonOptions& options, std::vector<Pair>& pairs,
-                     report::Report& report) {
+void ask_devices(Context& context, const ComparisonOptions& options, std::vector<Pair>& pairs, report::Report& report) {
   if (std::ranges::all_of(pairs, [](const Pair& pair) { return !pair.source; })) return;
   for (Pair& pair : pairs) {
     if (!pair.source) continue;
@@ -115,6 +125,36 @@ void run_experiments(Context& context, const ComparisonOptions& options, std::ve
     if (pair.needs_speed) conclude_speed(options, pair, report.unfinished);
   }
   context.devices().describe(report);
+}
+
+}  // namespace
+
+void check_reproducer_path(const ComparisonOptions& options) {
+  if (is_file(options.reproducer_path) && !prove::is_reproducer(read_file(options.reproducer_path)))
+    throw Error("will not write over {}, which is not a reproducer", options.reproducer_path);
+}
+
+void note_open_questions(const ComparisonOptions& options, const report::Report& report, Pair& pair, bool is_same) {
+  report::Comparison& comparison = *pair.comparison;
+  pair.title = title_of(report, comparison);
+  comparison.results = {.reason = "not asked for (--only)"};
+  comparison.speed = {
+      .reason = "not asked for (--only)", .method = options.timing.method, .threshold = options.timing.threshold};
+  if (is_same) {
+    comparison.results = {ResultsVerdict::identical, "the code is identical"};
+    comparison.speed->verdict = SpeedVerdict::same_code;
+    comparison.speed->reason = "not timed (--time-identical times it anyway)";
+  }
+  pair.needs_results = !is_same && options.asks(Question::results);
+  pair.needs_speed = (!is_same || options.times_identical) && options.asks(Question::speed);
+}
+
+void run_experiments(Context& context, const ComparisonOptions& options, std::vector<Pair>& pairs,
+                     report::Report& report) {
+  ask_devices(context, options, pairs, report);
+  for (report::Comparison& comparison : report.comparisons)
+    if (comparison.results && !comparison.results->math) floats::follow_bits(*comparison.results);
+  if (!options.reproducer_path.empty()) write_reproducer(options.reproducer_path, pairs, report.notes);
 }
 
 }  // namespace ptxlab::command

@@ -1,7 +1,7 @@
 // `compare --pair a:b`, where a and b are host functions.
 #include "api/command/compare.hpp"
 #include "base/error.hpp"
-#include "code/toolchain/host_build.hpp"
+#include "code/toolchain/source_tokens.hpp"
 #include "workload/host/function_source.hpp"
 #include "workload/host/runtime.hpp"
 

@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "base/version.hpp"
-#include "code/toolchain/host_build.hpp"
+#include "code/toolchain/source_tokens.hpp"
 #include "engine/cpu/interpreter.hpp"
 #include "workload/host/runtime.hpp"
 #include "workload/host/whole_program.hpp"
@@ -37,7 +37,7 @@ std::unique_ptr<host::Program> build_program(Context& context, const Strings& fi
     load::Input input = with_build_flags({file, build.flags}, database ? &*database : nullptr, tools, report.notes)[0];
     report.inputs.push_back({input.path, "", input.flags});
     sources.push_back({input.path, arch, toolchain::clean_flags(input.flags, input.folder).flags, input.folder});
-    if (extension_of(file) == ".cu" || mentions_name(sources.back(), "__global__")) with_kernels.push_back(input);
+    if (is_cuda(sources.back())) with_kernels.push_back(input);
   }
   load::Modules modules;
   std::vector<load::SectionRef> sections;
@@ -74,6 +74,7 @@ void add_run_of(report::Report& report, const host::Program& program, const host
                                                     .printed = outcome.output,
                                                     .seconds = watch.seconds(),
                                                     .program = {{outcome.launches}}});
+  run.program->was_checked = options.runs_checks;
   conclude(run, outcome.fault);
   if (outcome.status && WIFEXITED(*outcome.status)) run.program->exit_status = WEXITSTATUS(*outcome.status);
   if (outcome.status.value_or(0) != 0) run.program->failure = host::ending_text(*outcome.status);
@@ -105,6 +106,7 @@ report::Report replay(Context& context, const RunSettings& settings) {
     Device& device = wants_gpu ? *gpus[0] : interpreter;
     run.device = device.kind();
     run.card = device.info().label();
+    run.program->was_checked = settings.runs_checks && !wants_gpu;
     for (const load::RecordedLaunch* launch : recorded_launches(kernel)) {
       context.progress("running " + kernel.name.name);
       RecordedSource source(kernel, *launch, sides, settings.launch);

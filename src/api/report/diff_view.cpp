@@ -48,6 +48,7 @@ std::vector<Group> fold(const Report& report, const ViewOptions& options) {
   std::vector<Group> groups;
   std::map<std::string, size_t> positions;
   for (const auto& comparison : report.comparisons) {
+    if (comparison.is_further_launch()) continue;
     auto [before, after] = both_values(report, comparison);
     std::string key = sformat("{} {} {} {} {}", template_of(comparison.baseline), template_of(comparison.candidate),
                               comparison.arch, name_of(comparison.code.verdict), comparison.has_new_name);
@@ -101,7 +102,9 @@ Text summary_of(const Report& report) {
     if (count > 0 && verdict != "identical")
       counts.push_back(sformat("{} {}", count, verdict == "renamed" ? "with registers renamed" : verdict));
   }
-  auto changed = std::ranges::count_if(report.comparisons, &Comparison::is_change);
+  auto changed = std::ranges::count_if(report.comparisons, [](const Comparison& comparison) {
+    return comparison.is_change() && !comparison.is_further_launch();
+  });
   auto only_named = std::ranges::count_if(report.comparisons, [](const Comparison& comparison) {
     return comparison.has_new_name && comparison.code.verdict == CodeVerdict::identical;
   });
@@ -140,8 +143,9 @@ void add_build_changes(Document& document, const Report& report, const ViewOptio
                                               counted(std::ssize(groups) - static_cast<int64_t>(shown), "more row")),
                                       Style::dim}}});
   add_breaches(document, report, options);
+  add_program_time(document, report);
   for (const auto& comparison : report.comparisons)
-    if (!comparison.code.rows.empty() || !comparison.ptx.rows.empty() ||
+    if (comparison.results || !comparison.code.rows.empty() || !comparison.ptx.rows.empty() ||
         (!comparison.code.changes.empty() && (options.shows_whole_diffs || report.comparisons.size() <= 3)))
       add_comparison(document, report, comparison, options);
 }

@@ -329,6 +329,7 @@ void fields(auto& v, ProgramRun& x) {
   v.unless_empty("failure", x.failure);
   v.unless_empty("recording", x.recording);
   v("launches_kept", x.launches_kept);
+  v("checked", x.was_checked);
 }
 
 void fields(auto& v, Run& x) {

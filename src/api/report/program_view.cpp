@@ -18,11 +18,12 @@ void add_program_run(Document& document, const Report& report, const ViewOptions
       Heading{{{report.inputs.empty() ? "" : file_name(report.inputs[0].path), Style::strong}, "  ", outcome}});
   Facts facts;
   if (!run.reason.empty()) facts.items.push_back({name_of(run.outcome), {run.reason}});
+  if (run.outcome == RunOutcome::finished && program.was_checked) facts.items.push_back({"hazards", {"none found"}});
   if (!program.recording.empty())
     facts.items.push_back({"recorded",
                            {sformat("{} in {}, one for each kernel and shape", counted(program.launches_kept, "launch"),
                                     program.recording)}});
-  if (!facts.items.empty()) document.emplace_back(facts);
+  document.emplace_back(facts);
   auto lines = lines_of(run.printed);
   size_t skipped = options.is_full ? 0 : lines.size() - std::min(lines.size(), most_lines);
   Listing printed{"Printed"};

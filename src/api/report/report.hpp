@@ -62,6 +62,8 @@ struct Comparison {
   bool has_new_name = false;  // or new parameter types; `diff` only
   std::optional<RecordedUse> recorded;
 
+  // Of a pair that an earlier comparison has too.
+  bool is_further_launch() const { return recorded && recorded->number > 1; }
   bool is_change() const { return code.verdict != CodeVerdict::identical || has_new_name; }
 };
 
@@ -108,6 +110,7 @@ struct ProgramRun {
   std::string failure;    // how it ended, unless well
   std::string recording;  // the file that was written
   int64_t launches_kept = 0;
+  bool was_checked = false;  // for races and uninitialised values
 };
 
 struct Run {

@@ -80,14 +80,15 @@ std::array<std::string, 2> side_names(const Report& report, const Comparison& co
 }
 
 std::string title_of(const Report& report, const Comparison& comparison) {
-  if (report.command == "diff") return comparison.candidate + " on " + comparison.arch;
+  const auto& recorded = comparison.recorded;
+  std::string launch =
+      recorded && recorded->shapes > 1 ? sformat(", launch {} of {}", recorded->number, recorded->shapes) : "";
+  if (report.command == "diff") return comparison.candidate + " on " + comparison.arch + launch;
   auto [first, second] = side_names(report, comparison);
   std::string title =
       (first.starts_with(comparison.baseline + " (") || first == comparison.baseline ? ""
                                                                                      : comparison.baseline + ": ") +
-      first + " vs " + second;
-  if (const auto& recorded = comparison.recorded; recorded && recorded->shapes > 1)
-    title += sformat(", launch {} of {}", recorded->number, recorded->shapes);
+      first + " vs " + second + launch;
   bool has_other_archs =
       std::ranges::any_of(report.comparisons, [&](const Comparison& other) { return other.arch != comparison.arch; });
   return has_other_archs ? title + " on " + comparison.arch : title;

@@ -20,6 +20,7 @@
 #include "code/ptx/module.hpp"
 #include "code/toolchain/flags.hpp"
 #include "code/toolchain/footprint.hpp"
+#include "code/toolchain/source_tokens.hpp"
 #include "code/toolchain/sources.hpp"
 #include "code/toolchain/steps.hpp"
 
@@ -96,7 +97,7 @@ using Collect = std::function<Strings(const TemporaryFolder&, const std::string&
 
 class NvccRun {
  public:
-  NvccRun(const Toolchain& tools, const CompileJob& job, Strings mode)
+  NvccRun(const Toolchain& tools, const CompileJob& job, Strings mode, const char* language = "cu")
       : tools_(tools),
         job_(job),
         command_(std::move(mode)),
@@ -111,7 +112,7 @@ class NvccRun {
     job_key_ = key.digest();
     environment_.push_back("TMPDIR=" + scratch_.path());
     command_.insert(command_.begin(), nvcc);
-    command_.insert(command_.end(), {"-x", "cu", "-keep", "-keep-dir", scratch_.path(), "-o", scratch_ / "output"});
+    command_.insert(command_.end(), {"-x", language, "-keep", "-keep-dir", scratch_.path(), "-o", scratch_ / "output"});
     if (!has(job.flags, "-gencode")) command_.push_back("-arch=" + job.arch.name());
     std::ranges::copy(staging_.flags(), std::back_inserter(command_));
     command_.push_back(staging_.input());
@@ -290,7 +291,9 @@ std::string compile_with_library_calls(const Toolchain& tools, const CompileJob&
 }
 
 std::string compile_host_code(const Toolchain& tools, const CompileJob& job) {
-  return NvccRun(tools, job, {"-c", "-g", "-Xcompiler", "-ffunction-sections", "-Xptxas", "-O0"}).compile_uncached();
+  return NvccRun(tools, job, {"-c", "-g", "-Xcompiler", "-ffunction-sections", "-Xptxas", "-O0"},
+                 is_cuda(job) ? "cu" : "c++")
+      .compile_uncached();
 }
 
 Build assemble(const Toolchain& tools, const CompileJob& job, const std::string& ptx) {

@@ -1,11 +1,13 @@
 #include "code/toolchain/host_build.hpp"
 
+#include <set>
+
 #include "base/error.hpp"
+#include "base/location.hpp"
 #include "base/parallel.hpp"
 #include "code/binary/elf.hpp"
 #include "code/toolchain/flags.hpp"
 #include "code/toolchain/runtime_sources.hpp"
-#include "code/toolchain/sources.hpp"
 
 namespace ptxlab::toolchain {
 namespace {
@@ -108,16 +110,6 @@ Strings linker_flags(const CompileJob& job) {
   return words;
 }
 
-std::string without_comments(std::string_view text) {
-  std::string code;
-  for (size_t at = 0; at < text.size();) {
-    std::string_view end = text.substr(at, 2) == "//" ? "\n" : text.substr(at, 2) == "/*" ? "*/" : "";
-    code += end.empty() ? text[at] : ' ';
-    at = end.empty() ? at + 1 : std::min(text.find(end, at + 2), text.size()) + end.size();
-  }
-  return code;
-}
-
 }  // namespace
 
 std::string build_host_program(const Toolchain& tools, std::vector<CompileJob> sources, const Strings& functions,
@@ -153,20 +145,6 @@ std::string build_host_program(const Toolchain& tools, std::vector<CompileJob> s
   std::ranges::copy(linker_flags(first), std::back_inserter(command));
   run_host_step(tools, first, folder, command);
   return folder / "program";
-}
-
-bool defines_main(const CompileJob& job) {
-  std::string code = without_comments(read_sources(job).at(0).tidied.text);
-  std::erase_if(code, is_space);
-  return contains(code, "intmain(") || contains(code, "automain(");
-}
-
-bool mentions_name(const CompileJob& job, const std::string& name) {
-  return std::ranges::any_of(read_sources(job), [&](const Source& source) {
-    std::string code = " " + without_comments(source.tidied.text) + " ";
-    std::ranges::replace_if(code, std::not_fn(is_word_character), ' ');
-    return contains(code, " " + name + " ");
-  });
 }
 
 }  // namespace ptxlab::toolchain

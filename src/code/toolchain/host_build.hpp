@@ -9,9 +9,4 @@ namespace ptxlab::toolchain {
 std::string build_host_program(const Toolchain& tools, std::vector<CompileJob> sources, const Strings& functions,
                                const TemporaryFolder& folder);
 
-// Whether the file's own text, without its comments, defines main().
-bool defines_main(const CompileJob& job);
-// Whether that text or a header's has this name.
-bool mentions_name(const CompileJob& job, const std::string& name);
-
 }  // namespace ptxlab::toolchain
