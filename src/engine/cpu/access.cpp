@@ -163,6 +163,7 @@ void Machine::update_shadowed(Warp& warp, int lane, const Step& step, const Cell
 
 void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
   warp.has_polled = true;
+  ++warp.idle_atomics;
   if (checks_) require_known(warp, lanes, step, step.operands[0], "an address");
   Slot updated = program_.steps[step.target].operands[1];
   for (int lane : LanesOf(lanes)) {
@@ -171,6 +172,7 @@ void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
         locate(warp, lane, step, value(step.operands[0]) + static_cast<uint64_t>(step.offset), step.bytes, true);
     if (shadows_) {
       update_shadowed(warp, lane, step, cell);
+      if (value(updated) != value(step.result)) warp.idle_atomics = 0;
       continue;
     }
     for (bool is_done = false; !is_done; is_done = replace(cell.data, step.bytes, value(step.result), value(updated))) {
@@ -184,6 +186,7 @@ void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
           noise != 0 && step.primitive.op == term::Op::float_add && 8 * step.bytes == bits_of(step.primitive.format))
         value(updated) = noisy_sum(step.primitive.format, value(step.result), value(updated), noise);
     }
+    if (value(updated) != value(step.result)) warp.idle_atomics = 0;
     if (checks_) taint_update(warp, lane, step, cell);
   }
 }

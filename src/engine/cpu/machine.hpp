@@ -108,6 +108,7 @@ struct Warp {
   uint32_t first_thread = 0;
   uint32_t live = 0;
   uint32_t resting = 0;        // lanes that let the others run first
+  int idle_atomics = 0;        // in a row and in this turn, that left memory as it was
   bool has_polled = false;     // read memory in a way that can wait for another thread
   bool has_leftovers = false;  // in `saved` or `copies`, perhaps
   std::vector<Path> paths;

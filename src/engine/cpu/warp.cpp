@@ -16,6 +16,9 @@ using State = Path::State;
 // Long enough that a warp seldom loses its turn, short enough that one that spins does not hold up the others.
 constexpr int64_t turn = 1 << 16;
 
+// Such a warp ends its turn early. A lock would else cost a whole turn each time that it changes hands.
+bool seems_to_wait(const Warp& warp) { return warp.idle_atomics >= 256; }
+
 void join_paths(std::vector<Path>& paths) {
   std::erase_if(paths, [](const Path& path) { return path.lanes == 0; });
   std::ranges::sort(paths, std::less<>());
@@ -34,7 +37,8 @@ void join_paths(std::vector<Path>& paths) {
 bool Machine::run_warp(Warp& warp) {
   int64_t left = turn;
   uint32_t last_lanes = 0;
-  while (left > 0 && warp.live != 0) {
+  warp.idle_atomics = 0;
+  while (left > 0 && warp.live != 0 && !seems_to_wait(warp)) {
     if (warp.paths.size() > 1) join_paths(warp.paths);
     auto next = std::ranges::find_if(
         warp.paths, [&](const Path& path) { return path.state == State::running && (path.lanes & warp.resting) == 0; });
@@ -47,7 +51,7 @@ bool Machine::run_warp(Warp& warp) {
   }
   // Lanes that used up a whole turn may be spinning on a lock that others in their warp hold.
   bool may_spin = program_.polls || program_.has_fences || warp.has_polled;
-  warp.resting = left <= 0 && may_spin ? warp.resting | last_lanes : 0;
+  warp.resting = (left <= 0 && may_spin) || seems_to_wait(warp) ? warp.resting | last_lanes : 0;
   steps_taken_ += static_cast<uint64_t>(turn - left);
   steps_to_clock_ -= turn - left;
   bool is_late = steps_to_clock_ < 0 && launched_.watch.seconds() > launched_.run.limits.seconds;
@@ -150,7 +154,8 @@ int64_t Machine::run_path(Warp& warp, size_t index, int64_t budget) {
     switch (step.kind) {
       case Kind::compute: compute(warp, lanes, path.step++); break;
       case Kind::branch:
-        if (!branch(warp, index, step) || taken >= budget || (warp.paths.size() > 1 && path.step <= index_of(step)))
+        if (!branch(warp, index, step) || taken >= budget || seems_to_wait(warp) ||
+            (warp.paths.size() > 1 && path.step <= index_of(step)))
           return taken;
         break;
       case Kind::atomic:

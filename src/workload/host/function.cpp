@@ -132,9 +132,10 @@ class CallTrace : public Target {
 
   size_t add_scratch(Buffer buffer) {
     std::string name = buffer.name;
-    for (int count = 2; std::ranges::count(workload_.buffers, buffer.name, &Buffer::name) > 0 && count < 100; ++count)
-      buffer.name = count == 2 ? sformat("{}'s {}", side_.name, name)
-                               : sformat("{}'s {} (number {})", side_.name, name, count - 1);
+    int& repeats = repeats_of_name_[name];
+    while (std::ranges::count(workload_.buffers, buffer.name, &Buffer::name) > 0)
+      buffer.name = ++repeats == 1 ? sformat("{}'s {}", side_.name, name)
+                                   : sformat("{}'s {} (number {})", side_.name, name, repeats);
     buffer.role = Buffer::Role::scratch;
     buffer.element = untyped_layout();
     workload_.buffers.push_back(std::move(buffer));
@@ -232,6 +233,7 @@ class CallTrace : public Target {
   Reading reading_;
   Stopwatch watch_;
   std::map<size_t, size_t> buffers_;  // by allocation
+  std::map<std::string, int> repeats_of_name_;
   std::optional<size_t> next_argument_;
   Read last_read_;
   Runtime runtime_;
