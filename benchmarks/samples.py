@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""With no GPU: runs the programs of NVIDIA/cuda-samples unmodified, and lists those that do not pass, with the cause."""
+"""With no GPU: runs the programs of NVIDIA/cuda-samples unmodified, and says why any does not pass."""
 
 import argparse
 import json

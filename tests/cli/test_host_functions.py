@@ -27,22 +27,74 @@ def functions(first, second, parameters=FLOATS, returns="void"):
 
 # The two functions, the verdict on their mathematics or else `unsafe`, and words from the reason.
 PAIRS = {
-    "returns the same sum": (functions(TOTAL.format("add_all") + "return s;", TOTAL.format("add_backwards") + "return s;", returns="float"), "tested", ""),
+    "returns the same sum": (
+        functions(TOTAL.format("add_all") + "return s;", TOTAL.format("add_backwards") + "return s;", returns="float"),
+        "tested",
+        "",
+    ),
     "returns another number": (functions(SQUARE + "return n;", SQUARE + "return n / 2;", returns="int"), "differ", ""),
-    "reads back a rounded sum": (functions(*[TOTAL.format(name) + f"divide{GRID}(in, out, n, s);" for name in ("add_all", "add_backwards")]), "unknown", "host reads"),
-    "takes host arrays": (functions(SQUARE, f"{SCRATCH} cudaMemcpy(t, in, 4 * n, cudaMemcpyHostToDevice); square{GRID}(t, t, n); cudaMemcpy(out, t, 4 * n, cudaMemcpyDeviceToHost);"), "tested", ""),
-    "takes a stream and a struct": (functions("int n = p.n;" + SQUARE, "square<<<(p.n + 63) / 64, 64, 0, s>>>(in, out, p.n);", "const float* in, float* out, const Size& p, cudaStream_t s"), "tested", ""),
-    "takes a workspace": (f"void a({FLOATS}) {{ {SQUARE} }}\nvoid b({FLOATS}, float* w) {{ square{GRID}(in, w, n); cudaMemcpy(out, w, 4 * n, cudaMemcpyDefault); }}", "tested", ""),
-    "switches kernels by size": (functions(SQUARE, f"if (n < 500000) {SQUARE} else cube{GRID}(in, out, n);"), "differ", ""),
+    "reads back a rounded sum": (
+        functions(*[TOTAL.format(name) + f"divide{GRID}(in, out, n, s);" for name in ("add_all", "add_backwards")]),
+        "unknown",
+        "host reads",
+    ),
+    "takes host arrays": (
+        functions(
+            SQUARE,
+            f"{SCRATCH} cudaMemcpy(t, in, 4 * n, cudaMemcpyHostToDevice);"
+            f" square{GRID}(t, t, n); cudaMemcpy(out, t, 4 * n, cudaMemcpyDeviceToHost);",
+        ),
+        "tested",
+        "",
+    ),
+    "takes a stream and a struct": (
+        functions(
+            "int n = p.n;" + SQUARE,
+            "square<<<(p.n + 63) / 64, 64, 0, s>>>(in, out, p.n);",
+            "const float* in, float* out, const Size& p, cudaStream_t s",
+        ),
+        "tested",
+        "",
+    ),
+    "takes a workspace": (
+        f"void a({FLOATS}) {{ {SQUARE} }}\n"
+        f"void b({FLOATS}, float* w) {{ square{GRID}(in, w, n); cudaMemcpy(out, w, 4 * n, cudaMemcpyDefault); }}",
+        "tested",
+        "",
+    ),
+    "switches kernels by size": (
+        functions(SQUARE, f"if (n < 500000) {SQUARE} else cube{GRID}(in, out, n);"),
+        "differ",
+        "",
+    ),
     "keeps a count": (functions(f"one{GRID}(in, out, n);", f"count{GRID}(in, out, n);"), "differ", "in a second call"),
-    "swaps two sides": (functions(*[f"int n = rows * cols; cells{GRID}(in, out, n, {side});" for side in ("rows", "cols")], "const float* in, float* out, int rows, int cols"), "differ", "=2*n"),
-    "states its domain": (functions(SQUARE, "assert(n % 256 == 0); square<<<n / 256, 256>>>(in, out, n);"), "tested", "Assertion"),
+    "swaps two sides": (
+        functions(
+            *[f"int n = rows * cols; cells{GRID}(in, out, n, {side});" for side in ("rows", "cols")],
+            "const float* in, float* out, int rows, int cols",
+        ),
+        "differ",
+        "=2*n",
+    ),
+    "states its domain": (
+        functions(SQUARE, "assert(n % 256 == 0); square<<<n / 256, 256>>>(in, out, n);"),
+        "tested",
+        "Assertion",
+    ),
     "reads fresh memory": (functions(SQUARE, f"{SCRATCH} square{GRID}(t, out, n);"), "unsafe", "uninitialised"),
-    "overruns its scratch": (functions(SQUARE, f"float* t; cudaMalloc(&t, n); square{GRID}(in, t, n); {SQUARE}"), "unsafe", "outside its 256 bytes"),
-    "uses freed memory": (functions(SQUARE, f"{SCRATCH} cudaFree(t); square{GRID}(in, t, n); {SQUARE}"), "unsafe", "freed"),
+    "overruns its scratch": (
+        functions(SQUARE, f"float* t; cudaMalloc(&t, n); square{GRID}(in, t, n); {SQUARE}"),
+        "unsafe",
+        "outside its 256 bytes",
+    ),
+    "uses freed memory": (
+        functions(SQUARE, f"{SCRATCH} cudaFree(t); square{GRID}(in, t, n); {SQUARE}"),
+        "unsafe",
+        "freed",
+    ),
     "uses a pointer on the host": (functions(SQUARE, "out[0] = in[0];"), "unknown", "is to device memory"),
     "makes a graph": (functions(SQUARE, "cudaGraph_t g; cudaGraphCreate(&g, 0);"), "unknown", "cudaGraphCreate"),
-}  # fmt: skip
+}
 CASE_PAIRS = {
     case["name"]: ((CASES / "programs" / f"{case['name']}.cu").read_text(), truth, "")
     for case in cases("programs")
@@ -110,7 +162,10 @@ def test_kernels_take_the_launch_that_the_source_has(ptxlab):
 
 @pytest.mark.gpu
 def test_only_what_runs_as_one_stream_is_timed(ptxlab):
-    both = "cudaStream_t s[2]; for (int i : {0, 1}) cudaStreamCreate(s + i), square<<<(n + 255) / 256, 256, 0, s[i]>>>(in, i ? t : out, n);"
+    both = (
+        "cudaStream_t s[2]; for (int i : {0, 1}) cudaStreamCreate(s + i),"
+        " square<<<(n + 255) / 256, 256, 0, s[i]>>>(in, i ? t : out, n);"
+    )
     pairs = {
         "fused": CASE_PAIRS["fused"],
         "read_back": CASE_PAIRS["read_back"],

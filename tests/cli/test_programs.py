@@ -22,8 +22,16 @@ FINDINGS = [
     (f"{READY} {WRITE('first')} {READ('second')}", "race", "on another stream"),
     (f"{READY} {WRITE('loose')} cudaMemcpy(on_host, out, 400, cudaMemcpyDeviceToHost);", "race", "the copy at line"),
     (f"cudaMemset(in, 0, 400); {WRITE('loose')}", "race", "which the memset at line"),
-    (f"{READY} cudaEventRecord(done, first); {WRITE('first')} cudaStreamWaitEvent(second, done); {READ('second')}", "race", "nothing orders"),
-    (f"{READY} {WRITE('first')} cudaEventRecord(done, first); cudaStreamWaitEvent(second, done); {READ('second')}", None, ""),
+    (
+        f"{READY} cudaEventRecord(done, first); {WRITE('first')} cudaStreamWaitEvent(second, done); {READ('second')}",
+        "race",
+        "nothing orders",
+    ),
+    (
+        f"{READY} {WRITE('first')} cudaEventRecord(done, first); cudaStreamWaitEvent(second, done); {READ('second')}",
+        None,
+        "",
+    ),
     (f"{READY} {WRITE('first')} {READ(0)} {WRITE('second')}", None, ""),
     (f"{READY} {WRITE('loose')} cudaStreamSynchronize(loose); {READ('second')}", None, ""),
     (f"{READY} twice<<<1, 64, 0, first>>>(in, out, 50); twice<<<1, 64, 0, second>>>(in, out + 50, 50);", None, ""),
@@ -37,8 +45,12 @@ FINDINGS = [
     ("cudaFree(in); cudaFree(in);", "undefined", "frees in again"),
     (f"{READY} twice<<<1, 2048>>>(in, out, n); cudaDeviceSynchronize();", "rejected", "nothing checks"),
     (f"{READY} twice<<<1, 128, 50000>>>(in, out, n);", "rejected", "cudaFuncSetAttribute"),
-    (f"{READY} twice<<<0, 128>>>(in, out, n); if (cudaGetLastError() != cudaErrorInvalidConfiguration) return 1;", None, ""),
-]  # fmt: skip
+    (
+        f"{READY} twice<<<0, 128>>>(in, out, n); if (cudaGetLastError() != cudaErrorInvalidConfiguration) return 1;",
+        None,
+        "",
+    ),
+]
 ENDINGS = {
     "graph": "cudaGraph_t graph; cudaGraphCreate(&graph, 0);",
     "status": 'puts("giving up"); return 3;',

@@ -224,6 +224,20 @@ Listing diff_listing(const Report& report, const std::string& title, const std::
   return listing;
 }
 
+namespace {
+
+void add_results(Facts& facts, const Report& report, const prove::Results& results) {
+  std::vector<Text> lines = results_lines(results);
+  if (report.devices.size() > 1 && !results.card.empty()) lines.push_back({{"run by " + results.card, Style::dim}});
+  facts.items.emplace_back("results", lines);
+  if (!has_float_verdicts(results)) return;
+  facts.items.emplace_back("math", math_lines(*results.math));
+  if (results.math->verdict != MathVerdict::differ && results.math->verdict != MathVerdict::unknown)
+    facts.items.emplace_back("accuracy", accuracy_lines(*results.accuracy, report.command == "expr"));
+}
+
+}  // namespace
+
 void add_comparison(Document& document, const Report& report, const Comparison& comparison,
                     const ViewOptions& options) {
   Text title{{title_of(report, comparison), Style::strong}, "  "};
@@ -237,17 +251,7 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
   facts.items.emplace_back("code", code_lines(report, comparison));
   if (!comparison.why.empty())
     facts.items.emplace_back("why", std::vector<Text>(comparison.why.begin(), comparison.why.end()));
-  if (comparison.results && report.asks(Question::results)) {
-    std::vector<Text> lines = results_lines(*comparison.results);
-    if (report.devices.size() > 1 && !comparison.results->card.empty())
-      lines.push_back({{"run by " + comparison.results->card, Style::dim}});
-    facts.items.emplace_back("results", lines);
-    if (const prove::Results& results = *comparison.results; has_float_verdicts(results)) {
-      facts.items.emplace_back("math", math_lines(*results.math));
-      if (results.math->verdict != MathVerdict::differ && results.math->verdict != MathVerdict::unknown)
-        facts.items.emplace_back("accuracy", accuracy_lines(*results.accuracy, report.command == "expr"));
-    }
-  }
+  if (comparison.results && report.asks(Question::results)) add_results(facts, report, *comparison.results);
   if (comparison.speed && report.asks(Question::speed))
     facts.items.emplace_back("speed", speed_lines(*comparison.speed));
   if (!comparison.launch.empty() && report.command != "expr")

@@ -213,6 +213,9 @@ std::vector<SlotUsage> FunctionPlanner::buffer_usage(const Workload& workload, s
 }
 
 SlotUsage FunctionPlanner::scalar_usage(const Workload& usual, const Workload& changed) {
+  auto bytes_of = [](const Operation& each) {
+    return std::holds_alternative<Copy>(each) ? std::get<Copy>(each).bytes : std::get<Fill>(each).bytes;
+  };
   SlotUsage usage;
   bool reaches_kernel = false;
   for (size_t side = 0; side < functions_.size(); ++side) {
@@ -223,9 +226,6 @@ SlotUsage FunctionPlanner::scalar_usage(const Workload& usual, const Workload& c
          index < std::min(first.size(), second.size()) && first[index].index() == second[index].index(); ++index) {
       const auto* before = std::get_if<Launch>(&first[index]);
       if (!before) {
-        auto bytes_of = [](const Operation& each) {
-          return std::holds_alternative<Copy>(each) ? std::get<Copy>(each).bytes : std::get<Fill>(each).bytes;
-        };
         if (bytes_of(first[index]) != bytes_of(second[index])) usage.roles |= infer::bound;
         continue;
       }
