@@ -77,8 +77,9 @@ cudaError_t copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, 
     ask(Call::download, {number, number_of(from), bytes}).payload.copy(static_cast<char*>(to), bytes);
   else
     std::memmove(to, from, bytes);
-  // A copy into pageable memory returns only once it is done.
-  return waits || !is_to_device ? cudaStreamSynchronize(stream) : finish_with();
+  // A copy into pageable memory returns only once it is done, and the host never waits for one within the device.
+  bool is_within_device = is_from_device && !host_memory_at(number_of(to)) && !host_memory_at(number_of(from));
+  return (waits && !is_within_device) || !is_to_device ? cudaStreamSynchronize(stream) : finish_with();
 }
 
 cudaError_t copy_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
@@ -202,9 +203,12 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stre
   return finish_with();
 }
 cudaError_t cudaMemset(void* to, int value, size_t bytes) { return cudaMemsetAsync(to, value, bytes, nullptr); }
-cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
-  for (size_t row = 0; row < height; ++row) cudaMemset(static_cast<char*>(to) + row * pitch, value, width);
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
+  for (size_t row = 0; row < height; ++row) cudaMemsetAsync(static_cast<char*>(to) + row * pitch, value, width, stream);
   return finish_with();
+}
+cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
+  return cudaMemset2DAsync(to, pitch, value, width, height, nullptr);
 }
 }
 

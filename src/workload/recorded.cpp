@@ -1,5 +1,7 @@
 #include "workload/recorded.hpp"
 
+#include <ranges>
+
 #include "base/error.hpp"
 #include "model/plan.hpp"
 #include "workload/addresses.hpp"
@@ -37,6 +39,15 @@ bool take_same_bytes(const Parameter& a, const Parameter& b) {
     return first.offset == second.offset && first.is_pointer == second.is_pointer &&
            kind_of(first) == kind_of(second) && point_alike;
   });
+}
+
+bool is_member(const Field& field) { return !field.is_gap; }
+
+bool has_reordered_fields(const Layout& a, const Layout& b) {
+  auto first = a.fields | std::views::filter(is_member);
+  auto second = b.fields | std::views::filter(is_member);
+  auto key = [](const Field& field) { return std::tie(field.path, field.type, field.count); };
+  return std::ranges::is_permutation(first, second, {}, key, key) && !std::ranges::equal(first, second, {}, key, key);
 }
 
 std::string compiled_content(const KernelInterface& interface, const infer::ModuleVariable& variable) {
@@ -166,7 +177,8 @@ class RecordedSource::Builder {
         variables_[variable->name] = space_.arguments.size();
         compiled_[space_.arguments.size()] = compiled_content(recorded_, *variable);
         // A side then keeps its own initial value, so that a change to that shows.
-        if (argument.content == compiled_[space_.arguments.size()]) argument.fill = FillKind::initial;
+        if (!memory.is_known_to_host && argument.content == compiled_[space_.arguments.size()])
+          argument.fill = FillKind::initial;
       }
       starts_[memory.address] = add_argument(std::move(argument));
     }
@@ -179,12 +191,12 @@ class RecordedSource::Builder {
   }
 
   void describe() {
-    space_.choices = {
-        {"recorded",
-         sformat("{}{}{}", counted(launch_.count, "launch"), launch_.place.empty() ? "" : " at ", launch_.place), "",
-         "", false},
-        {"grid", shape_text(launch_.grid), "", "--grid", false},
-        {"block", shape_text(launch_.block), "", "--block", false}};
+    space_.choices = {{"recorded",
+                       sformat("{}{}{}{}", launch_.count > 1 ? "the first of " : "", counted(launch_.count, "launch"),
+                               launch_.place.empty() ? "" : " at ", launch_.place),
+                       "", "", false},
+                      {"grid", shape_text(launch_.grid), "", "--grid", false},
+                      {"block", shape_text(launch_.block), "", "--block", false}};
     if (launch_.shared_bytes != 0)
       space_.choices.push_back({"shared", sformat("{} bytes", launch_.shared_bytes), "", "--shared", false});
     for (const infer::Slot& slot : slots_of(recorded_)) {
@@ -194,6 +206,12 @@ class RecordedSource::Builder {
       space_.choices.push_back({slot.name, value_text(slot.field.type, bits), "", "", false});
     }
     space_.choices.push_back({"size", sformat("{} threads", space_.sizes[0]), "", "", false});
+  }
+
+  void copy_fields(char* to, const Layout& type, const Parameter& recorded) const {
+    for (const Field& field : type.fields | std::views::filter(is_member))
+      parameters_.copy(to + field.offset, size_of(field.type) * field.count,
+                       recorded.offset + std::ranges::find(recorded.type.fields, field.path, &Field::path)->offset);
   }
 
   // By name where each has a recorded namesake, and else by position.
@@ -209,7 +227,9 @@ class RecordedSource::Builder {
       const Parameter* theirs = by_name                                       ? &*namesake(own)
                                 : known.size() == interface.parameters.size() ? &known[index]
                                                                               : nullptr;
-      if (theirs && take_same_bytes(own, *theirs))
+      if (theirs && has_reordered_fields(own.type, theirs->type))
+        copy_fields(&bytes[own.offset], own.type, *theirs);
+      else if (theirs && take_same_bytes(own, *theirs))
         parameters_.copy(&bytes[own.offset], own.type.size, theirs->offset);
       else if (Scalar type = theirs && is_number(own.type) && is_number(theirs->type) ? theirs->type.fields[0].type
                                                                                       : Scalar::boolean;

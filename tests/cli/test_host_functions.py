@@ -92,6 +92,12 @@ PAIRS = {
         "unsafe",
         "freed",
     ),
+    "caps its grid": (functions(SQUARE, "square<<<min((n + 255) / 256, 256), 256>>>(in, out, n);"), "differ", ""),
+    "leaves nothing behind": (
+        functions(*[f"{SCRATCH} {name}{GRID}(in, t, n);" for name in ("square", "cube")]),
+        "unknown",
+        "nothing to compare",
+    ),
     "uses a pointer on the host": (functions(SQUARE, "out[0] = in[0];"), "unknown", "is to device memory"),
     "makes a graph": (functions(SQUARE, "cudaGraph_t g; cudaGraphCreate(&g, 0);"), "unknown", "cudaGraphCreate"),
 }

@@ -22,6 +22,8 @@ FINDINGS = [
     (f"{READY} {WRITE('first')} {READ('second')}", "race", "on another stream"),
     (f"{READY} {WRITE('loose')} cudaMemcpy(on_host, out, 400, cudaMemcpyDeviceToHost);", "race", "the copy at line"),
     (f"cudaMemset(in, 0, 400); {WRITE('loose')}", "race", "which the memset at line"),
+    (f"{READY} cudaMemcpy(out, in, 400, cudaMemcpyDeviceToDevice); {READ('loose')}", "race", "which the copy at line"),
+    (f"cudaMemset2DAsync(in, 40, 0, 40, 10, loose); {WRITE('loose')}", None, ""),
     (
         f"{READY} cudaEventRecord(done, first); {WRITE('first')} cudaStreamWaitEvent(second, done); {READ('second')}",
         "race",
@@ -189,6 +191,48 @@ def test_candidates_in_a_recorded_launch(ptxlab, recorded):
     assert answers[2]["reason"].startswith("on the recorded data they agree")
     assert "int extra, for which the recording has no value" in answers[3]["reason"]
     assert answers[4]["verdict"] == "unsafe"
+
+
+def test_a_recording_holds_what_sets_its_launches_apart(ptxlab):
+    def source(fields, start, step, in_place, bounds):
+        return (
+            f"struct P {{ int {fields}; }};\n__constant__ int start = {start};\n"
+            "__global__ void reordered(int* out, P p) { *out = p.a - p.b; }\n"
+            "__global__ void set_by_host(int* out) { *out = start; }\n"
+            f"__global__ void stepped(int* out, int step) {{ *out = {step}; }}\n"
+            f"__global__ void in_place(const volatile int* in, int* out) {{ {in_place} }}\n"
+            f"__global__ void {bounds} bounded(int* out) {{ out[threadIdx.x] = 7; }}\n"
+        )
+
+    main = """int main() {
+      int *in, *out, zero = 0;
+      cudaMalloc(&in, 256), cudaMalloc(&out, 256), cudaMemset(in, 1, 256), cudaMemcpyToSymbol(start, &zero, 4);
+      reordered<<<1, 1>>>(out, {5, 3});
+      set_by_host<<<1, 1>>>(out);
+      for (int step = 0; step < 9; ++step) stepped<<<1, 1>>>(out, step);
+      in_place<<<1, 1>>>(in, out), in_place<<<1, 1>>>(in, in);
+      bounded<<<1, 64>>>(out);
+    }"""
+    ptxlab.run("record", "-o", "R", ptxlab.write("old.cu", source("a, b", 0, "step", "*out = *in + 1;", "") + main))
+    ptxlab.write("new.cu", source("b, a", 7, "0", "*out = 1; *out += *in;", "__launch_bounds__(32)"))
+    verdicts = {}
+    for each in ptxlab.json("compare", "R", "new.cu", "--only", "results")["comparisons"]:
+        verdicts.setdefault(each["candidate"], []).append(each["results"]["verdict"])
+    assert verdicts == {
+        "reordered": ["tested"],
+        "set_by_host": ["unknown"],
+        "stepped": ["tested", "differ", "differ", "differ"],
+        "in_place": ["tested", "differ"],
+        "bounded": ["unknown"],
+    }
+
+
+def test_identical_code_is_run_if_the_source_launches_it_otherwise(ptxlab):
+    launches = "void f(int* in, int* out, int n) { a<<<n / 64, 64>>>(in, out, n); b<<<n / BY, 64>>>(in, out, n); }"
+    for by, verdict in ((64, "identical"), (128, "differ")):
+        source = kernel("a", "out[i] = in[i];") + kernel("b", "out[i] = in[i];") + launches.replace("BY", str(by))
+        report = ptxlab.json("compare", ptxlab.write("k.cu", source), "--only", "results")
+        assert report["comparisons"][0]["results"]["verdict"] == verdict
 
 
 def test_the_other_commands_read_a_recording(ptxlab, recorded):

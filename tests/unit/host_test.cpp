@@ -65,17 +65,36 @@ TEST(WrittenLaunch, FollowsVariablesAndMacros) {
   EXPECT_EQ(written("void f(int c) { int t = 128;", "<<<(c + t - 1) / t, t, t * sizeof(float)>>>(p, c, w)"),
             "(n+128-1)/128 128 128*4");
   EXPECT_EQ(written("#define T 16\nvoid f() { dim3 b(T, 8), g(w / b.x, c / b.y);", "<int><<<g, b>>>(p, c, w)"),
-            "pitch/16,n/8 16,8 ");
+            "pitch/16,n/8 16,8 0");
   EXPECT_EQ(written("#define UP(a, b) ((a) + b - 1) / b\nvoid f() {", "<<<dim3(UP(c, 32u)), 32>>>(p, c, w)"),
-            "((n)+32-1)/32 32 ");
+            "((n)+32-1)/32 32 0");
   EXPECT_EQ(written("void f() { // k<<<1, 1>>>(p, c, w);", "<<<(int)ceil(c / 64.0), 64>>>(p, c, w)"),
-            "ceil(n/64.0) 64 ");
+            "ceil(n/64.0) 64 0");
+}
+
+TEST(WrittenLaunch, DividesAsTheCompilerDoes) {
+  for (auto [grid, meaning] : {std::pair{"ceil(c / 64)", "(n/64)"},
+                               {"ceil((float)(c / 64))", ""},
+                               {"std::ceil((float)c / 64)", "ceil((1.0*n)/64)"},
+                               {"ceilf(c / float(64))", "ceil(n/(1.0*(64)))"},
+                               {"ceil(c / 3 / 64.0)", ""},
+                               {"ceil(c / 64.0) / 2", ""},
+                               {"c / 64.0 + 1", ""},
+                               {"(int)(c / 64.0) * 64", ""}})
+    EXPECT_EQ(written("void f() {", std::string("<<<") + grid + ", 64>>>(p, c, w)"), std::string(meaning) + " 64 0")
+        << grid;
+}
+
+TEST(WrittenLaunch, LeavesAGridWhoseVariablesMayHaveChanged) {
+  for (const char* before : {"int g = c / 64; round_up(g, c);", "int g = c / 256; c /= 4;",
+                             "float x = c; int g = x / 64;", "int g = c / 64; std::cin >> g;"})
+    EXPECT_EQ(written(std::string("void f() {") + before, "<<<g, 64>>>(p, c, w)"), " 64 0") << before;
 }
 
 TEST(WrittenLaunch, LeavesAGridThatMayNotFollowTheSize) {
   for (const char* launch : {"<<<4, 64>>>(p, c, w)", "<<<c / 64, 64>>>(p, c / 4, w)", "<<<c / 64, 64>>>(p, c, c)",
                              "<<<c / 64, 64>>>(p, c, 8)", "<<<blocks_for(c), 64>>>(p, c, w)"})
-    EXPECT_EQ(written("void f() { int c = 256;", launch), " 64 ") << launch;
+    EXPECT_EQ(written("void f() { int c = 256;", launch), " 64 0") << launch;
 }
 
 TEST(WrittenLaunch, GivesUpOnABlockThatIsNotCertain) {

@@ -109,7 +109,8 @@ struct Results {
   bool met_open_nan = false;      // whose bits only a GPU can tell
   bool depends_on_order = false;  // of the threads, which the interpreter cannot know
   std::optional<Example> example;
-  std::string timing_obstacle;  // why a time would mean nothing either, if so
+  bool compared_nothing = false;  // since no output changed
+  std::string timing_obstacle;    // why a time would mean nothing either, if so
 };
 
 // Do the two sides give the same results? Tests them, on the device or else on the interpreter here, and then tries for

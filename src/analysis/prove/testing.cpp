@@ -222,6 +222,7 @@ class Tester {
     if (!wrote_anything_)
       return {
           .reason = "neither kernel changed any output, so there was nothing to compare; check the launch and --arg",
+          .compared_nothing = true,
           .timing_obstacle = "the kernels did nothing with these arguments (--only speed times them anyway)"};
     std::string cause = inexact_.at(inexact_[0].exists() ? 0 : 1).text();
     // Where both rest on the same instruction, a GPU gives both the same value.

@@ -66,7 +66,7 @@ const load::Kernel& recorded_kernel(const Pair& pair) {
   return pair.kernels.at(pair.kernels[0].module->recording ? 0 : 1);
 }
 
-void prepare(const CompareSettings& settings, const report::Report& report, Pair& pair) {
+void prepare(const report::Report& report, Pair& pair) {
   Comparison& comparison = *pair.comparison;
   if (pair.recorded) {
     auto launches = recorded_launches(recorded_kernel(pair));
@@ -75,8 +75,6 @@ void prepare(const CompareSettings& settings, const report::Report& report, Pair
   }
   auto names = report::side_names(report, comparison);
   for (size_t side : {0, 1}) pair.interfaces.push_back(infer::interface_of(pair.kernels.at(side), names.at(side)));
-  note_open_questions(settings.comparison, report, pair,
-                      comparison.code.verdict == CodeVerdict::identical && are_launched_alike(settings.launch, pair));
 }
 
 // Compares their code, and gives each that needs one its source of workloads.
@@ -104,7 +102,7 @@ void prepare_kernel_pairs(Context& context, const CompareSettings& settings,
     pair.comparison = &report.comparisons.emplace_back(compare_code(workspace, pair));
     pair.comparison->why = causes_of_change(workspace, pair);
     note_other_parameters(report, *pair.comparison, pair);
-    prepare(settings, report, pair);
+    prepare(report, pair);
     std::ranges::copy(pair.interfaces, std::back_inserter(interfaces));
   }
   check_options(interfaces, settings.launch);
@@ -112,6 +110,12 @@ void prepare_kernel_pairs(Context& context, const CompareSettings& settings,
   Strings remarks(pairs.size());
   parallel_for(pairs.size(), [&](size_t index) {
     Pair& pair = pairs[index];
+    const ComparisonOptions& options = settings.comparison;
+    LaunchOptions launch = settings.launch;
+    if (!pair.recorded && (options.asks(Question::results) || options.asks(Question::speed)))
+      launch = with_written_launches(pair.kernels, pair.interfaces, launch, remarks[index]);
+    note_open_questions(options, report, pair,
+                        pair.comparison->code.verdict == CodeVerdict::identical && are_launched_alike(launch, pair));
     if (!pair.needs_results && !pair.needs_speed) return;
     context.check_stop();
     for (size_t side : {0, 1}) pair.interfaces[side].kernel = device_kernel(pair.kernels.at(side));
@@ -119,11 +123,11 @@ void prepare_kernel_pairs(Context& context, const CompareSettings& settings,
       pair.source =
           std::make_unique<RecordedSource>(recorded_kernel(pair), *pair.recorded, pair.interfaces, settings.launch);
     else
-      pair.source =
-          guess_source(pair.interfaces, with_written_launches(pair.interfaces, settings.launch, remarks[index]));
+      pair.source = guess_source(pair.interfaces, launch);
   });
   for (size_t index = 0; index < pairs.size(); ++index)
-    if (!remarks[index].empty()) report.notes.push_back(sformat("{}: {}.", pairs[index].title, remarks[index]));
+    if (pairs[index].source && !remarks[index].empty())
+      report.notes.push_back(sformat("{}: {}.", pairs[index].title, remarks[index]));
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ void fields(auto& v, RecordedMemory& x) {
   v("address", x.address);
   v("content", x.content);
   v.unless_empty("symbol", x.symbol);
+  v("known_to_host", x.is_known_to_host);
 }
 void fields(auto& v, RecordedLaunch& x) {
   v("module", x.module);

@@ -25,7 +25,8 @@ struct RecordedMemory {
   std::string name;
   uint64_t address = 0;
   StoredContent content;
-  std::string symbol;  // of a variable
+  std::string symbol;             // of a variable
+  bool is_known_to_host = false;  // which may then have set it, even to the value that it starts with
 };
 
 struct RecordedLaunch {
@@ -37,7 +38,7 @@ struct RecordedLaunch {
   StoredContent parameters;
   std::vector<RecordedMemory> memory;
   std::string place;  // in the host code
-  int64_t count = 1;  // of the program's launches with this kernel and shape
+  int64_t count = 1;  // of the program's launches that it stands for
 };
 
 class Recording {

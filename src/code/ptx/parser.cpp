@@ -199,8 +199,10 @@ std::vector<Variable> parse_parameter_list(Lexer& lexer) {
 std::string parse_directive(Lexer& lexer) {
   std::string text(lexer.expect(Token::Kind::directive, "a directive"));
   bool is_pragma = text == ".pragma";
-  while (lexer.at(Token::Kind::number) || lexer.at(Token::Kind::string) || lexer.at(","))
-    text += (lexer.at(",") ? "" : " ") + std::string(lexer.take().text);
+  while (lexer.at(Token::Kind::number) || lexer.at(Token::Kind::string) || lexer.at(",")) {
+    if (!lexer.at(",")) text += ' ';
+    text += lexer.take().text;
+  }
   if (is_pragma) lexer.expect(";");
   return text;
 }

@@ -314,8 +314,8 @@ void FunctionPlanner::guess_extents(infer::Inference& inference) {
   if (plan.sizes.empty() && !has_size) plan.sizes = {256};
   std::vector<int64_t> tested = plan.sizes;
   if (plan.sizes.empty()) {
-    // Host code sizes its own grid, so it is held to any size.
-    plan.ragged_sizes = plan.degree == 1   ? std::vector<int64_t>{1, 2, 33, 255, 257, 1003, 4099}
+    // Host code sizes its own grid, so it is held to any size. The last has more blocks of 256 than one has threads.
+    plan.ragged_sizes = plan.degree == 1   ? std::vector<int64_t>{1, 2, 33, 255, 257, 1003, 4099, 66003}
                         : plan.degree == 2 ? std::vector<int64_t>{1, 2, 7, 33, 50, 67}
                                            : std::vector<int64_t>{1, 2, 7, 17};
     plan.small_size = plan.degree == 2 ? 128 : 0;

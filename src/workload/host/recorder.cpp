@@ -1,6 +1,22 @@
 #include "workload/host/recorder.hpp"
 
+#include <ranges>
+
 namespace ptxlab::host {
+namespace {
+
+// The parameters, with nothing left of a pointer but its alignment and which others share its allocation.
+std::string kind_of(std::string parameters, const Runtime& runtime) {
+  auto pointers = find_pointers(parameters, [&](uint64_t value) { return runtime.locate(value); });
+  for (const Pointer& pointer : pointers) {
+    auto first =
+        std::ranges::find(pointers, pointer.target.buffer, [](const Pointer& each) { return each.target.buffer; });
+    write_scalar(parameters, pointer.position, Scalar::u64, 16 * first->position + pointer.target.offset % 16);
+  }
+  return parameters;
+}
+
+}  // namespace
 
 size_t Recorder::module_number(const load::Kernel& kernel, const DeviceKernel& on_device) {
   const load::Module& module = *kernel.module;
@@ -17,9 +33,11 @@ size_t Recorder::module_number(const load::Kernel& kernel, const DeviceKernel& o
 void Recorder::record(const Launch& launch, Runtime& runtime, const ContentOf& content_of) {
   const load::Kernel& kernel = program_.kernels()[program_.number_of(launch.kernel)];
   if (!kernel.name.matches_any(patterns_)) return;
-  auto [known, is_new] = launches_.try_emplace({launch.kernel, launch.grid, launch.block, launch.shared_bytes});
-  if (!is_new) {
-    writer_.count_again(known->second);
+  constexpr size_t most_of_a_shape = 4;
+  auto& kept = launches_[{launch.kernel, launch.grid, launch.block, launch.shared_bytes}];
+  std::string kind = kind_of(launch.parameters, runtime);
+  if (kept.contains(kind) || kept.size() == most_of_a_shape) {
+    writer_.count_again(kept.contains(kind) ? kept[kind] : std::ranges::max(kept | std::views::values));
     return;
   }
   std::vector<size_t> reached = runtime.variables_used_by(launch.kernel);
@@ -41,9 +59,10 @@ void Recorder::record(const Launch& launch, Runtime& runtime, const ContentOf& c
     const Allocation& allocation = runtime.allocation(reached[next]);
     std::string_view content = content_of(reached[next]);
     follow(content);
-    recorded.memory.push_back({allocation.name, allocation.address, writer_.store(content), allocation.symbol});
+    recorded.memory.push_back(
+        {allocation.name, allocation.address, writer_.store(content), allocation.symbol, allocation.is_known_to_host});
   }
-  known->second = writer_.add(recorded);
+  kept[kind] = writer_.add(recorded);
 }
 
 }  // namespace ptxlab::host

@@ -5,7 +5,8 @@
 
 namespace ptxlab::host {
 
-// Keeps the first launch of each kernel and shape, with the memory that it can reach, and counts the rest.
+// Keeps the first launch of each kernel and shape, with the memory that it can reach, and a few more whose parameters
+// differ in kind. It counts the rest.
 class Recorder {
  public:
   using ContentOf = std::function<std::string_view(size_t allocation)>;
@@ -24,7 +25,8 @@ class Recorder {
   load::RecordingWriter& writer_;
   Strings patterns_;
   std::map<const load::Module*, size_t> modules_;
-  std::map<std::tuple<KernelRef, Shape, Shape, int64_t>, size_t> launches_;
+  // Their numbers in the recording, by shape and then by the kind of their parameters.
+  std::map<std::tuple<KernelRef, Shape, Shape, int64_t>, std::map<std::string, size_t>> launches_;
 };
 
 }  // namespace ptxlab::host

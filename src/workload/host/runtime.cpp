@@ -232,6 +232,7 @@ void Runtime::find_variable() {
               sformat("its host code uses {}{}, a variable that starts out holding an address",
                       binary::unqualified_name(payload_), at_place()));
   auto number = variable(request_.values[0], payload_, request_.values[1] != 0);
+  if (number) allocations_[*number].is_known_to_host = true;
   reply(number ? Values{allocations_[*number].address, allocations_[*number].size} : Values{}, file_to_map_);
 }
 

@@ -24,7 +24,8 @@ struct Allocation {
   // Of a variable.
   ModuleRef module;
   std::string symbol;
-  std::string initial;  // zeros follow it
+  std::string initial;            // zeros follow it
+  bool is_known_to_host = false;  // which may then have set it
 };
 
 // In all of these an Address counts allocations, and a launch's parameters hold plain addresses.

@@ -213,7 +213,9 @@ class Overturner {
     if (!plan_.sizes.empty() || sides_.empty() || inference_.all_check_index || !inference_.any_checks_index) return;
     Overturn& made = add({}, base_.options.sizes[0] + 1);
     made.kind = Variation::Kind::launch;
-    made.description += ", where the grid has a part of a tile and one kernel checks no index";
+    made.description += std::ranges::all_of(plan_.kernels, &KernelPlan::grid_is_guess)
+                            ? ", where the grid has a part of a tile and one kernel checks no index"
+                            : ", which fills no whole number of tiles";
   }
 
   void other_blocks() {

@@ -6,9 +6,11 @@
 // `count` is passed as the parameter n, and `threads` is set once, so the block is 128 and the grid (n+128-1)/128.
 //
 // A launch that is taken counts as the user's own, so this gives up on all that it is not sure of: a variable that is
-// assigned twice, a function's parameter, a macro that a flag may set, and any call but min, max and ceil.
+// assigned twice or handed to a function, a function's parameter, a macro that a flag may set, any call but min, max
+// and ceil, and a fraction anywhere but inside ceil.
 #include "workload/infer/written_launch.hpp"
 
+#include <cmath>
 #include <span>
 
 #include "base/error.hpp"
@@ -48,34 +50,49 @@ std::vector<Words> take_list(Words& words, std::string_view close) {
   return {};
 }
 
+bool is_float_word(const SourceToken& token) { return one_of(token.text, {"float", "double"}); }
+
+// With every parameter at one value. Not a number for C++ that options cannot say.
+long double value_at(const std::string& text, const Strings& parameters, int64_t value) {
+  Variables variables;
+  for (const std::string& name : parameters) variables[name] = value;
+  try {
+    return evaluate(text, variables);
+  } catch (const Error&) {
+    return NAN;
+  }
+}
+
+constexpr auto odd_sizes = std::to_array<int64_t>({1003, 4097, 1'000'003});
+
 class LaunchReader {
  public:
-  LaunchReader(Words all, size_t launch, const Strings& open_macros)
-      : all_(all), launch_(launch), open_macros_(open_macros) {}
+  LaunchReader(Words all, size_t launch, const Strings& parameters, const Strings& open_macros)
+      : all_(all), launch_(launch), parameters_(parameters), open_macros_(open_macros) {}
 
-  WrittenLaunch read(const Strings& parameters) {
+  WrittenLaunch read() {
     Words rest = all_.subspan(launch_);
     auto shape = take_list(rest, ">>>");
     auto arguments = !rest.empty() && rest[0].text == "(" ? take_list(rest, ")") : std::vector<Words>{};
     WrittenLaunch launch{.line = all_[launch_].line};
-    if (shape.size() < 2 || arguments.size() != std::max<size_t>(parameters.size(), 1)) return launch;
+    if (shape.size() < 2 || arguments.size() != std::max<size_t>(parameters_.size(), 1)) return launch;
     bool passes_constants = false;
-    for (size_t index = 0; index < parameters.size(); ++index) {
-      if (parameters[index].empty()) continue;
+    for (size_t index = 0; index < parameters_.size(); ++index) {
+      if (parameters_[index].empty()) continue;
       Words argument = arguments[index];
       for (const SourceToken& token : argument) {
-        auto [known, is_new] = passed_.try_emplace(token.text, parameters[index]);
+        auto [known, is_new] = passed_.try_emplace(token.text, parameters_[index]);
         if (!is_new || argument.size() > 1) known->second.reset();
         passes_constants |= argument.size() == 1 && parse_integer(token.text);
       }
     }
     auto follows_size = [&](const std::string& text) {
-      return std::ranges::any_of(parameters,
+      return std::ranges::any_of(parameters_,
                                  [&](const std::string& name) { return !name.empty() && mentions(text, name); });
     };
     launch.block = dimensions(shape[1], 0).value_or("");
     if (follows_size(launch.block)) launch.block.clear();
-    launch.shared = shape.size() > 2 ? expression(shape[2], {}, 0).value_or("") : "";
+    launch.shared = shape.size() > 2 ? whole(expression(shape[2], {}, 0)).value_or("") : "0";
     launch.grid = dimensions(shape[0], 0).value_or("");
     // A fixed grid suits only the size that the program has, and a number that is passed may say how much a block does.
     if (!follows_size(launch.grid) || passes_constants) launch.grid.clear();
@@ -106,23 +123,71 @@ class LaunchReader {
     return std::nullopt;
   }
 
+  bool is_assigned_at(size_t at) const {
+    std::string_view next = text_at(text_at(at + 1) == "." ? at + 3 : at + 1);
+    return one_of(text_at(at - 1), {"&", "++", "--"}) || one_of(next, {"++", "--"}) ||
+           (text_at(at - 1) == ">>" && one_of(text_at(at - 2), {"cin", "in"})) ||
+           (next.ends_with('=') && !one_of(next, {"==", "!=", "<=", ">="}));
+  }
+
+  // A function may take it by reference.
+  bool is_handed_over_at(size_t at) const {
+    if (!one_of(text_at(at - 1), {"(", ","}) || !one_of(text_at(at + 1), {",", ")"})) return false;
+    for (int depth = 0; at > 2 && text_at(at) != ";" && text_at(at) != "<<<"; --at) {
+      depth += text_at(at - 1) == ")" ? 1 : text_at(at - 1) == "(" ? -1 : 0;
+      if (depth >= 0) continue;
+      const SourceToken& callee = all_[at - 2];
+      return is_word_character(callee.text[0]) && !is_cast_word(callee) && text_at(at - 3) != "dim3" &&
+             !one_of(callee.text, {"dim3", "min", "max", "ceil", "ceilf", "printf"}) && !macro(callee.text);
+    }
+    return false;
+  }
+
   bool is_changed_after(size_t declaration) const {
+    bool is_constant = one_of(text_at(declaration - 2), {"const", "constexpr"});
     int depth = 0;
     for (size_t at = declaration + 1; at < all_.size() && depth >= 0; ++at) {
       depth += text_at(at) == "{" ? 1 : text_at(at) == "}" ? -1 : 0;
-      if (text_at(at) != text_at(declaration)) continue;
-      std::string_view next = text_at(text_at(at + 1) == "." ? at + 3 : at + 1);
-      if (one_of(text_at(at - 1), {"&", "++", "--"}) || one_of(next, {"++", "--"}) ||
-          (next.ends_with('=') && !one_of(next, {"==", "!=", "<=", ">="})))
+      if (text_at(at) == text_at(declaration) && (is_assigned_at(at) || (!is_constant && is_handed_over_at(at))))
         return true;
     }
     return false;
   }
 
+  // Whether what is passed to the kernel has changed since this declaration used it.
+  bool is_stale(size_t declaration) const {
+    Strings used;
+    size_t at = declaration + 1;
+    for (; at < launch_ && text_at(at) != ";"; ++at)
+      if (passed_.contains(all_[at].text)) used.push_back(all_[at].text);
+    for (; at < launch_; ++at)
+      if (has(used, all_[at].text) && is_assigned_at(at)) return true;
+    return false;
+  }
+
+  // Nothing if C++ would cut a fraction off it.
+  Known whole(Known text) const {
+    auto has_fraction = [&](int64_t n) { return std::fmod(value_at(*text, parameters_, n), 1) != 0; };
+    return text && std::ranges::none_of(odd_sizes, has_fraction) ? text : std::nullopt;
+  }
+
+  // An option's ceil() keeps the remainder of every division in it, and C++ only that of floats.
+  Known rounded_up(const std::string& text) const {
+    // Scaled up, so that rounding hides no remainder.
+    std::string scaled = "4096*(" + text + ")";
+    auto agrees = [&](int64_t n) {
+      return value_at("ceil(" + scaled + ")", parameters_, n) == std::ceil(value_at(scaled, parameters_, n));
+    };
+    if (std::ranges::all_of(odd_sizes, agrees)) return "ceil(" + text + ")";
+    return contains(text, ".") ? Known() : "(" + text + ")";
+  }
+
   // The parts of its initialiser.
   std::vector<Words> value_of(const std::string& name) const {
     auto declaration = declaration_of(name);
-    if (!declaration || is_changed_after(*declaration)) return {};
+    if (!declaration || is_float_word(all_[*declaration - 1]) || is_changed_after(*declaration) ||
+        is_stale(*declaration))
+      return {};
     Words rest = all_.subspan(*declaration + 1);
     if (text_at(*declaration + 1) == "=" && text_at(*declaration + 2) == "{") rest = rest.subspan(1);
     if (rest.empty() || !one_of(rest[0].text, {"=", "(", "{"})) return {};
@@ -148,7 +213,7 @@ class LaunchReader {
   Known joined(const std::vector<Words>& parts, const Bindings& bindings, int depth) const {
     Strings texts;
     for (Words part : parts) {
-      Known text = expression(part, bindings, depth + 1);
+      Known text = whole(expression(part, bindings, depth + 1));
       if (!text) return std::nullopt;
       texts.push_back(*text);
     }
@@ -160,7 +225,7 @@ class LaunchReader {
     if (words.size() == 1 && !passed_.contains(words[0].text))
       if (auto parts = value_of(words[0].text); !parts.empty())
         return parts.size() == 1 ? dimensions(parts[0], depth + 1) : joined(parts, {}, depth);
-    if (words[0].text != "dim3" || words.size() < 2) return expression(words, {}, depth);
+    if (words[0].text != "dim3" || words.size() < 2) return whole(expression(words, {}, depth));
     words = words.subspan(1);
     auto parts = take_list(words, words[0].text == "(" ? ")" : "}");
     return words.empty() ? joined(parts, {}, depth) : std::nullopt;
@@ -172,10 +237,14 @@ class LaunchReader {
       auto type = arguments.size() == 1 && arguments[0].size() == 1 ? scalar_named(arguments[0][0].text) : std::nullopt;
       return type ? Known(std::to_string(size_of(*type))) : std::nullopt;
     }
-    Known values = joined(arguments, bindings, depth);
     auto body = macro(name);
-    if (!values || (!body && !one_of(name, {"min", "max", "ceil", "ceilf"}))) return std::nullopt;
-    if (!body) return sformat("{}({})", name == "ceilf" ? "ceil" : name, *values);
+    if (!body && one_of(name, {"ceil", "ceilf"}) && arguments.size() == 1) {
+      Known inner = expression(arguments[0], bindings, depth + 1);
+      return inner ? rounded_up(*inner) : std::nullopt;
+    }
+    Known values = joined(arguments, bindings, depth);
+    if (!values || (!body && !one_of(name, {"min", "max"}))) return std::nullopt;
+    if (!body) return sformat("{}({})", name, *values);
     if (body->empty() || (*body)[0].text != "(" || (*body)[0].follows_space) return std::nullopt;
     auto names = take_list(*body, ")");
     if (names.size() != arguments.size()) return std::nullopt;
@@ -206,21 +275,41 @@ class LaunchReader {
     return parse_integer(axes[axis]) ? axes[axis] : "(" + axes[axis] + ")";
   }
 
+  // A number, a name, a call or a bracket, with its casts. `words` is moved past it.
+  Known take_operand(Words& words, const Bindings& bindings, int depth) const {
+    if (depth > deepest || words.empty()) return std::nullopt;
+    size_t bracket = words[0].text == "(" ? 1 : 0;
+    Words type(words.begin() + bracket, std::find_if_not(words.begin() + bracket, words.end(), is_cast_word));
+    size_t length = type.size() + 2 * bracket;
+    if (!type.empty() && length < words.size() && (bracket == 0 || words[length - 1].text == ")")) {
+      words = words.subspan(length);
+      Known operand = take_operand(words, bindings, depth + 1);
+      if (!operand || type.back().text == "::") return operand;
+      if (std::ranges::none_of(type, is_float_word)) return whole(operand);
+      // A macro without brackets is cast only in part.
+      bool is_bare = operand->find_first_of("+-*/%<>") != std::string::npos && !operand->ends_with(')');
+      return is_bare ? Known() : "(1.0*" + *operand + ")";
+    }
+    if (bracket == 1) {
+      auto parts = take_list(words, ")");
+      Known inner = parts.size() == 1 ? expression(parts[0], bindings, depth) : std::nullopt;
+      return inner ? "(" + *inner + ")" : inner;
+    }
+    const std::string& text = std::exchange(words, words.subspan(1))[0].text;
+    if (is_digit(text[0])) return text.substr(0, text.find_first_of("uUlL"));
+    Known value = is_word_character(text[0]) ? expand_name(text, words, bindings, depth) : std::nullopt;
+    // To C++ the result of ceil is a float still, and to an option it is not.
+    return text.starts_with("ceil") && !words.empty() && words[0].text == "/" ? std::nullopt : value;
+  }
+
   Known expression(Words words, const Bindings& bindings, int depth) const {
     constexpr size_t longest = 200;
-    if (depth > deepest || words.empty()) return std::nullopt;
+    if (words.empty()) return std::nullopt;
     std::string text;
     while (!words.empty() && text.size() <= longest) {
-      auto after_type = std::find_if_not(words.begin() + 1, words.end(), is_cast_word);
-      bool is_cast = words[0].text == "(" && after_type != words.begin() + 1 && after_type != words.end() &&
-                     after_type->text == ")";
-      const SourceToken& token = words[0];
-      words = is_cast ? Words(after_type + 1, words.end()) : words.subspan(1);
-      if (is_cast || is_cast_word(token)) continue;
-      Known piece = is_digit(token.text[0])            ? token.text.substr(0, token.text.find_first_of("uUlL"))
-                    : is_word_character(token.text[0]) ? expand_name(token.text, words, bindings, depth)
-                    : one_of(token.text, {"+", "-", "*", "/", "%", "<<", ">>", "(", ")"}) ? Known(token.text)
-                                                                                          : std::nullopt;
+      Known piece = one_of(words[0].text, {"+", "-", "*", "/", "%", "<<", ">>"})
+                        ? std::exchange(words, words.subspan(1))[0].text
+                        : take_operand(words, bindings, depth);
       if (!piece) return std::nullopt;
       text += *piece;
     }
@@ -229,20 +318,15 @@ class LaunchReader {
 
   Words all_;
   size_t launch_;
+  const Strings& parameters_;
   const Strings& open_macros_;
   std::map<std::string, Known> passed_;  // the parameter that each name in the arguments is, if it is just one
 };
 
 bool is_usable(const std::string& shape, const Strings& parameters) {
-  Variables variables;
-  for (const std::string& name : parameters) variables[name] = 1024;
-  try {
-    return std::ranges::all_of(parse_shape(shape),
-                               [&](const std::string& axis) { return evaluate(axis, variables) >= 1; });
-  } catch (const Error&) {
-    // It is C++ that options cannot say.
-    return false;
-  }
+  Strings axes = split_outside_brackets(shape, ',');
+  return axes.size() <= 3 &&
+         std::ranges::all_of(axes, [&](const std::string& axis) { return value_at(axis, parameters, 1024) >= 1; });
 }
 
 // As options name them.
@@ -272,8 +356,8 @@ std::optional<WrittenLaunch> find_written_launch(std::string_view source, const 
       depth +=
           static_cast<int>(std::ranges::count(tokens[name].text, '>') - std::ranges::count(tokens[name].text, '<'));
     if (tokens[name].text != kernel) continue;
-    WrittenLaunch launch = LaunchReader(tokens, at, open_macros).read(parameters);
-    for (std::string* part : {&launch.grid, &launch.block, &launch.shared})
+    WrittenLaunch launch = LaunchReader(tokens, at, parameters, open_macros).read();
+    for (std::string* part : {&launch.grid, &launch.block})
       if (!part->empty() && !is_usable(*part, parameters)) part->clear();
     if (tokens[at].is_in_directive || launch.block.empty()) return std::nullopt;
     if (found &&
@@ -284,12 +368,15 @@ std::optional<WrittenLaunch> find_written_launch(std::string_view source, const 
   return found;
 }
 
-LaunchOptions with_written_launches(const std::vector<KernelInterface>& interfaces, LaunchOptions options,
+LaunchOptions with_written_launches(const std::array<load::Kernel, 2>& kernels,
+                                    const std::vector<KernelInterface>& interfaces, LaunchOptions options,
                                     std::string& remark) {
   std::vector<WrittenLaunch> launches;
   for (const KernelInterface& interface : interfaces) {
-    const auto& job = interface.kernel->source;
-    if (!job || !option_for(interface, options.block).empty() || !option_for(interface, options.grid).empty())
+    const load::Module& module = *kernels.at(launches.size()).module;
+    const auto& job = module.job;
+    if (!job || module.files_read.empty() || !interface.ptx || !option_for(interface, options.block).empty() ||
+        !option_for(interface, options.grid).empty())
       return options;
     Strings open_macros;
     for (const toolchain::Flag& flag : toolchain::read_flags(job->flags, job->folder))

@@ -20,7 +20,8 @@ std::optional<WrittenLaunch> find_written_launch(std::string_view source, const 
 
 // The options, with the launches that the source has for both kernels where the user gave none. `remark` says what was
 // taken.
-LaunchOptions with_written_launches(const std::vector<KernelInterface>& interfaces, LaunchOptions options,
+LaunchOptions with_written_launches(const std::array<load::Kernel, 2>& kernels,
+                                    const std::vector<KernelInterface>& interfaces, LaunchOptions options,
                                     std::string& remark);
 
 }  // namespace ptxlab::infer
