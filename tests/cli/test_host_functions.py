@@ -169,8 +169,8 @@ def test_kernels_take_the_launch_that_the_source_has(ptxlab):
 @pytest.mark.gpu
 def test_only_what_runs_as_one_stream_is_timed(ptxlab):
     both = (
-        "cudaStream_t s[2]; for (int i : {0, 1}) cudaStreamCreate(s + i),"
-        " square<<<(n + 255) / 256, 256, 0, s[i]>>>(in, i ? t : out, n);"
+        "cudaStream_t q[2]; for (int i : {0, 1}) cudaStreamCreate(q + i),"
+        " square<<<(n + 255) / 256, 256, 0, q[i]>>>(in, i ? t : out, n);"
     )
     pairs = {
         "fused": CASE_PAIRS["fused"],
