@@ -279,7 +279,8 @@ class LaunchReader {
   Known take_operand(Words& words, const Bindings& bindings, int depth) const {
     if (depth > deepest || words.empty()) return std::nullopt;
     size_t bracket = words[0].text == "(" ? 1 : 0;
-    Words type(words.begin() + bracket, std::find_if_not(words.begin() + bracket, words.end(), is_cast_word));
+    Words inside = words.subspan(bracket);
+    Words type(inside.begin(), std::ranges::find_if_not(inside, is_cast_word));
     size_t length = type.size() + 2 * bracket;
     if (!type.empty() && length < words.size() && (bracket == 0 || words[length - 1].text == ")")) {
       words = words.subspan(length);
