@@ -130,10 +130,11 @@ void Staging::require_copies_were_read(const std::vector<Source>& sources, const
 }
 
 Strings Staging::originals(const Strings& files_read) const {
+  std::string wrapper = real_path(scratch_ / "input.cu");
   Strings files;
   for (const auto& file : files_read) {
     std::string path = is_ours(file) ? real_path(file) : file;
-    if (path != real_path(scratch_ / "input.cu"))
+    if (path != wrapper)
       files.push_back(path.starts_with(tree_ + "/") ? path.substr(tree_.size()) : without_stand_ins(path));
   }
   return files;
