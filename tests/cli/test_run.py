@@ -205,3 +205,20 @@ def test_a_size_past_the_memory_says_how_much_there_is(ptxlab):
     ptxlab.write("k.cu", kernel("k", "out[i] = in[i];", "const int* in, int* out, long long n"))
     reason = ptxlab.json("run", "k.cu", "--device", "cpu", "--size", "500G", status=2)["run"]["reason"]
     assert "GB of memory, and has" in reason and "--no-checks" in reason
+
+
+def reversal_of(threads):
+    return f"__shared__ int s[{threads}]; s[t] = in[t]; __syncthreads(); out[t] = s[{threads - 1} - t];"
+
+
+@pytest.mark.parametrize("threads", [96, 192, 768])
+def test_a_kernel_for_an_unusual_number_of_warps_is_not_called_unsafe(ptxlab, threads):
+    source = ptxlab.write("k.cu", source_of(reversal_of(threads)))
+    result = ptxlab.json("run", source, "--device", "cpu", "--grid", 1, "--arg", f"in=i32[{threads}]:iota")["run"]
+    assert output(result)[:threads] == list(reversed(range(threads)))
+
+
+def test_a_hazard_in_a_block_that_does_not_fit_names_the_option(ptxlab):
+    source = ptxlab.write("k.cu", source_of(reversal_of(100)))
+    assert "give --block" in ptxlab.json("run", source, "--device", "cpu")["run"]["reason"]
+    assert "give --block" not in ptxlab.json("run", source, "--device", "cpu", "--block", 128)["run"]["reason"]

@@ -106,6 +106,8 @@ void launch_once(const RunSettings& settings, Device& device, Device* interprete
   if (outcome.fault) {
     run.reason = explain_fault(with_buffer_named(*outcome.fault, device, workload, 0, options), workload, 0, run.n);
     if (outcome.fault->is_hazard()) run.hazard = outcome.fault;
+    if (run.hazard && launch_at(*run.hazard, workload.sides[0]).block_fits_poorly)
+      run.reason += "; the block is a guess, so give --block if the kernel was written for another";
     run.outcome = run.hazard ? report::RunOutcome::unsafe : report::RunOutcome::unknown;
     return;
   }

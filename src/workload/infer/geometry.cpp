@@ -250,6 +250,18 @@ std::vector<Shape> asserted_blocks(const Inference& inference, size_t kernel) {
   return usual;
 }
 
+// For a kernel that every usual block breaks, such as one that keeps a table for each of exactly six warps.
+std::optional<Shape> block_of_whole_warps(const Inference& inference, size_t kernel) {
+  const KernelInterface& interface = inference.interfaces[kernel];
+  if (interface.reads_thread[1] || interface.reads_thread[2]) return std::nullopt;
+  int64_t most = std::ranges::max(block_candidates(interface))[0];
+  for (int64_t threads = 96; threads < most; threads += 32) {
+    Tiling tiling(inference, kernel, {threads, 1, 1});
+    if (tiling.fitness() > 0 && !tiling.fails_assertion()) return Shape{threads, 1, 1};
+  }
+  return std::nullopt;
+}
+
 Guess guess_block(const Inference& inference, size_t kernel) {
   const KernelInterface& interface = inference.interfaces[kernel];
   if (interface.function->required_block[0] > 0)
@@ -278,7 +290,11 @@ Guess guess_block(const Inference& inference, size_t kernel) {
     }
     if (adapts && (fitness == 1 || (fitness > 0 && (inference.is_matrix || tiling.tile(0) <= 1)))) break;
   }
-  if (best_fitness == 0 && interface.body) return {shape_text(best), "no usual block fits the kernel's indexing", true};
+  if (best_fitness == 0 && interface.body) {
+    auto unusual = block_of_whole_warps(inference, kernel);
+    if (!unusual) return {shape_text(best), "no usual block fits the kernel's indexing", true};
+    best = *unusual;
+  }
   return {shape_text(best), best == candidates[0] ? "" : "it fits the kernel's tile"};
 }
 
