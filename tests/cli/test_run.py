@@ -222,3 +222,35 @@ def test_a_hazard_in_a_block_that_does_not_fit_names_the_option(ptxlab):
     source = ptxlab.write("k.cu", source_of(reversal_of(100)))
     assert "give --block" in ptxlab.json("run", source, "--device", "cpu")["run"]["reason"]
     assert "give --block" not in ptxlab.json("run", source, "--device", "cpu", "--block", 128)["run"]["reason"]
+
+
+def staged(tile):
+    return f"int b = blockIdx.x * {tile}; __shared__ int s[224]; s[t] = in[b + t]; __syncthreads();"
+
+
+DIRECT_SUM = "int b = blockIdx.x * 224; out[b + t] = in[b + t] + in[b + 150];"
+STAGED_SUM = staged(224) + "out[b + t] = s[t] + s[150];"
+TWO_SUMS_A_THREAD = staged(448) + "out[b + t] = s[t] + s[150]; out[b + t + 224] = in[b + t + 224] + s[150];"
+
+
+@pytest.mark.parametrize(("body", "tile"), [(DIRECT_SUM, 224), (STAGED_SUM, 224), (TWO_SUMS_A_THREAD, 448)])
+def test_the_number_of_warps_that_fills_the_tile_is_guessed(ptxlab, body, tile):
+    source = ptxlab.write("k.cu", source_of(body))
+    result = ptxlab.json("run", source, "--device", "cpu", "--grid", 1, "--arg", f"in=i32[{tile}]:iota")["run"]
+    assert output(result)[:tile] == list(range(150, 150 + tile))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        (STAGED_SUM, DIRECT_SUM, "bounded"),
+        (STAGED_SUM, staged(224) + "out[b + t] = s[t] + s[150] + (s[223] - in[b + 223]);", "bounded"),
+        (STAGED_SUM, staged(224) + "out[b + t] = s[t] + s[150] + (t >= 200);", "differ"),
+        # With no block index there is no tile to go by.
+        (reversal_of(192), "out[t] = in[191 - t];", "unknown"),
+    ],
+)
+def test_an_unusual_block_does_not_decide_a_comparison(ptxlab, first, second, verdict):
+    sides = ptxlab.write("a.cu", source_of(first)), ptxlab.write("b.cu", source_of(second))
+    (comparison,) = ptxlab.json("compare", *sides, "--device", "cpu")["comparisons"]
+    assert comparison["results"]["verdict"] == verdict

@@ -250,16 +250,35 @@ std::vector<Shape> asserted_blocks(const Inference& inference, size_t kernel) {
   return usual;
 }
 
-// For a kernel that every usual block breaks, such as one that keeps a table for each of exactly six warps.
+// `blockIdx.x * 192 + threadIdx.x` names a block that is none of the usual ones.
+std::optional<Shape> block_of_fixed_tile(const Inference& inference, size_t kernel) {
+  const KernelInterface& interface = inference.interfaces[kernel];
+  if (inference.is_matrix || interface.reads_thread[1] || interface.reads_thread[2]) return std::nullopt;
+  int64_t tile = Tiling(inference, kernel, {32, 1, 1}).tile(0);
+  if (tile == 0 || tile % 32 != 0 || std::has_single_bit(static_cast<uint64_t>(tile)) ||
+      tile > std::ranges::max(block_candidates(interface))[0])
+    return std::nullopt;
+  Tiling filled(inference, kernel, {tile, 1, 1});
+  if (filled.tile(0) != tile || filled.fails_assertion()) return std::nullopt;
+  return Shape{tile, 1, 1};
+}
+
+// For a kernel that every usual block breaks, such as one that keeps a table for each of exactly six warps. Not for a
+// pair: the other side may get another block, and would be blamed for what that alone changes.
 std::optional<Shape> block_of_whole_warps(const Inference& inference, size_t kernel) {
   const KernelInterface& interface = inference.interfaces[kernel];
-  if (interface.reads_thread[1] || interface.reads_thread[2]) return std::nullopt;
+  if (inference.interfaces.size() > 1 || interface.reads_thread[1] || interface.reads_thread[2]) return std::nullopt;
+  std::optional<Shape> best;
+  double best_fitness = 0;
   int64_t most = std::ranges::max(block_candidates(interface))[0];
-  for (int64_t threads = 96; threads < most; threads += 32) {
+  for (int64_t threads = 96; threads < most && best_fitness < 1; threads += 32) {
     Tiling tiling(inference, kernel, {threads, 1, 1});
-    if (tiling.fitness() > 0 && !tiling.fails_assertion()) return Shape{threads, 1, 1};
+    double fitness = tiling.fitness();
+    if (fitness <= best_fitness || tiling.fails_assertion()) continue;
+    best = {threads, 1, 1};
+    best_fitness = fitness;
   }
-  return std::nullopt;
+  return best;
 }
 
 Guess guess_block(const Inference& inference, size_t kernel) {
@@ -272,6 +291,7 @@ Guess guess_block(const Inference& inference, size_t kernel) {
       interface.function->max_threads == 0 && Tiling(inference, kernel, {256, 1, 1}).needs_thread_per_column())
     return {{"min(n,1024)"}, "a thread for each element of a row"};
   auto candidates = asserted_blocks(inference, kernel);
+  if (auto tile = block_of_fixed_tile(inference, kernel)) candidates.push_back(*tile);
   Shape best = candidates[0];
   double best_fitness = 0;
 
