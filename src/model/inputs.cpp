@@ -288,6 +288,10 @@ uint64_t total_bytes(const InputSpace& space, int64_t n) {
   return total;
 }
 
+int64_t in_whole_tiles(const InputSpace& space, int64_t n) {
+  return static_cast<int64_t>(round_up(n, space.size_step));
+}
+
 std::vector<int64_t> sweep_sizes(const InputSpace& space, uint64_t l2_bytes) {
   if (!space.sizes.empty()) return space.sizes;
   using Sizes = std::vector<int64_t>;
@@ -302,6 +306,8 @@ std::vector<int64_t> sweep_sizes(const InputSpace& space, uint64_t l2_bytes) {
     if (n > sizes.back()) sizes.push_back(n);
     break;
   }
+  for (int64_t& n : sizes) n = in_whole_tiles(space, n);
+  sizes.erase(std::ranges::unique(sizes).begin(), sizes.end());
   return sizes;
 }
 

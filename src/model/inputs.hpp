@@ -113,6 +113,7 @@ struct InputSpace {
   std::vector<int64_t> sizes;         // empty for the default sweep
   std::vector<int64_t> ragged_sizes;  // that fill no whole block; only where the kernels check their index
   int64_t small_size = 0;  // the smallest round one with several blocks, if that is less than the sweep's first
+  int64_t size_step = 1;   // the sizes that ptxlab chooses are multiples of it, to fill whole tiles
   int degree = 1;          // the data grows as n to this power
   std::vector<Choice> choices;
   std::string obstacle;       // why the sides cannot be run, if so
@@ -138,6 +139,8 @@ Variables variables_at(const InputSpace& space, int64_t n);
 int64_t evaluate_count(const std::string& expression, const Variables& variables);
 uint64_t bytes_of(const Argument& argument, const Variables& variables);
 uint64_t total_bytes(const InputSpace& space, int64_t n);
+// The first multiple of the space's `size_step` from n on.
+int64_t in_whole_tiles(const InputSpace& space, int64_t n);
 // The space's own sizes, or else 256 to 1M elements and then one size well past the L2 cache.
 std::vector<int64_t> sweep_sizes(const InputSpace& space, uint64_t l2_bytes);
 

@@ -39,6 +39,8 @@ class WorkloadSource {
   virtual std::vector<KernelRef> kernels() const = 0;
   // The most telling come first.
   virtual std::vector<Variation> variations() const { return {}; }
+  // Guesses as good as those listed. If the sides agree under one, a difference says nothing about them.
+  virtual std::vector<Variation> rivals() const { return {}; }
   // For the prover, if each side is one launch whose shape is a formula of the size.
   virtual const Plan* plan() const { return nullptr; }
 

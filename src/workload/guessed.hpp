@@ -9,8 +9,8 @@ namespace ptxlab {
 // One launch a side, as infer::make_plan() guessed it.
 class GuessedSource : public WorkloadSource {
  public:
-  explicit GuessedSource(Plan plan, std::vector<Variation> others = {})
-      : plan_(std::move(plan)), variations_(std::move(others)) {}
+  explicit GuessedSource(Plan plan, std::vector<Variation> others = {}, std::vector<Variation> rivals = {})
+      : plan_(std::move(plan)), variations_(std::move(others)), rivals_(std::move(rivals)) {}
 
   const InputSpace& space() const override { return plan_; }
   Workload workload(const Inputs& inputs) const override { return make_workload(plan_, inputs); }
@@ -23,10 +23,12 @@ class GuessedSource : public WorkloadSource {
   }
 
   std::vector<Variation> variations() const override { return variations_; }
+  std::vector<Variation> rivals() const override { return rivals_; }
 
  private:
   Plan plan_;
   std::vector<Variation> variations_;
+  std::vector<Variation> rivals_;
 };
 
 // With its variations. The kernels of the interfaces must outlive it.

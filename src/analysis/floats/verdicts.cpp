@@ -262,7 +262,7 @@ bool is_settled_by_bits(const WorkloadSource& source, const prove::Results& resu
     case ResultsVerdict::proved:
     case ResultsVerdict::unsafe: return true;
     case ResultsVerdict::unknown:
-      if ((results.runs == 0 && !results.mismatches) || results.compared_nothing) return true;
+      if ((results.runs == 0 && !results.mismatches) || results.compared_nothing || results.rests_on_guess) return true;
       if (results.hazard || !source.space().unlike_guesses.empty() || !results.timing_obstacle.empty()) return true;
       break;
     case ResultsVerdict::bounded: return !results.needed_tolerance;

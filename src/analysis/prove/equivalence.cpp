@@ -11,7 +11,8 @@ Results look_for_hazards(const WorkloadSource& source, const Setup& setup, const
   InputSpace small = source.space();
   bool is_default_sweep = small.sizes.empty();
   small.sizes = {sweep_sizes(small, 0).front()};
-  if (is_default_sweep && small.degree == 1) small.sizes.push_back(1024);
+  if (is_default_sweep && small.degree == 1 && small.sizes[0] < 1024)
+    small.sizes.push_back(in_whole_tiles(small, 1024));
   RunLimits limits = setup.interpreter->limits;
   limits.seconds = std::min(limits.seconds, 0.5);
   cpu::Interpreter interpreter(limits, tools.stop());
@@ -35,7 +36,7 @@ void explain_rounding(Results& results, const Plan& plan) {
   // A matrix is too large to follow at the size of a test. A smaller one may stand for it only if no run at any size
   // showed more than rounding.
   if (plan.degree > 1 && n > 50 && results.mismatches && !results.is_slight) return;
-  if (plan.degree > 1 && n > 50) n = 32;
+  if (plan.degree > 1 && n > 50) n = in_whole_tiles(plan, 32);
   results.is_reordered = differ_only_in_sums(plan, n);
   if (results.is_reordered) results.reordered_at = n;
 }
@@ -117,7 +118,10 @@ Results compare_results(const WorkloadSource& source, Device* device, const Comp
   Results results = test_and_prove(setup, source, solver, options.results);
   bool rests_on_grids = results.verdict == ResultsVerdict::differ ||
                         (results.verdict == ResultsVerdict::unsafe && space.does_unlike_work);
-  if (rests_on_grids && !space.unlike_guesses.empty()) results = {.reason = space.unlike_guesses, .runs = results.runs};
+  std::string unlike_guesses = rests_on_grids ? space.unlike_guesses : "";
+  if (results.verdict == ResultsVerdict::differ && unlike_guesses.empty())
+    unlike_guesses = agreement_under_rival(setup, source, results);
+  if (!unlike_guesses.empty()) results = {.reason = unlike_guesses, .runs = results.runs, .rests_on_guess = true};
   results.device = setup.device.kind();
   results.card = setup.device.info().label();
   return results;

@@ -278,9 +278,11 @@ class Prover {
   // The user's sizes, or else the smallest round one that has several blocks and then one that leaves a block ragged.
   std::vector<int64_t> sizes_to_prove(const std::vector<int64_t>& tested) const {
     if (!plan_.sizes.empty()) return plan_.sizes;
-    if (plan_.degree > 1) return plan_.ragged_sizes.empty() ? std::vector<int64_t>{32} : std::vector<int64_t>{32, 33};
+    if (plan_.degree > 1)
+      return plan_.ragged_sizes.empty() ? std::vector<int64_t>{in_whole_tiles(plan_, 32)}
+                                        : std::vector<int64_t>{32, 33};
     auto several = std::ranges::find_if(tested, [&](int64_t n) {
-      return n % 256 == 0 && n <= 4096 &&
+      return (n % 256 == 0 || plan_.ragged_sizes.empty()) && n <= 4096 &&
              std::ranges::all_of(plan_.kernels,
                                  [&](const KernelPlan& kernel) {
                                    return std::ranges::all_of(kernel.grid, symbolic::is_fixed) ||
@@ -290,7 +292,7 @@ class Prover {
                return volume(evaluate_shape(kernel.grid, variables_at(plan_, n))) > 1;
              });
     });
-    std::vector<int64_t> sizes = {several == tested.end() ? 256 : *several};
+    std::vector<int64_t> sizes = {several == tested.end() ? in_whole_tiles(plan_, 256) : *several};
     if (std::ranges::count(tested, 1003) > 0) sizes.push_back(1003);
     return sizes;
   }

@@ -105,6 +105,7 @@ struct Results {
   bool is_slight = false;   // the difference is of the size of rounding, so that a worse one is worth looking for
   bool may_differ = false;  // as far as approximate instructions are known, which leaves little hope of a proof
   bool is_of_variation = false;
+  bool rests_on_guess = false;  // the sides differed, but that may be the guesses' doing
   bool both_are_faulty = false;
   bool met_open_nan = false;      // whose bits only a GPU can tell
   bool depends_on_order = false;  // of the threads, which the interpreter cannot know

@@ -74,6 +74,31 @@ void try_variations(const Setup& setup, const WorkloadSource& source, Results& r
 
 }  // namespace
 
+std::string agreement_under_rival(const Setup& setup, const WorkloadSource& source, const Results& differing) {
+  if (differing.is_slight || differing.is_of_variation) return {};
+  for (const Variation& rival : source.rivals()) {
+    auto other = rival.make();
+    if (!other || !other->space().obstacle.empty() || !other->space().unlike_guesses.empty()) continue;
+    // A block that does not suit a kernel would cost a GPU its worker.
+    InputSpace first = other->space();
+    first.sizes = {sweep_sizes(first, 0).front()};
+    if (!setup.device.is_interpreter() && setup.interpreter &&
+        test_within({*setup.interpreter, setup.interpreter, setup.tolerance, setup.seed, setup.assumed, 0, true, true},
+                    *other, first)
+            .hazard)
+      continue;
+    Results results = test_within(setup, *other, other->space());
+    bool agrees = results.verdict == ResultsVerdict::tested || results.is_slight ||
+                  (results.verdict == ResultsVerdict::unknown && !results.mismatches && !results.hazard &&
+                   !results.compared_nothing);
+    if (agrees && results.runs >= differing.runs)
+      return sformat(
+          "they differ in the blocks that were guessed, but agree{} with {}; give your program's blocks with --block",
+          results.verdict == ResultsVerdict::tested ? "" : " up to rounding", rival.description);
+  }
+  return {};
+}
+
 Results test_results(const Setup& setup, const WorkloadSource& source) {
   const InputSpace& space = source.space();
   if (!space.incomparable.empty()) return {.reason = space.incomparable};

@@ -17,8 +17,8 @@ struct Coverage {
   bool ends_alike = true;  // to the byte
 };
 
-Coverage coverage_of(const Inference& inference, int64_t multiple = 1) {
-  Reach reach = reach_at(inference, multiple * inference.probe_size());
+Coverage coverage_of(const Inference& inference, int64_t n) {
+  Reach reach = reach_at(inference, n);
   Coverage coverage{{reach.bytes_by_kernel[0], reach.bytes_by_kernel[1]}};
   const auto& [a, b] = coverage.reach;
   bool has_large_output = false;
@@ -40,7 +40,7 @@ Coverage coverage_of(const Inference& inference, int64_t multiple = 1) {
 // At two sizes, since at one any formula may fit by chance.
 bool covers_alike(const Inference& inference) {
   return std::ranges::all_of(std::array{1, 3}, [&](int64_t multiple) {
-    Coverage coverage = coverage_of(inference, multiple);
+    Coverage coverage = coverage_of(inference, multiple * inference.probe_size());
     return coverage.same_work && coverage.ends_alike;
   });
 }
@@ -72,19 +72,51 @@ bool reconcile(Inference& inference, size_t kernel, size_t axis) {
   return false;
 }
 
+bool is_blind(const Inference& inference, size_t kernel) {
+  return std::ranges::count(inference.unchecked_axes, kernel, &std::pair<size_t, size_t>::first) > 0;
+}
+
 }  // namespace
+
+// A kernel that checks no index works to the end of its last tile. With tiles of 192 and 256, two such kernels end at
+// the same place only if n is a multiple of 768.
+void fit_sizes_to_tiles(Inference& inference) {
+  if (!inference.is_traced_pair()) return;
+  Plan& plan = inference.plan;
+  const auto& [a, b] = std::tie(plan.kernels[0], plan.kernels[1]);
+  int64_t step = inference.unchecked_tiles;
+  bool are_both_blind = is_blind(inference, 0) && is_blind(inference, 1);
+  if (step == 1 || (are_both_blind && a.grid == b.grid)) return;
+  std::string advice =
+      sformat("; give a --size that is a multiple of {}, or the grids with --grid '{}=BLOCKS' --grid '{}=BLOCKS'", step,
+              a.name, b.name);
+  bool is_too_large = step > (inference.is_volume ? 128 : inference.is_matrix ? 1024 : 1 << 16);
+  if (!is_too_large) plan.size_step = step;
+  // Otherwise n does not count the same thing in both, and it is a grid that must change.
+  if (!coverage_of(inference, inference.probe_size()).same_work) {
+    plan.size_step = 1;
+    return;
+  }
+  // At a size of the user's, a kernel that checks its index shows where the data ends, and the other overruns that.
+  if (plan.sizes.empty() ? !is_too_large : !are_both_blind) return;
+  for (int64_t n : sweep_sizes(plan, 0)) {
+    if (n % step == 0) continue;
+    Coverage coverage = coverage_of(inference, n);
+    if (coverage.ends_alike) continue;
+    plan.does_unlike_work = !coverage.same_work;
+    plan.unlike_guesses = sformat("at n = {} the grids that were guessed end at different places{}", n, advice);
+    return;
+  }
+}
 
 void reconcile_grids(Inference& inference) {
   Plan& plan = inference.plan;
-  if (plan.kernels.size() != 2 || !inference.programs[0].program || !inference.programs[1].program) return;
+  if (!inference.is_traced_pair()) return;
   const auto& [a, b] = std::tie(plan.kernels[0], plan.kernels[1]);
   bool is_given = !a.grid_is_guess && !b.grid_is_guess;
   bool is_same = a.grid == b.grid && a.block == b.block;
-  auto is_blind = [&](size_t kernel) {
-    return std::ranges::count(inference.unchecked_axes, kernel, &std::pair<size_t, size_t>::first) > 0;
-  };
-  if (is_given || (is_same && is_blind(0) == is_blind(1))) return;
-  Coverage coverage = coverage_of(inference);
+  if (is_given || (is_same && is_blind(inference, 0) == is_blind(inference, 1))) return;
+  Coverage coverage = coverage_of(inference, inference.probe_size());
   if (coverage.same_work && coverage.ends_alike) return;
   if (coverage.same_work && !coverage.same_outputs && plan.has_results_by_block) {
     if (a.block_is_guess || b.block_is_guess)

@@ -233,6 +233,7 @@ void choose_test_sizes(Inference& inference, bool takes_any_size) {
   plan.small_size = plan.sizes.empty() && plan.degree == 2 && tile <= 64
                         ? std::max<int64_t>(2 * static_cast<int64_t>(std::bit_ceil<uint64_t>(tile)), 64)
                         : 0;
+  plan.small_size = in_whole_tiles(plan, plan.small_size);
   plan.ragged_sizes.clear();
   if (!takes_any_size) return;
   std::set<int64_t> sizes =
@@ -295,8 +296,8 @@ void guess_extents(Inference& inference) {
   if (plan.small_size != 0) odd_sizes.push_back(plan.small_size);
   odd_sizes.insert(odd_sizes.end(), plan.sizes.begin(), plan.sizes.end());
   if (plan.sizes.empty())
-    odd_sizes.insert(odd_sizes.end(), plan.degree > 2 ? std::initializer_list<int64_t>{16, 32, 64, 128}
-                                                      : std::initializer_list<int64_t>{256, 1024, 4096});
+    for (int64_t n : plan.degree > 2 ? std::vector<int64_t>{16, 32, 64, 128} : std::vector<int64_t>{256, 1024, 4096})
+      odd_sizes.push_back(in_whole_tiles(plan, n));
   for (int64_t n : odd_sizes) {
     if (n % inference.probe_size() == 0 && plan.sizes.empty()) continue;
     Reach reach = reach_at(inference, n);

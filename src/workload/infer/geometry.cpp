@@ -1,4 +1,5 @@
 // Guesses each kernel's block and grid.
+#include <numeric>
 #include <unordered_map>
 
 #include "base/error.hpp"
@@ -358,7 +359,12 @@ Guess guess_grid(Inference& inference, size_t kernel, const Shape& block, bool i
       guess.value[axis] = tile == 1 ? "n" : sformat("ceil(n/{})", tile);
       if (tile == 1 && inference.presets.unchecked_blocks != 0)
         guess.value[axis] = std::to_string(inference.presets.unchecked_blocks);
-      if (is_used) inference.unchecked_axes.emplace_back(kernel, axis);
+      if (is_used) {
+        inference.unchecked_axes.emplace_back(kernel, axis);
+        constexpr int64_t past_any_size = int64_t{1} << 30;
+        inference.unchecked_tiles =
+            std::min(std::lcm(inference.unchecked_tiles, std::min(tile, past_any_size)), past_any_size);
+      }
       checks_index = false;
       guess.fits_any_size &= tile == 1;
     }
@@ -409,6 +415,12 @@ Guess given_shape(const Inference& inference, const std::string& option, const s
 }
 
 }  // namespace
+
+Shape tile_of(const Inference& inference, size_t kernel) {
+  Variables variables = variables_at(inference.plan, inference.probe_size());
+  Tiling tiling(inference, kernel, evaluate_shape(inference.plan.kernels[kernel].block, variables));
+  return {tiling.tile(0), tiling.tile(1), tiling.tile(2)};
+}
 
 void guess_geometry(Inference& inference) {
   for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {

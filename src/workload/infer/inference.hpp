@@ -40,12 +40,14 @@ struct Inference {
   bool all_check_index = true;           // or have tiles that fit any size
   bool any_checks_index = false;
   std::vector<std::pair<size_t, size_t>> unchecked_axes;  // of guessed grids, each with its kernel
+  int64_t unchecked_tiles = 1;                            // the least common multiple of the tiles along those
   // By kernel: its widest element over the narrowest kernel's, and the bytes that it reaches at the probe size.
   std::vector<int64_t> element_ratios;
   std::vector<int64_t> reaches;
 
+  bool is_traced_pair() const { return programs.size() == 2 && programs[0].program && programs[1].program; }
   // A size at which any usual tile fits whole.
-  int64_t probe_size() const { return is_volume ? 64 : is_matrix ? 256 : 8192; }
+  int64_t probe_size() const { return in_whole_tiles(plan, is_volume ? 64 : is_matrix ? 256 : 8192); }
   // For one kernel of `from`, which is this plan or a variation of it.
   Tracer tracer(const Plan& from, size_t kernel, int64_t n) const;
 };
@@ -54,6 +56,7 @@ struct Inference {
 void bind_arguments(Inference& inference);
 void guess_arguments(Inference& inference);
 void guess_geometry(Inference& inference);
+void fit_sizes_to_tiles(Inference& inference);
 void reconcile_grids(Inference& inference);
 void guess_extents(Inference& inference);
 // Returns whether it changed a scalar, so that the launch must be guessed again.
@@ -72,6 +75,10 @@ struct Overturn {
 };
 
 std::vector<Overturn> overturns_of(const Inference& inference);
+// Other blocks, in which the two kernels take equal shares of the data.
+std::vector<Overturn> rivals_of(const Inference& inference);
+// The elements along each axis that a block of the plan advances by.
+Shape tile_of(const Inference& inference, size_t kernel);
 
 // How far the corner blocks touch.
 struct Reach {

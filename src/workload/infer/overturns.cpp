@@ -31,7 +31,7 @@ class Overturner {
  public:
   explicit Overturner(const Inference& inference)
       : inference_(inference), plan_(inference.plan), base_{.options = inference.options} {
-    int64_t usual = plan_.degree == 1 ? 4096 : plan_.degree == 2 ? 256 : 32;
+    int64_t usual = in_whole_tiles(plan_, plan_.degree == 1 ? 4096 : plan_.degree == 2 ? 256 : 32);
     base_.options.sizes = {!plan_.sizes.empty() ? plan_.sizes[0] : plan_.small_size != 0 ? plan_.small_size : usual};
     for (const KernelPlan& kernel : plan_.kernels) base_.presets.blocks.push_back(kernel.block);
     for (size_t index = 0; index < plan_.arguments.size(); ++index) {
@@ -79,7 +79,8 @@ class Overturner {
     });
     if (!has_state) return;
     constexpr int64_t most_elements = 1 << 18;
-    int64_t n = plan_.sizes.empty() && plan_.degree == 1 && plan_.small_size == 0 ? 256 : base_.options.sizes[0];
+    int64_t n = plan_.sizes.empty() && plan_.degree == 1 && plan_.small_size == 0 ? in_whole_tiles(plan_, 256)
+                                                                                  : base_.options.sizes[0];
     // A count of launches may be treated differently once it passes a number that the kernels compare with.
     int64_t many = 0;
     for (int64_t threshold : thresholds_of(inference_))
@@ -232,7 +233,7 @@ class Overturner {
         std::ranges::none_of(plan_.kernels, cooperates))
       return;
     for (int64_t threads : {96, 32, 1024}) {
-      Overturn& made = add({}, plan_.sizes.empty() && plan_.degree == 1 ? 3072 : 0);
+      Overturn& made = add({}, plan_.sizes.empty() && plan_.degree == 1 ? in_whole_tiles(plan_, 3072) : 0);
       made.kind = Variation::Kind::launch;
       made.description = sformat("in a block of {}", threads);
       made.presets.blocks.assign(plan_.kernels.size(), {std::to_string(threads)});

@@ -15,7 +15,7 @@
 // None of this is sound, and none needs to be. The result is a plan of expressions that a user could have typed, each
 // printed with the option that overrides it, and marked as a guess. A proof states the launch that it is about. An
 // overrun of a guessed size is `unknown`, not `unsafe`. And since one guess can hide a difference, overturns.cpp
-// lists others to test under.
+// lists others to test under. One can also make a difference, so rivals.cpp lists those that would explain it away.
 #include "workload/infer/planner.hpp"
 
 #include "base/error.hpp"
@@ -42,7 +42,9 @@ Strings argument_names(const std::vector<KernelInterface>& interfaces) {
 void guess_launch(Inference& inference) {
   inference.plan.choices.clear();
   inference.unchecked_axes.clear();
+  inference.unchecked_tiles = inference.plan.size_step = 1;
   guess_geometry(inference);
+  fit_sizes_to_tiles(inference);
   guess_extents(inference);
 }
 
