@@ -16,6 +16,11 @@ def reversed_in(tile, extra=""):
     return staged(tile, f"s[{tile} - 1 - t] {extra}")
 
 
+def reversed_in_pairs(block):
+    return f"""int b = blockIdx.x * 2 * {block}, last = b + 2 * {block} - 1;
+               out[b + t] = in[last - t]; out[b + t + {block}] = in[last - t - {block}];"""
+
+
 def transposed(tile):
     return f"int x = blockIdx.x * {tile} + t, y = blockIdx.y * {tile} + threadIdx.y; out[x * n + y] = in[y * n + x];"
 
@@ -23,6 +28,7 @@ def transposed(tile):
 ANY_BLOCK = tripled("blockDim.x")
 CHECKED = "int i = blockIdx.x * blockDim.x + t; if (i < n) out[i] = in[i] * 3;"
 THREE_A_THREAD = "for (int k = 0; k < 3; ++k) { int i = (blockIdx.x * 3 + k) * blockDim.x + t; out[i] = in[i] * 3; }"
+FOUR_A_THREAD_OF_192 = "for (int k = 0; k < 4; ++k) { int i = blockIdx.x * 768 + k * 192 + t; out[i] = in[i] * 3; }"
 
 
 def results_of(ptxlab, first, second, *options):
@@ -40,12 +46,20 @@ def results_of(ptxlab, first, second, *options):
         (tripled(512), ANY_BLOCK, 512),
         (CHECKED, tripled(192), 192),
         (ANY_BLOCK, THREE_A_THREAD, 768),
+        (CHECKED, FOUR_A_THREAD_OF_192, 768),
+        (transposed(16), transposed(24), 48),
     ],
 )
 def test_sizes_fill_the_tiles_of_both_sides(ptxlab, first, second, step):
     results = results_of(ptxlab, first, second)
     assert results["verdict"] == "tested"
     assert {size % step for size in results["sizes"]} == {0}
+
+
+@pytest.mark.parametrize("grids", [["a=n/256"], ["a=n/256", "b=n/192"]])
+def test_sizes_fill_the_tiles_of_given_grids(ptxlab, grids):
+    options = [word for grid in grids for word in ("--grid", grid)]
+    assert results_of(ptxlab, ANY_BLOCK, tripled(192), *options)["verdict"] == "tested"
 
 
 def test_a_size_that_the_grids_round_differently_gives_no_verdict(ptxlab):
@@ -59,7 +73,8 @@ def test_a_size_that_the_grids_round_differently_gives_no_verdict(ptxlab):
     [
         (reversed_in("blockDim.x"), reversed_in(128), ["--block", "128"]),
         (reversed_in(192), reversed_in("blockDim.x"), ["--block", "192"]),
-        (transposed(16), transposed(24), ["--block", "a=16,16", "--block", "b=24,24"]),
+        (reversed_in("blockDim.x"), reversed_in(100), ["--block", "100"]),
+        (reversed_in_pairs("blockDim.x"), reversed_in(256), ["--block", "a=128", "--block", "b=256"]),
     ],
 )
 def test_a_difference_that_other_blocks_remove_names_them(ptxlab, first, second, options):
@@ -75,8 +90,19 @@ def test_a_difference_that_other_blocks_remove_names_them(ptxlab, first, second,
         (ANY_BLOCK, tripled(192, "+ (t == 190)"), []),
         (reversed_in("blockDim.x"), reversed_in(128, "+ (t == 5)"), []),
         (reversed_in(128), reversed_in(192), []),
+        # Only at a size that is no power of two, whatever the block.
+        (
+            "int i = blockIdx.x * blockDim.x + t; out[i] = in[(i + 1) % n];",
+            "int i = blockIdx.x * 192 + t; out[i] = in[(i + 1) & (n - 1)];",
+            [],
+        ),
         (reversed_in("blockDim.x"), reversed_in(128), ["--block", "a=256", "--block", "b=128"]),
     ],
 )
 def test_a_difference_that_no_guess_made_stands(ptxlab, first, second, options):
     assert results_of(ptxlab, first, second, *options)["verdict"] == "differ"
+
+
+def test_a_race_that_no_guess_made_stands(ptxlab):
+    racing = reversed_in(128).replace("__syncthreads();", "")
+    assert results_of(ptxlab, reversed_in("blockDim.x"), racing)["verdict"] == "unsafe"

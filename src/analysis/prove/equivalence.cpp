@@ -111,6 +111,8 @@ Results compare_results(const WorkloadSource& source, Device* device, const Comp
   if (Results hazards = gpu && has_ptx ? look_for_hazards(source, setup, tools) : Results{};
       hazards.verdict == ResultsVerdict::unsafe) {
     hazards.timing_obstacle.clear();
+    if (std::string reason = agreement_under_rival(setup, source, hazards); !reason.empty())
+      hazards = {.reason = reason, .rests_on_guess = true, .timing_obstacle = reason};
     hazards.device = DeviceKind::cpu;
     hazards.card = interpreter.info().label();
     return hazards;
@@ -119,9 +121,14 @@ Results compare_results(const WorkloadSource& source, Device* device, const Comp
   bool rests_on_grids = results.verdict == ResultsVerdict::differ ||
                         (results.verdict == ResultsVerdict::unsafe && space.does_unlike_work);
   std::string unlike_guesses = rests_on_grids ? space.unlike_guesses : "";
-  if (results.verdict == ResultsVerdict::differ && unlike_guesses.empty())
+  bool is_unsafe = results.verdict == ResultsVerdict::unsafe;
+  if ((results.verdict == ResultsVerdict::differ || is_unsafe) && unlike_guesses.empty())
     unlike_guesses = agreement_under_rival(setup, source, results);
-  if (!unlike_guesses.empty()) results = {.reason = unlike_guesses, .runs = results.runs, .rests_on_guess = true};
+  if (!unlike_guesses.empty())
+    results = {.reason = unlike_guesses,
+               .runs = results.runs,
+               .rests_on_guess = true,
+               .timing_obstacle = is_unsafe ? unlike_guesses : ""};
   results.device = setup.device.kind();
   results.card = setup.device.info().label();
   return results;

@@ -131,7 +131,7 @@ Results test_results(const Setup& setup, const WorkloadSource& source);
 // The same in just this part of the source's space, and with none of its variations.
 Results test_within(const Setup& setup, const WorkloadSource& source, const InputSpace& space);
 
-// Why the difference that was found may be the guesses' own, if the sides agree under a rival guess.
+// Why the difference or hazard that was found may be the guesses' own, if the sides agree under a rival guess.
 std::string agreement_under_rival(const Setup& setup, const WorkloadSource& source, const Results& differing);
 
 // Where the sides agree, if that is simply put: "the same when n is a multiple of 8". They failed at this size.

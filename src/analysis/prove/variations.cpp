@@ -87,14 +87,14 @@ std::string agreement_under_rival(const Setup& setup, const WorkloadSource& sour
                     *other, first)
             .hazard)
       continue;
-    Results results = test_within(setup, *other, other->space());
+    Results results = test_results(setup, *other);
     bool agrees = results.verdict == ResultsVerdict::tested || results.is_slight ||
                   (results.verdict == ResultsVerdict::unknown && !results.mismatches && !results.hazard &&
                    !results.compared_nothing);
     if (agrees && results.runs >= differing.runs)
-      return sformat(
-          "they differ in the blocks that were guessed, but agree{} with {}; give your program's blocks with --block",
-          results.verdict == ResultsVerdict::tested ? "" : " up to rounding", rival.description);
+      return sformat("{} in the blocks that were guessed, but agree{} with {}; give your program's blocks with --block",
+                     differing.verdict == ResultsVerdict::unsafe ? "they fault" : "they differ",
+                     results.verdict == ResultsVerdict::tested ? "" : " up to rounding", rival.description);
   }
   return {};
 }

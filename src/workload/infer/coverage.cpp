@@ -84,27 +84,26 @@ void fit_sizes_to_tiles(Inference& inference) {
   if (!inference.is_traced_pair()) return;
   Plan& plan = inference.plan;
   const auto& [a, b] = std::tie(plan.kernels[0], plan.kernels[1]);
-  int64_t step = inference.unchecked_tiles;
+  int64_t step = inference.whole_tiles;
   bool are_both_blind = is_blind(inference, 0) && is_blind(inference, 1);
-  if (step == 1 || (are_both_blind && a.grid == b.grid)) return;
-  std::string advice =
-      sformat("; give a --size that is a multiple of {}, or the grids with --grid '{}=BLOCKS' --grid '{}=BLOCKS'", step,
-              a.name, b.name);
+  if (step == 1 || (a.grid == b.grid && is_blind(inference, 0) == is_blind(inference, 1))) return;
   bool is_too_large = step > (inference.is_volume ? 128 : inference.is_matrix ? 1024 : 1 << 16);
   if (!is_too_large) plan.size_step = step;
   // Otherwise n does not count the same thing in both, and it is a grid that must change.
   if (!coverage_of(inference, inference.probe_size()).same_work) {
-    plan.size_step = 1;
+    plan.size_step = inference.presets.size_step;
     return;
   }
   // At a size of the user's, a kernel that checks its index shows where the data ends, and the other overruns that.
-  if (plan.sizes.empty() ? !is_too_large : !are_both_blind) return;
+  if (inference.unchecked_axes.empty() || (plan.sizes.empty() ? !is_too_large : !are_both_blind)) return;
   for (int64_t n : sweep_sizes(plan, 0)) {
     if (n % step == 0) continue;
     Coverage coverage = coverage_of(inference, n);
     if (coverage.ends_alike) continue;
     plan.does_unlike_work = !coverage.same_work;
-    plan.unlike_guesses = sformat("at n = {} the grids that were guessed end at different places{}", n, advice);
+    plan.unlike_guesses =
+        sformat("at n = {} the grids that were guessed end at different places; give a --size that is a multiple of {}",
+                n, step);
     return;
   }
 }

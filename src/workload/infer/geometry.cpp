@@ -251,17 +251,29 @@ std::vector<Shape> asserted_blocks(const Inference& inference, size_t kernel) {
   return usual;
 }
 
-// `blockIdx.x * 192 + threadIdx.x` names a block that is none of the usual ones.
-std::optional<Shape> block_of_fixed_tile(const Inference& inference, size_t kernel) {
+// `blockIdx.x * 192 + threadIdx.x` and a tile of 24 by 24 name blocks that are none of the usual ones. A thread may
+// take several elements of the tile.
+std::vector<Shape> blocks_of_fixed_tile(const Inference& inference, size_t kernel) {
   const KernelInterface& interface = inference.interfaces[kernel];
-  if (inference.is_matrix || interface.reads_thread[1] || interface.reads_thread[2]) return std::nullopt;
-  int64_t tile = Tiling(inference, kernel, {32, 1, 1}).tile(0);
-  if (tile == 0 || tile % 32 != 0 || std::has_single_bit(static_cast<uint64_t>(tile)) ||
-      tile > std::ranges::max(block_candidates(interface))[0])
-    return std::nullopt;
-  Tiling filled(inference, kernel, {tile, 1, 1});
-  if (filled.tile(0) != tile || filled.fails_assertion()) return std::nullopt;
-  return Shape{tile, 1, 1};
+  bool has_rows = interface.reads_thread[1];
+  if (inference.is_matrix != has_rows || interface.reads_thread[2]) return {};
+  Tiling usual(inference, kernel, has_rows ? Shape{8, 4, 1} : Shape{32, 1, 1});
+  auto is_usual = [](int64_t length) { return std::has_single_bit(static_cast<uint64_t>(length)); };
+  if (is_usual(usual.tile(0)) && (!has_rows || is_usual(usual.tile(1)))) return {};
+  int64_t most =
+      volume(std::ranges::max(block_candidates(interface), {}, [](const Shape& shape) { return volume(shape); }));
+  std::vector<Shape> shapes;
+  for (int64_t each : {1, 2, 3, 4, 6, 8, 16}) {
+    Shape shape = {usual.tile(0), has_rows ? usual.tile(1) : 1, 1};
+    int64_t& shared_out = shape.at(has_rows ? 1 : 0);
+    if (shared_out % each != 0) continue;
+    shared_out /= each;
+    // In one dimension, a tile that is not whole warps is likelier what a halo leaves of a usual block.
+    if (volume(shape) < 32 || volume(shape) > most || (!has_rows && shape[0] % 32 != 0)) continue;
+    Tiling filled(inference, kernel, shape);
+    if (filled.tile(0) == usual.tile(0) && !filled.fails_assertion()) shapes.push_back(shape);
+  }
+  return shapes;
 }
 
 // For a kernel that every usual block breaks, such as one that keeps a table for each of exactly six warps. Not for a
@@ -292,7 +304,7 @@ Guess guess_block(const Inference& inference, size_t kernel) {
       interface.function->max_threads == 0 && Tiling(inference, kernel, {256, 1, 1}).needs_thread_per_column())
     return {{"min(n,1024)"}, "a thread for each element of a row"};
   auto candidates = asserted_blocks(inference, kernel);
-  if (auto tile = block_of_fixed_tile(inference, kernel)) candidates.push_back(*tile);
+  std::ranges::copy(blocks_of_fixed_tile(inference, kernel), std::back_inserter(candidates));
   Shape best = candidates[0];
   double best_fitness = 0;
 
@@ -343,6 +355,18 @@ bool grows_as_cube(const Inference& inference, size_t kernel) {
   return small > 0 && blocks_with_work(inference, kernel, 0, 128) >= 7 * small;
 }
 
+void need_whole_tiles(Inference& inference, int64_t tile) {
+  constexpr int64_t past_any_size = int64_t{1} << 30;
+  inference.whole_tiles = std::min(std::lcm(inference.whole_tiles, std::min(tile, past_any_size)), past_any_size);
+}
+
+// A given grid of `n/192` has tiles of 192.
+void need_whole_tiles_of_grid(Inference& inference, size_t kernel) {
+  constexpr int64_t n = 1 << 28;
+  for (int64_t blocks : evaluate_shape(inference.plan.kernels[kernel].grid, variables_at(inference.plan, n)))
+    if (blocks > 1 << 14 && blocks < n) need_whole_tiles(inference, (n + blocks / 2) / blocks);
+}
+
 Guess guess_grid(Inference& inference, size_t kernel, const Shape& block, bool is_used) {
   const KernelInterface& interface = inference.interfaces[kernel];
   Guess guess{{"1", "1", "1"}, "the kernel reads no block index"};
@@ -361,9 +385,7 @@ Guess guess_grid(Inference& inference, size_t kernel, const Shape& block, bool i
         guess.value[axis] = std::to_string(inference.presets.unchecked_blocks);
       if (is_used) {
         inference.unchecked_axes.emplace_back(kernel, axis);
-        constexpr int64_t past_any_size = int64_t{1} << 30;
-        inference.unchecked_tiles =
-            std::min(std::lcm(inference.unchecked_tiles, std::min(tile, past_any_size)), past_any_size);
+        need_whole_tiles(inference, tile);
       }
       checks_index = false;
       guess.fits_any_size &= tile == 1;
@@ -436,6 +458,7 @@ void guess_geometry(Inference& inference) {
     // The user's grid need not cover a size that the user did not ask for.
     bool rounds_up = contains(grid, "ceil") || contains(grid, "+");
     bool is_as_guessed = grid.empty() || (grid == guess.value[0] && guess.value[1] == "1" && guess.value[2] == "1");
+    if (!grid.empty() && !(rounds_up && guess.checks_some_index)) need_whole_tiles_of_grid(inference, kernel);
     inference.all_check_index &=
         (is_as_guessed && guess.fits_any_size) || (!grid.empty() && rounds_up && guess.checks_some_index);
   }

@@ -24,6 +24,7 @@ struct ArgumentNotes {
 struct Presets {
   std::vector<Strings> blocks;  // by kernel
   int launches = 1;
+  int64_t size_step = 1;
   int64_t unchecked_blocks = 0;  // if not 0, along an axis that has a block for each row and no check
 };
 
@@ -40,7 +41,8 @@ struct Inference {
   bool all_check_index = true;           // or have tiles that fit any size
   bool any_checks_index = false;
   std::vector<std::pair<size_t, size_t>> unchecked_axes;  // of guessed grids, each with its kernel
-  int64_t unchecked_tiles = 1;                            // the least common multiple of the tiles along those
+  // The least common multiple of the tiles that a kernel or its grid needs whole.
+  int64_t whole_tiles = 1;
   // By kernel: its widest element over the narrowest kernel's, and the bytes that it reaches at the probe size.
   std::vector<int64_t> element_ratios;
   std::vector<int64_t> reaches;

@@ -42,7 +42,7 @@ Strings argument_names(const std::vector<KernelInterface>& interfaces) {
 void guess_launch(Inference& inference) {
   inference.plan.choices.clear();
   inference.unchecked_axes.clear();
-  inference.unchecked_tiles = inference.plan.size_step = 1;
+  inference.whole_tiles = inference.plan.size_step = inference.presets.size_step;
   guess_geometry(inference);
   fit_sizes_to_tiles(inference);
   guess_extents(inference);

@@ -25,7 +25,7 @@ Strings block_filling(const Shape& tile) {
     block.push_back(std::to_string(length));
     threads *= length;
   }
-  return threads >= 32 && threads <= 1024 ? block : Strings{};
+  return threads >= 8 && threads <= 1024 ? block : Strings{};
 }
 
 void add_rival(const Inference& inference, size_t kernel, const Strings& own, const Strings& others,
@@ -40,7 +40,7 @@ void add_rival(const Inference& inference, size_t kernel, const Strings& own, co
   auto option = [&](size_t side) { return sformat("--block '{}={}'", kernels[side].name, join(blocks[side], ",")); };
   rivals.push_back({.description = own == others ? "--block " + join(own, ",") : option(0) + " " + option(1),
                     .options = inference.options,
-                    .presets = {.blocks = blocks}});
+                    .presets = {.blocks = blocks, .size_step = inference.plan.size_step}});
 }
 
 }  // namespace
@@ -49,22 +49,31 @@ std::vector<Overturn> rivals_of(const Inference& inference) {
   if (!inference.is_traced_pair() || !has_output_by_element(inference)) return {};
   const Plan& plan = inference.plan;
   std::array tiles = {tile_of(inference, 0), tile_of(inference, 1)};
-  if (tiles[0] == tiles[1]) return {};
+  auto adapts = [&](size_t kernel) { return plan.program(kernel).reads(semantics::slots::block_size); };
+  // No block that is guessed fills a tile of 100, or of 16.
+  std::array<Strings, 2> own_blocks;
+  for (size_t kernel : {0, 1}) {
+    int64_t tile = tiles.at(kernel)[0];
+    Strings filling = plan.kernels[kernel].block_is_guess && !adapts(kernel) && !inference.is_matrix && tile % 32 != 0
+                          ? block_filling(tiles.at(kernel))
+                          : Strings{};
+    own_blocks.at(kernel) = filling.empty() ? plan.kernels[kernel].block : filling;
+  }
   std::vector<Overturn> rivals;
   for (size_t kernel : {0, 1}) {
-    const KernelPlan& other = plan.kernels[1 - kernel];
-    if (!plan.kernels[kernel].block_is_guess) continue;
-    if (!plan.program(kernel).reads(semantics::slots::block_size)) {
-      // No block that is guessed fills a tile of 100, or of 24 by 24.
-      if (!std::has_single_bit(static_cast<uint64_t>(tiles.at(kernel)[0])))
-        add_rival(inference, kernel, block_filling(tiles.at(kernel)), other.block, rivals);
-    } else if (inference.interfaces[1 - kernel].reads_thread[0]) {
-      Strings filling = block_filling(tiles.at(1 - kernel));
-      add_rival(inference, kernel, other.block, other.block, rivals);
-      add_rival(inference, kernel, filling, other.block, rivals);
-      if (other.block_is_guess) add_rival(inference, kernel, filling, filling, rivals);
-    }
+    if (!plan.kernels[kernel].block_is_guess || !adapts(kernel) || tiles[0] == tiles[1] ||
+        !inference.interfaces[1 - kernel].reads_thread[0])
+      continue;
+    const Strings& others = own_blocks.at(1 - kernel);
+    add_rival(inference, kernel, others, others, rivals);
+    // Each thread keeps its number of elements.
+    Shape block = evaluate_shape(plan.kernels[kernel].block, variables_at(plan, inference.probe_size()));
+    Shape share = tiles.at(1 - kernel);
+    for (size_t axis = 0; axis < 3; ++axis)
+      share.at(axis) /= std::max<int64_t>(tiles.at(kernel).at(axis) / block.at(axis), 1);
+    add_rival(inference, kernel, block_filling(share), others, rivals);
   }
+  add_rival(inference, 0, own_blocks[0], own_blocks[1], rivals);
   return rivals;
 }
 
