@@ -11,7 +11,7 @@ using Interfaces = std::shared_ptr<const std::vector<infer::KernelInterface>>;
 // `finish` makes the source, once the overturn has been worked out.
 template <class Finish>
 std::vector<Variation> variations_from(const std::vector<infer::Overturn>& overturns, const Interfaces& interfaces,
-                                       Finish finish) {
+                                       const Finish& finish) {
   std::vector<Variation> variations;
   variations.reserve(overturns.size());
   for (const infer::Overturn& overturn : overturns)
