@@ -93,6 +93,17 @@ Results test_and_prove(const Setup& setup, const WorkloadSource& source, smt::So
   return results;
 }
 
+// A `differ` or an `unsafe` becomes `unknown` if the guesses alone may account for it.
+Results allow_for_guesses(Results results, const Setup& setup, const WorkloadSource& source) {
+  bool is_unsafe = results.verdict == ResultsVerdict::unsafe;
+  if (!is_unsafe && results.verdict != ResultsVerdict::differ) return results;
+  const InputSpace& space = source.space();
+  std::string reason = !is_unsafe || space.does_unlike_work ? space.unlike_guesses : "";
+  if (reason.empty()) reason = agreement_under_rival(setup, source, results);
+  if (reason.empty()) return results;
+  return {.reason = reason, .runs = results.runs, .rests_on_guess = true, .timing_obstacle = is_unsafe ? reason : ""};
+}
+
 }  // namespace
 
 Results compare_results(const WorkloadSource& source, Device* device, const ComparisonOptions& options,
@@ -117,18 +128,7 @@ Results compare_results(const WorkloadSource& source, Device* device, const Comp
     hazards.card = interpreter.info().label();
     return hazards;
   }
-  Results results = test_and_prove(setup, source, solver, options.results);
-  bool rests_on_grids = results.verdict == ResultsVerdict::differ ||
-                        (results.verdict == ResultsVerdict::unsafe && space.does_unlike_work);
-  std::string unlike_guesses = rests_on_grids ? space.unlike_guesses : "";
-  bool is_unsafe = results.verdict == ResultsVerdict::unsafe;
-  if ((results.verdict == ResultsVerdict::differ || is_unsafe) && unlike_guesses.empty())
-    unlike_guesses = agreement_under_rival(setup, source, results);
-  if (!unlike_guesses.empty())
-    results = {.reason = unlike_guesses,
-               .runs = results.runs,
-               .rests_on_guess = true,
-               .timing_obstacle = is_unsafe ? unlike_guesses : ""};
+  Results results = allow_for_guesses(test_and_prove(setup, source, solver, options.results), setup, source);
   results.device = setup.device.kind();
   results.card = setup.device.info().label();
   return results;

@@ -9,15 +9,25 @@ bool is_failure(const Results& results) {
   return results.verdict == ResultsVerdict::differ || results.verdict == ResultsVerdict::unsafe;
 }
 
+Results interpret_for_hazards(const Setup& setup, const WorkloadSource& source, const InputSpace& space) {
+  return test_within({.device = *setup.interpreter,
+                      .interpreter = setup.interpreter,
+                      .tolerance = setup.tolerance,
+                      .seed = setup.seed,
+                      .assumed = setup.assumed,
+                      .seconds = 0,
+                      .wants_only_faults = true,
+                      .is_brief = true},
+                     source, space);
+}
+
 // A GPU runs most hazards without a word and loses its worker to the rest, so the interpreter goes first.
 Results test_variation(Setup setup, const WorkloadSource& source) {
   setup.is_brief = true;
   setup.seconds /= 16;
   if (!setup.device.is_interpreter() && setup.interpreter) {
     RunLimits usual = std::exchange(setup.interpreter->limits, {0.25, setup.interpreter->limits.steps});
-    Results hazards =
-        test_within({*setup.interpreter, setup.interpreter, setup.tolerance, setup.seed, setup.assumed, 0, true, true},
-                    source, source.space());
+    Results hazards = interpret_for_hazards(setup, source, source.space());
     setup.interpreter->limits = usual;
     if (hazards.hazard) return hazards;
   }
@@ -82,10 +92,7 @@ std::string agreement_under_rival(const Setup& setup, const WorkloadSource& sour
     // A block that does not suit a kernel would cost a GPU its worker.
     InputSpace first = other->space();
     first.sizes = {sweep_sizes(first, 0).front()};
-    if (!setup.device.is_interpreter() && setup.interpreter &&
-        test_within({*setup.interpreter, setup.interpreter, setup.tolerance, setup.seed, setup.assumed, 0, true, true},
-                    *other, first)
-            .hazard)
+    if (!setup.device.is_interpreter() && setup.interpreter && interpret_for_hazards(setup, *other, first).hazard)
       continue;
     Results results = test_results(setup, *other);
     bool agrees = results.verdict == ResultsVerdict::tested || results.is_slight ||

@@ -458,9 +458,9 @@ void guess_geometry(Inference& inference) {
     // The user's grid need not cover a size that the user did not ask for.
     bool rounds_up = contains(grid, "ceil") || contains(grid, "+");
     bool is_as_guessed = grid.empty() || (grid == guess.value[0] && guess.value[1] == "1" && guess.value[2] == "1");
-    if (!grid.empty() && !(rounds_up && guess.checks_some_index)) need_whole_tiles_of_grid(inference, kernel);
-    inference.all_check_index &=
-        (is_as_guessed && guess.fits_any_size) || (!grid.empty() && rounds_up && guess.checks_some_index);
+    bool takes_part_tiles = rounds_up && guess.checks_some_index;
+    if (!grid.empty() && !takes_part_tiles) need_whole_tiles_of_grid(inference, kernel);
+    inference.all_check_index &= (is_as_guessed && guess.fits_any_size) || takes_part_tiles;
   }
 }
 
