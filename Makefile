@@ -1,11 +1,13 @@
 # Short cuts around CMake. Each installs what it needs first.
 BUILD := build
 SECONDS := 2
+# With relative paths, ccache gives the same objects to the build of the wheel.
+export CCACHE_BASEDIR := $(CURDIR)
 # Looked for late, since the set-up may only just have installed it.
 LAUNCHER = -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(LAUNCHER)
 
-.PHONY: all demo configure-tests build-tests test lint fuzz format clean
+.PHONY: all demo configure-tests build-tests test wheel-test lint fuzz format clean
 
 all:
 	@scripts/setup.sh
@@ -17,7 +19,7 @@ demo: all
 
 configure-tests:
 	@scripts/setup.sh test
-	@$(CONFIGURE) -DPTXLAB_TESTS=ON >/dev/null
+	@$(CONFIGURE) -DPTXLAB_TESTS=ON -DPTXLAB_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python >/dev/null
 
 build-tests: configure-tests
 	@cmake --build $(BUILD)
@@ -28,6 +30,9 @@ test: build-tests
 lint: configure-tests
 	@scripts/setup.sh lint
 	scripts/lint.sh $(BUILD)
+
+wheel-test: build-tests
+	scripts/check_wheel.sh
 
 fuzz:
 	@scripts/setup.sh test fuzz

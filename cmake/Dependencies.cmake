@@ -36,14 +36,14 @@ get_filename_component(nvcc_folder "${PTXLAB_NVCC}" REALPATH)
 get_filename_component(nvcc_folder "${nvcc_folder}" DIRECTORY)
 set(header_hints ${nvcc_folder}/../include ${nvcc_folder}/../targets/x86_64-linux/include $ENV{CUDA_HOME}/include
                  $ENV{CUDA_PATH}/include /usr/local/cuda/include ${PTXLAB_LOCAL_TOOLKIT}/include)
-# pip brings the two CUDA headers in a wheel.
+# pip brings CUDA's headers in wheels.
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13/include OUTPUT_VARIABLE wheel_headers)
+list(TRANSFORM header_hints APPEND /../extras/CUPTI/include OUTPUT_VARIABLE cupti_hints)
 
-foreach(header cuda.h cuda_occupancy.h CLI/CLI.hpp toml++/toml.h fmt/core.h nlohmann/json.hpp dtl/dtl.hpp
-               cereal/cereal.hpp
-               boost/math/distributions/students_t.hpp)
+foreach(header cuda.h cuda_occupancy.h crt/host_defines.h cupti.h CLI/CLI.hpp toml++/toml.h fmt/core.h
+               nlohmann/json.hpp dtl/dtl.hpp cereal/cereal.hpp boost/math/distributions/students_t.hpp)
   string(MAKE_C_IDENTIFIER "PTXLAB_INCLUDE_${header}" variable)
-  find_path(${variable} ${header} PATHS ${header_hints} ${wheel_headers})
+  find_path(${variable} ${header} PATHS ${header_hints} ${cupti_hints} ${wheel_headers})
   if(NOT ${variable})
     message(FATAL_ERROR "The header ${header} was not found. ${install_hint}")
   endif()

@@ -1,7 +1,7 @@
 # One libFuzzer program for each parser. Needs clang: see docs/development.md.
 # The upper layers are slow to build with sanitizers, and no parser needs them.
-set(parser_sources ${core_sources})
-list(FILTER parser_sources INCLUDE REGEX "/src/(base|code|analysis/diff)/|/infer/options|/model/inputs")
+set(parser_sources ${core_sources} ${PROJECT_BINARY_DIR}/generated/local_toolkit.cpp)
+list(FILTER parser_sources INCLUDE REGEX "/src/(base|code|analysis/diff)/|/infer/options|/model/inputs|/local_toolkit")
 add_library(ptxlab_parsers STATIC EXCLUDE_FROM_ALL ${parser_sources})
 set_target_properties(ptxlab_parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 compile_by_layer(ptxlab_parsers)

@@ -9,17 +9,18 @@ namespace ptxlab::runtime {
 
 // Each comment lists the request's values, and after an arrow the reply's.
 enum class Call : uint64_t {
-  start,           // -> capability, multiprocessors, L2 bytes, memory bytes, whether the host may share memory
-  find_module,     // the payload names its kernels and variables, one a line -> module
-  find_kernel,     // module; the name -> kernel, registers, shared bytes, stack bytes, most threads; parameter sizes
-  find_variable,   // module, whether the host shares it; the name -> address, bytes; the file to map
-  allocate,        // bytes, whether the host shares it -> address, or 0; the file to map
-  release,         // address
-  copy,            // stream, to, from, bytes, whether one end is meant to be the host's
-  upload,          // stream, to; the bytes
-  download,        // stream, from, bytes -> the bytes
-  fill,            // stream, to, bytes, value
-  launch,          // stream, kernel, grid, block, shared bytes, their limit; the parameters -> a LaunchOutcome
+  start,          // -> capability, multiprocessors, L2 bytes, memory bytes, whether the host may share memory
+  find_module,    // the payload names its kernels and variables, one a line -> module
+  find_kernel,    // module; the name -> kernel, registers, shared bytes, stack bytes, most threads; parameter sizes
+  find_variable,  // module, whether the host shares it; the name -> address, bytes; the file to map
+  allocate,       // bytes, whether the host shares it -> address, or 0; the file to map
+  release,        // address
+  copy,           // stream, to, from, bytes, whether one end is meant to be the host's
+  upload,         // stream, to; the bytes
+  download,       // stream, from, bytes -> the bytes
+  fill,           // stream, to, bytes, value
+  // stream, kernel, grid, block, shared bytes, their limit, cluster, its limit, whether cooperative; the parameters
+  launch,          // -> a LaunchOutcome
   error_was_seen,  //
   create_stream,   // whether it waits for the default stream -> stream
   record_event,    // stream, event
@@ -39,7 +40,7 @@ using Callers = std::array<uint64_t, 24>;  // return addresses, the innermost fi
 
 struct Request {
   Call call = Call::start;
-  std::array<uint64_t, 10> values{};
+  std::array<uint64_t, 15> values{};
   Callers callers{};
   uint64_t payload_bytes = 0;
 };

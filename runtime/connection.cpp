@@ -55,6 +55,7 @@ Callers callers_here() {
 
 Answer ask(Call call, const decltype(Request::values)& values, std::string_view payload, const Callers& callers) {
   auto lock = lock_tables();
+  check_against_captures(call, values[0]);
   Request request{call, values, callers, payload.size()};
   move_all(::write, to_ptxlab, reinterpret_cast<const char*>(&request), sizeof request);
   move_all(::write, to_ptxlab, payload.data(), payload.size());

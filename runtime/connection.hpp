@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <functional>
 #include <mutex>
 #include <string>
 
@@ -50,12 +51,33 @@ Pointer pointer_of(uint64_t number) {
   return reinterpret_cast<Pointer>(number);  // NOLINT(performance-no-int-to-ptr)
 }
 
+// A call that a graph will make, on some stream.
+using Work = std::function<cudaError_t(cudaStream_t)>;
+
+// graphs.cpp
+bool is_in_graph();  // this call is one of its nodes, which the host does not wait for
+bool is_capturing(cudaStream_t stream);
+bool is_captured(cudaEvent_t event);
+// Stops the program at a call after which a GPU's capture would fail.
+void check_against_captures(Call call, uint64_t stream);
+cudaError_t outside_captures(const std::function<cudaError_t()>& call);
+// True if the call has become part of a graph, and so is not to be made now.
+bool capture(cudaStream_t stream, cudaGraphNodeType type, const Work& work);
+bool capture_event(cudaStream_t stream, cudaEvent_t event);
+bool capture_wait(cudaStream_t stream, cudaEvent_t event);
 // streams.cpp
 uint64_t stream_number(cudaStream_t stream);
+bool is_blocking(uint64_t stream);
 // memory.cpp
 void* map_shared(const Answer& allocation, uint64_t bytes, cudaMemoryType type);
 bool is_pinned_for_host_alone(uint64_t address);
+// A graph makes it anew at each launch, at the same address, so here it is never freed.
+cudaError_t allocate_for_graph(void** pointer, size_t bytes);
+// textures.cpp
+cudaMemcpy3DParms without_arrays(cudaMemcpy3DParms box);
 // launches.cpp: the address and the size; 0 for no variable.
 Answer find_variable(const void* symbol);
+// It copies the arguments now. Empty for a function that is no kernel.
+Work launch_later(const void* function, dim3 grid, dim3 block, size_t shared_bytes, void** arguments);
 
 }  // namespace ptxlab::runtime

@@ -36,7 +36,19 @@ std::pair<const char*, const char*> words_for(cudaError_t error) {
     case cudaErrorInvalidDevice: return {"cudaErrorInvalidDevice", "invalid device ordinal"};
     case cudaErrorLaunchOutOfResources:
       return {"cudaErrorLaunchOutOfResources", "too many resources requested for launch"};
+    case cudaErrorCooperativeLaunchTooLarge:
+      return {"cudaErrorCooperativeLaunchTooLarge", "too many blocks in cooperative launch"};
+    case cudaErrorInvalidFilterSetting:
+      return {"cudaErrorInvalidFilterSetting", "linear filtering not supported for non-float type"};
     case cudaErrorAssert: return {"cudaErrorAssert", "device-side assert triggered"};
+    case cudaErrorIllegalState:
+      return {"cudaErrorIllegalState", "the operation cannot be performed in the present state"};
+    case cudaErrorStreamCaptureUnsupported:
+      return {"cudaErrorStreamCaptureUnsupported", "operation not permitted when stream is capturing"};
+    case cudaErrorStreamCaptureUnjoined:
+      return {"cudaErrorStreamCaptureUnjoined", "capturing stream has unjoined work"};
+    case cudaErrorGraphExecUpdateFailure:
+      return {"cudaErrorGraphExecUpdateFailure", "the graph update was not performed"};
     default: return {"cudaErrorUnknown", "unknown error"};
   }
 }
@@ -92,10 +104,13 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   own.totalConstMem = 64 << 10;
   own.memPitch = INT32_MAX;
   own.textureAlignment = 512;
+  own.texturePitchAlignment = 32;
   own.memoryBusWidth = 5120;
   own.asyncEngineCount = 2;
   own.concurrentKernels = own.unifiedAddressing = own.canMapHostMemory = own.managedMemory = 1;
   own.concurrentManagedAccess = own.streamPrioritiesSupported = own.memoryPoolsSupported = 1;
+  own.cooperativeLaunch = 1;
+  own.clusterLaunch = own.major >= 9 ? 1 : 0;
   return cudaSuccess;
 }
 
@@ -132,6 +147,8 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
       {cudaDevAttrClockRate, kilohertz},
       {cudaDevAttrMemoryClockRate, kilohertz},
       {cudaDevAttrGpuOverlap, 1},
+      {cudaDevAttrCooperativeLaunch, own.cooperativeLaunch},
+      {cudaDevAttrClusterLaunch, own.clusterLaunch},
       {cudaDevAttrConcurrentKernels, own.concurrentKernels},
       {cudaDevAttrUnifiedAddressing, own.unifiedAddressing},
       {cudaDevAttrCanMapHostMemory, own.canMapHostMemory},
@@ -170,6 +187,8 @@ DOES_NOTHING(cudaCtxResetPersistingL2Cache)
 DOES_NOTHING(cudaStreamSetAttribute)
 DOES_NOTHING(cudaStreamAttachMemAsync)
 DOES_NOTHING(cudaStreamDestroy)
+DOES_NOTHING(cudaGraphUpload)
+DOES_NOTHING(cudaDeviceGraphMemTrim)
 DOES_NOTHING(cudaProfilerStart)
 DOES_NOTHING(cudaProfilerStop)
 DOES_NOTHING(cublasCreate_v2)

@@ -2,6 +2,7 @@
 // kernels.
 #include <cuda_occupancy.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <optional>
@@ -36,6 +37,8 @@ struct Kernel : Symbol {
   uint64_t number = 0;
   std::optional<cudaFuncAttributes> attributes;
   std::vector<uint32_t> parameter_sizes;
+  dim3 required_cluster;
+  bool allows_large_clusters = false;
 };
 
 using Variables = std::map<const void*, Symbol>;
@@ -46,6 +49,8 @@ struct Configuration {
   dim3 block;
   size_t shared_bytes = 0;
   cudaStream_t stream = nullptr;
+  dim3 cluster;
+  bool is_cooperative = false;
 };
 // An argument of a launch may itself launch.
 thread_local std::vector<std::pair<Configuration, Callers>> configurations;
@@ -78,11 +83,9 @@ Kernel* find_kernel(const void* function) {
   return &kernel;
 }
 
-cudaError_t launch(const void* function, const Configuration& shape, void** arguments, const Callers& callers) {
-  const Kernel* kernel = find_kernel(function);
-  if (!kernel) return finish_with(cudaErrorInvalidDeviceFunction);
+std::string parameters_of(const Kernel& kernel, void** arguments) {
   std::string parameters;
-  for (uint32_t size : kernel->parameter_sizes) {
+  for (uint32_t size : kernel.parameter_sizes) {
     const char* argument = static_cast<const char*>(*arguments++);
     parameters.append(argument, size);
     for (uint64_t at = 0, address = 0; at + sizeof address <= size; at += sizeof address) {
@@ -90,11 +93,20 @@ cudaError_t launch(const void* function, const Configuration& shape, void** argu
       if (is_pinned_for_host_alone(address)) stop_at("gives a kernel pinned memory");
     }
   }
-  Answer answer = ask(Call::launch,
-                      {stream_number(shape.stream), kernel->number, shape.grid.x, shape.grid.y, shape.grid.z,
-                       shape.block.x, shape.block.y, shape.block.z, shape.shared_bytes,
-                       static_cast<uint64_t>(kernel->attributes->maxDynamicSharedSizeBytes)},
-                      parameters, callers);
+  return parameters;
+}
+
+uint64_t volume_of(dim3 shape) { return uint64_t{shape.x} * shape.y * shape.z; }
+
+cudaError_t launch_now(const Kernel& kernel, const Configuration& shape, cudaStream_t stream,
+                       const std::string& parameters, const Callers& callers) {
+  dim3 cluster = volume_of(shape.cluster) == 1 ? kernel.required_cluster : shape.cluster;
+  Answer answer =
+      ask(Call::launch,
+          {stream_number(stream), kernel.number, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y,
+           shape.block.z, shape.shared_bytes, static_cast<uint64_t>(kernel.attributes->maxDynamicSharedSizeBytes),
+           cluster.x, cluster.y, cluster.z, kernel.allows_large_clusters ? 16U : 8U, shape.is_cooperative ? 1U : 0U},
+          parameters, callers);
   switch (static_cast<LaunchOutcome>(answer.values[0])) {
     case LaunchOutcome::bad_shape: return finish_with(cudaErrorInvalidConfiguration);
     case LaunchOutcome::too_much_shared_memory: return finish_with(cudaErrorInvalidValue);
@@ -104,14 +116,38 @@ cudaError_t launch(const void* function, const Configuration& shape, void** argu
   return finish_with();
 }
 
+Work work_of_launch(const void* function, const Configuration& shape, void** arguments, const Callers& callers) {
+  const Kernel* kernel = find_kernel(function);
+  if (!kernel) return {};
+  return [=, parameters = parameters_of(*kernel, arguments)](cudaStream_t stream) {
+    return launch_now(*kernel, shape, stream, parameters, callers);
+  };
+}
+
+cudaError_t launch(const void* function, const Configuration& shape, void** arguments, const Callers& callers) {
+  Work work = work_of_launch(function, shape, arguments, callers);
+  if (!work) return finish_with(cudaErrorInvalidDeviceFunction);
+  return capture(shape.stream, cudaGraphNodeTypeKernel, work) ? finish_with() : work(shape.stream);
+}
+
 // These hand an error straight to their caller.
 cudaError_t launch_directly(const void* function, const Configuration& shape, void** arguments) {
+  if (int blocks = 0;
+      shape.is_cooperative &&
+      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, static_cast<int>(volume_of(shape.block)),
+                                                    shape.shared_bytes) == cudaSuccess &&
+      volume_of(shape.grid) > static_cast<uint64_t>(blocks) * card().multiprocessors)
+    return finish_with(cudaErrorCooperativeLaunchTooLarge);
   cudaError_t error = launch(function, shape, arguments, callers_here());
   if (error != cudaSuccess) ask(Call::error_was_seen);
   return error;
 }
 
 }  // namespace
+
+Work launch_later(const void* function, dim3 grid, dim3 block, size_t shared_bytes, void** arguments) {
+  return work_of_launch(function, {grid, block, shared_bytes, nullptr}, arguments, callers_here());
+}
 
 Answer find_variable(const void* symbol) {
   auto lock = lock_tables();
@@ -187,15 +223,20 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
   return launch_directly(function, {grid, block, shared_bytes, stream}, arguments);
 }
 
+cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block, void** arguments,
+                                        size_t shared_bytes, cudaStream_t stream) {
+  return launch_directly(function, {grid, block, shared_bytes, stream, {}, true}, arguments);
+}
+
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* function, void** arguments) {
+  Configuration shape{launch->gridDim, launch->blockDim, launch->dynamicSmemBytes, launch->stream};
   for (unsigned index = 0; index < launch->numAttrs; ++index) {
     const cudaLaunchAttribute& attribute = launch->attrs[index];
-    if (attribute.id == cudaLaunchAttributeClusterDimension ||
-        (attribute.id == cudaLaunchAttributeCooperative && attribute.val.cooperative != 0))
-      stop_at("calls cudaLaunchKernelEx for a cluster or a cooperative launch");
+    if (attribute.id == cudaLaunchAttributeCooperative) shape.is_cooperative = attribute.val.cooperative != 0;
+    if (attribute.id == cudaLaunchAttributeClusterDimension && attribute.val.clusterDim.x != 0)
+      shape.cluster = {attribute.val.clusterDim.x, attribute.val.clusterDim.y, attribute.val.clusterDim.z};
   }
-  return launch_directly(function, {launch->gridDim, launch->blockDim, launch->dynamicSmemBytes, launch->stream},
-                         arguments);
+  return launch_directly(function, shape, arguments);
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {
@@ -207,6 +248,10 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
 cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
   Kernel* kernel = find_kernel(function);
   if (!kernel) return finish_with(cudaErrorInvalidDeviceFunction);
+  if (attribute == cudaFuncAttributeRequiredClusterWidth) kernel->required_cluster.x = std::max(value, 1);
+  if (attribute == cudaFuncAttributeRequiredClusterHeight) kernel->required_cluster.y = std::max(value, 1);
+  if (attribute == cudaFuncAttributeRequiredClusterDepth) kernel->required_cluster.z = std::max(value, 1);
+  if (attribute == cudaFuncAttributeNonPortableClusterSizeAllowed) kernel->allows_large_clusters = value != 0;
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return finish_with();
   cudaDeviceProp properties;
   cudaGetDeviceProperties(&properties, 0);

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "connection.hpp"
 
@@ -17,6 +18,8 @@ struct HostMemory {
   cudaMemoryType type = cudaMemoryTypeHost;
 };
 using HostMemories = std::map<uint64_t, HostMemory>;  // pinned and managed, by address
+
+using GraphAllocations = std::set<void*>;
 
 // Whether ptxlab holds it.
 bool is_allocated(const void* pointer) {
@@ -49,6 +52,7 @@ cudaError_t allocate(void** pointer, size_t bytes, cudaMemoryType type) {
 
 cudaError_t release(void* pointer) {
   auto lock = lock_tables();
+  if (lasting<GraphAllocations>().count(pointer) != 0) return finish_with();
   auto own = lasting<HostMemories>().extract(number_of(pointer));
   if (own && !is_allocated(pointer)) {
     std::free(pointer);
@@ -62,7 +66,9 @@ cudaError_t release(void* pointer) {
 // As with unified addressing, the pointers say which way it goes. One that should be the device's and is not is left
 // for ptxlab to report.
 cudaError_t copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream, bool waits) {
-  if (bytes == 0) return finish_with();
+  if (bytes == 0 || capture(stream, cudaGraphNodeTypeMemcpy,
+                            [=](cudaStream_t later) { return copy(to, from, bytes, kind, later, false); }))
+    return finish_with();
   bool is_to_device = is_allocated(to) || (!is_pinned_for_host_alone(number_of(to)) &&
                                            (kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice));
   bool is_from_device = is_allocated(from) || (!is_pinned_for_host_alone(number_of(from)) &&
@@ -79,7 +85,9 @@ cudaError_t copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, 
     std::memmove(to, from, bytes);
   // A copy into pageable memory returns only once it is done, and the host never waits for one within the device.
   bool is_within_device = is_from_device && !host_memory_at(number_of(to)) && !host_memory_at(number_of(from));
-  return (waits && !is_within_device) || !is_to_device ? cudaStreamSynchronize(stream) : finish_with();
+  bool is_to_pageable = !is_to_device && !host_memory_at(number_of(to));
+  return !is_in_graph() && ((waits && !is_within_device) || is_to_pageable) ? cudaStreamSynchronize(stream)
+                                                                            : finish_with();
 }
 
 cudaError_t copy_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
@@ -111,6 +119,13 @@ void* map_shared(const Answer& allocation, uint64_t bytes, cudaMemoryType type) 
   return wanted;
 }
 
+cudaError_t allocate_for_graph(void** pointer, size_t bytes) {
+  auto lock = lock_tables();
+  cudaError_t error = outside_captures([&] { return cudaMalloc(pointer, bytes); });
+  lasting<GraphAllocations>().insert(*pointer);
+  return error;
+}
+
 bool is_pinned_for_host_alone(uint64_t address) {
   return !is_allocated(pointer_of(address)) && host_memory_at(address);
 }
@@ -120,8 +135,9 @@ extern "C" {
 cudaError_t cudaMalloc(void** pointer, size_t bytes) { return allocate(pointer, bytes, cudaMemoryTypeDevice); }
 cudaError_t cudaMallocHost(void** pointer, size_t bytes) { return allocate(pointer, bytes, cudaMemoryTypeHost); }
 cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) { return cudaMallocHost(pointer, bytes); }
-cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t /*stream*/) {
-  return cudaMalloc(pointer, bytes);
+cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t stream) {
+  return is_capturing(stream) ? allocate_for_graph(pointer, bytes)
+                              : outside_captures([&] { return cudaMalloc(pointer, bytes); });
 }
 cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned /*flags*/) {
   return allocate(pointer, bytes, cudaMemoryTypeManaged);
@@ -136,7 +152,12 @@ cudaError_t cudaFree(void* pointer) {
   return release(pointer);
 }
 cudaError_t cudaFreeHost(void* pointer) { return cudaFree(pointer); }
-cudaError_t cudaFreeAsync(void* pointer, cudaStream_t /*stream*/) { return release(pointer); }
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
+  auto lock = lock_tables();
+  if (pointer && is_capturing(stream) && lasting<GraphAllocations>().count(pointer) == 0)
+    stop_at("frees memory in a stream capture that no graph allocated");
+  return release(pointer);
+}
 
 cudaError_t cudaHostGetDevicePointer(void** pointer, void* on_host, unsigned /*flags*/) {
   if (!is_allocated(on_host)) stop_at("calls cudaHostGetDevicePointer on memory that only the host has");
@@ -170,6 +191,22 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
   return copy_rows(to, to_pitch, from, from_pitch, width, height, kind, stream, false);
 }
 
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* given, cudaStream_t stream) {
+  const cudaMemcpy3DParms box = without_arrays(*given);
+  auto layer_of = [](const cudaPitchedPtr& memory, const cudaPos& start, size_t layer) {
+    return static_cast<char*>(memory.ptr) + ((start.z + layer) * memory.ysize + start.y) * memory.pitch + start.x;
+  };
+  cudaError_t error = cudaSuccess;
+  // The pitch of a single row does not matter.
+  auto pitch_of = [&](const cudaPitchedPtr& memory) { return box.extent.height > 1 ? memory.pitch : box.extent.width; };
+  for (size_t layer = 0; layer < box.extent.depth && error == cudaSuccess; ++layer)
+    error = copy_rows(layer_of(box.dstPtr, box.dstPos, layer), pitch_of(box.dstPtr),
+                      layer_of(box.srcPtr, box.srcPos, layer), pitch_of(box.srcPtr), box.extent.width,
+                      box.extent.height, box.kind, stream, false);
+  return error;
+}
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* box) { return cudaMemcpy3DAsync(box, nullptr); }
+
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind) {
   return with_variable(symbol, offset, [&](void* to) { return cudaMemcpy(to, from, bytes, kind); });
 }
@@ -196,6 +233,9 @@ cudaError_t cudaGetSymbolSize(size_t* bytes, const void* symbol) {
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
+  if (capture(stream, cudaGraphNodeTypeMemset,
+              [=](cudaStream_t later) { return cudaMemsetAsync(to, value, bytes, later); }))
+    return finish_with();
   if (is_pinned_for_host_alone(number_of(to)))
     std::memset(to, value, bytes);
   else if (bytes > 0)

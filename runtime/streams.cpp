@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdio>
+#include <set>
 
 #include "connection.hpp"
 
@@ -19,6 +20,8 @@ namespace {
 // Past cudaStreamLegacy and cudaStreamPerThread.
 constexpr uint64_t first_stream_handle = 0x1000;
 
+using NonBlockingStreams = std::set<uint64_t>;
+
 cudaError_t print_and_finish(const Answer& finished) {
   std::fwrite(finished.payload.data(), 1, finished.payload.size(), stdout);
   if (finished.values[0] != 0) spoil_context(cudaErrorAssert);
@@ -34,10 +37,14 @@ uint64_t stream_number(cudaStream_t stream) {
   return own;
 }
 
+bool is_blocking(uint64_t stream) { return lasting<NonBlockingStreams>().count(stream) == 0; }
+
 extern "C" {
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  auto lock = lock_tables();
   uint64_t number = ask(Call::create_stream, {(flags & cudaStreamNonBlocking) == 0}).values[0];
+  if ((flags & cudaStreamNonBlocking) != 0) lasting<NonBlockingStreams>().insert(number);
   *stream = pointer_of<cudaStream_t>(first_stream_handle + number);
   return finish_with();
 }
@@ -50,13 +57,10 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   if (greatest) *greatest = -5;
   return finish_with();
 }
-cudaError_t cudaStreamIsCapturing(cudaStream_t /*stream*/, cudaStreamCaptureStatus* status) {
-  *status = cudaStreamCaptureStatusNone;
-  return finish_with();
-}
 
 cudaError_t cudaDeviceSynchronize() { return print_and_finish(ask(Call::finish_all)); }
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  if (is_capturing(stream)) stop_at("waits for a stream, and so spoils its capture");
   return print_and_finish(ask(Call::finish_stream, {stream_number(stream)}));
 }
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
@@ -66,7 +70,10 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t call
   return finish_with();
 }
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
-  if (cudaStreamSynchronize(stream) == cudaSuccess) function(data);
+  if (capture(stream, cudaGraphNodeTypeHost,
+              [=](cudaStream_t later) { return cudaLaunchHostFunc(later, function, data); }))
+    return finish_with();
+  if (is_in_graph() || cudaStreamSynchronize(stream) == cudaSuccess) function(data);
   return finish_with();
 }
 
@@ -81,18 +88,22 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
   return finish_with();
 }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  ask(Call::record_event, {stream_number(stream), event->number});
+  if (!capture_event(stream, event)) ask(Call::record_event, {stream_number(stream), event->number});
   event->recorded = std::chrono::steady_clock::now();
   return finish_with();
 }
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned /*flags*/) {
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  if (flags != 0 && is_capturing(stream)) stop_at("records an external event in a stream capture");
   return cudaEventRecord(event, stream);
 }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  if (capture_wait(stream, event)) return finish_with();
+  if (is_capturing(stream)) stop_at("makes a stream capture wait for an event from outside it");
   ask(Call::wait_for_event, {stream_number(stream), event->number});
   return finish_with();
 }
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  if (is_captured(event)) stop_at("waits for an event, and so spoils its capture");
   return print_and_finish(ask(Call::finish_event, {event->number}));
 }
 cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }

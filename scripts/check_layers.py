@@ -14,18 +14,21 @@ LAYERS = [
     ["model/term"],
     ["model/semantics"],
     ["model"],
+    ["engine/algebra"],
     ["engine/cpu", "engine/gpu", "engine/smt", "engine/symbolic"],
     ["engine/exec"],
     ["workload/infer"],
     ["workload"],
-    ["workload/host"],
+    ["workload/host", "workload/capture"],
     ["analysis"],
     ["analysis/diff", "analysis/prove", "analysis/bench", "analysis/cost", "analysis/explain"],
     ["analysis/floats"],
+    ["calls"],
     ["api/report"],
     ["api/command"],
     ["api"],
     ["app"],
+    ["app/python"],
 ]
 LEVEL = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}
 
@@ -40,10 +43,10 @@ def faults(source: Path) -> list[str]:
         for number, line in enumerate(path.read_text().splitlines(), 1):
             include = re.match(r'#include "(.+)/', line)
             # The public headers in include/ need only the standard library, so any layer may use their types.
-            # So do those in runtime/.
+            # So do those in runtime/ and recorder/.
             if (
                 include
-                and include[1] not in (own, "ptxlab", "runtime")
+                and include[1] not in (own, "ptxlab", "runtime", "recorder")
                 and LEVEL.get(include[1], len(LAYERS)) >= LEVEL[own]
             ):
                 found.append(f"{path}:{number}: {own} may not include {include[1]}")

@@ -53,11 +53,11 @@ has_cuda_tool() {
 }
 
 # The places that the build searches. An nvcc that is only a wrapper has no headers near it.
-has_cuda_headers() {
+has_cuda_header() {
   local root near
   near=$(dirname "$(readlink -f "$(command -v nvcc || echo /usr/bin/nvcc)")")/..
   for root in "$near" "$near/targets/x86_64-linux" "${CUDA_HOME:-/usr}" "${CUDA_PATH:-/usr}" /usr/local/cuda .toolkit/nvidia/cu13; do
-    [ -f "$root/include/cuda_occupancy.h" ] && return
+    [ -f "$root/include/$1" ] || [ -f "$root/extras/CUPTI/include/$1" ] && return
   done
   return 1
 }
@@ -81,7 +81,8 @@ command -v z3 >/dev/null || apt_install z3
 
 has_cuda_tool nvcc || add_wheels 'nvidia-cuda-nvcc==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-cuda-crt==13.0.*' \
   'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-cccl==13.0.*'
-has_cuda_headers || add_wheels 'nvidia-cuda-runtime==13.0.*'
+has_cuda_header cuda_occupancy.h || add_wheels 'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-crt==13.0.*'
+has_cuda_header cupti.h || add_wheels 'nvidia-cuda-cupti==13.0.*'
 has_cuda_tool nvdisasm || add_wheels 'nvidia-cuda-nvdisasm>=13.0,<13.3'
 
 for purpose in "$@"; do
@@ -93,6 +94,9 @@ for purpose in "$@"; do
       install_server "slurmctld slurmd" slurm-wlm
       has_cuda_tool cuobjdump || add_wheels 'nvidia-cuda-cuobjdump>=13.0,<13.3'
       [ -x .venv/bin/pytest ] || pip_install pytest pytest-xdist
+      python3 -c 'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null || apt_install python3-dev
+      .venv/bin/python -c 'import nanobind, triton' 2>/dev/null ||
+        pip_install 'nanobind>=3.1,<4' nanobind-backend cloudpickle numpy ml_dtypes 'triton==3.6.*'
       ;;
     lint)
       apt_install clang-format-22 clang-tidy-22 shellcheck

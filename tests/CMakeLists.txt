@@ -22,13 +22,27 @@ foreach(version 11080 12000 13000)
   add_dependencies(unit_tests ptxlab stand_in_${version})
 endforeach()
 
+add_library(stand_in_cupti SHARED driver/libcupti.cpp)
+set_target_properties(stand_in_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13 CXX_VISIBILITY_PRESET default
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/stand-in)
+add_executable(stand_in_program driver/program.cpp)
+target_link_libraries(stand_in_cupti PUBLIC ptxlab_headers)
+target_link_libraries(stand_in_program PRIVATE stand_in_cupti stand_in_13000 ${CMAKE_DL_LIBS})
+foreach(target stand_in_cupti stand_in_program)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
 # The program with libraries beside it, as a wheel has it.
 add_executable(ptxlab_with_libraries $<TARGET_OBJECTS:ptxlab>)
-target_link_libraries(ptxlab_with_libraries PRIVATE ptxlab_core ptxlab_shared_libraries)
+target_link_libraries(ptxlab_with_libraries PRIVATE ptxlab_options ptxlab_core ptxlab_shared_libraries)
 
 add_executable(library_checks ../benchmarks/library_checks.cpp)
 target_compile_options(library_checks PRIVATE -O0)
 target_link_libraries(library_checks PRIVATE ptxlab_core ptxlab_program_libraries)
+
+add_executable(prove_alone prove_alone.cpp)
+target_compile_options(prove_alone PRIVATE -O0)
+target_link_libraries(prove_alone PRIVATE ptxlab_core ptxlab_program_libraries)
 
 # The tests build this against an installation. Here it only gives the linter its flags.
 add_executable(library_example EXCLUDE_FROM_ALL ../examples/library/compare.cpp)
@@ -37,6 +51,6 @@ target_link_libraries(library_example PRIVATE ptxlab_headers)
 # ptxlab compiles the stand-in runtime when it needs it. This holds it to the project's warnings and linter.
 file(GLOB runtime_sources CONFIGURE_DEPENDS ../runtime/*.cpp)
 add_library(stand_in_runtime OBJECT ${runtime_sources})
-set_target_properties(stand_in_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(stand_in_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 CXX_STANDARD 17)
 target_compile_options(stand_in_runtime PRIVATE -O0)
 target_link_libraries(stand_in_runtime PRIVATE ptxlab_headers)

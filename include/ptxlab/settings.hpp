@@ -25,6 +25,9 @@ struct LaunchOptions {
   Strings block;
   Strings shared;
   Strings arguments;  // --arg
+  Strings cluster;
+
+  bool gives_shape() const { return !grid.empty() || !block.empty() || !shared.empty() || !cluster.empty(); }
 };
 
 struct RunLimits {
@@ -130,6 +133,11 @@ struct RecordSettings {
   std::string recording;      // -o
   BuildOptions build;         // its `kernels` are those whose launches are kept
   Strings program_arguments;  // --args
+  std::string command;        // --exec: for a shell, in place of `files`
+  // These count the launches of each kernel and shape.
+  int64_t skip = 0;
+  int64_t keep = 1;
+  uint64_t reach_bytes = uint64_t{256} << 20;  // --reach: the most of an allocation to keep on each side of a pointer
 };
 
 struct ExplainSettings {

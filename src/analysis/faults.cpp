@@ -15,6 +15,7 @@ const Buffer* overrun_buffer(const Fault& fault, const Workload& workload) {
 }
 
 std::string how_to_size(const Buffer& buffer) {
+  if (buffer.is_part) return "; the recording holds only that part of the allocation, so this need be no fault";
   return sformat("{}; set its size with --arg {}='{}[COUNT]'", buffer.size_is_guess ? " (a guess)" : "", buffer.name,
                  buffer.element.name);
 }
@@ -73,7 +74,7 @@ Fault with_buffer_named(Fault fault, Device& device, const Workload& workload, s
 
 bool overruns_stated_size(const Fault& fault, const Workload& workload) {
   const Buffer* buffer = overrun_buffer(fault, workload);
-  return buffer && !buffer->size_is_guess;
+  return buffer && !buffer->size_is_guess && !buffer->is_part;
 }
 
 std::string explain_fault(const Fault& fault, const Workload& workload, size_t side, int64_t n) {
@@ -85,7 +86,8 @@ std::string explain_fault(const Fault& fault, const Workload& workload, size_t s
   std::string culprit = culprit_of(fault, workload.sides[side]);
   std::string who = sformat("at n = {}, {}", short_count(n), culprit);
   if (fault.is_hazard())
-    return sformat("{}: {}{}", who, fault.message, buffer && buffer->size_is_guess ? how_to_size(*buffer) : "");
+    return sformat("{}: {}{}", who, fault.message,
+                   buffer && (buffer->size_is_guess || buffer->is_part) ? how_to_size(*buffer) : "");
   switch (fault.kind) {
     case Kind::unsupported: return sformat("{} cannot be run without a GPU: {}", culprit, fault.message);
     case Kind::overrun: PTXLAB_ASSERT(buffer); return overrun_text(who + " " + fault.message, *buffer);

@@ -13,6 +13,8 @@ void add_findings(const report::Report& report, const report::Comparison& compar
                   std::set<FailOn>& found) {
   auto asks = [&](FailOn finding) { return std::ranges::count(wanted, finding) > 0; };
   if (comparison.code.verdict != CodeVerdict::identical) found.insert(FailOn::code);
+  // What ptxas refuses must pass no gate.
+  if (!report.cannot_launch.empty()) found.insert(wanted.begin(), wanted.end());
   if (const auto& results = comparison.results; results && report.asks(Question::results)) {
     if (results->verdict == ResultsVerdict::differ || results->verdict == ResultsVerdict::unsafe)
       found.insert(FailOn::results);

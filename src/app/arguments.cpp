@@ -27,6 +27,12 @@ uint64_t count_from(const std::string& text) {
   return static_cast<uint64_t>(*value);
 }
 
+int64_t whole_number_from(const std::string& text, int64_t lowest) {
+  auto value = parse_integer(text);
+  if (!value || *value < lowest || *value > INT32_MAX) throw Error("it should be a whole number, {} or more", lowest);
+  return *value;
+}
+
 std::string choice_from(const std::string& text, const Strings& choices) {
   if (!has(choices, text)) throw Error("'{}' is not one of {}", text, join(choices, ", "));
   return text;
@@ -46,6 +52,7 @@ void complete(Settings& settings, Invocation& invocation, const Config& config) 
   if constexpr (requires { settings.build; }) settings.build.flags = config.flags;
   if constexpr (requires { settings.budgets; }) settings.budgets = config.budgets;
   if constexpr (requires { settings.comparison; }) invocation.saves = {settings.comparison.reproducer_path};
+  if constexpr (requires { settings.comparison; }) invocation.comparison = settings.comparison;
   if constexpr (requires { settings.baseline_to_save; }) invocation.saves.push_back(settings.baseline_to_save);
   if constexpr (requires { settings.recording; }) invocation.saves = {settings.recording};
   if constexpr (requires { settings.profile_to_save; }) invocation.saves = {settings.profile_to_save};
@@ -159,11 +166,21 @@ class Parser {
     output_options();
 
     auto& record =
-        start(&Session::record, "record", "Run a program on the CPU, and keep its launches to compare against",
-              {"record -o launches program.cu", "record -o launches main.cpp kernels.cu -k 'gemm*' -- -Iinclude"});
-    files("the sources of a program", 1, 1 << 10);
+        start(&Session::record, "record", "Run a program, and keep its launches to compare against",
+              {"record -o launches --exec 'python train.py' -k '*softmax*' --skip 2", "record -o launches program.cu",
+               "record -o launches main.cpp kernels.cu -k 'gemm*' -- -Iinclude"});
+    files("the sources of a program", 0, 1 << 10);
     text("-o,--output", "FILE", "the recording to write", record.recording);
+    text("--exec", "COMMAND", "in place of sources: any shell command that uses the GPU", record.command);
     arguments_option(record.program_arguments);
+    option("--skip", "N", "pass over the first N launches of each kernel and shape (0)",
+           [&record](const std::string& value) { record.skip = whole_number_from(value, 0); });
+    option("--count", "N", "then keep N of them (1)",
+           [&record](const std::string& value) { record.keep = whole_number_from(value, 1); });
+    option("--reach", "MB", "of an allocation, keep at most this on each side of a pointer (256)",
+           [&record](const std::string& value) {
+             record.reach_bytes = static_cast<uint64_t>(number_from(value, 1, 8192)) << 20;
+           });
     build_options(record.build);
     output_options();
 
@@ -358,6 +375,7 @@ class Parser {
     list("--grid", "[KERNEL=]X,Y,Z", "blocks, as in 'ceil(n/256)'", launch.grid);
     list("--block", "[KERNEL=]X,Y,Z", "threads a block", launch.block);
     list("--shared", "[KERNEL=]BYTES", "dynamic shared memory", launch.shared);
+    list("--cluster", "[KERNEL=]X,Y,Z", "blocks a cluster, where the kernel does not say", launch.cluster);
   }
 
   void launch_options(LaunchOptions& launch, RunLimits& limits, uint64_t& seed) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/text.hpp"
 #include "ptxlab/session.hpp"
 
@@ -53,6 +55,7 @@ struct Invocation {
   std::function<Result(Session&)> work;         // with its settings; empty for a command that needs no session
   std::map<OutputFormat, std::string> outputs;  // paths; "-" is standard output
   Strings saves;                                // the files that the command itself writes
+  ComparisonOptions comparison;                 // among those settings, if the command compares
   std::vector<FailOn> fail_on;
   bool fails_on_change = false;
   bool has_timeout = false;

@@ -97,23 +97,38 @@ std::string read_file(const std::string& path, size_t most_bytes) {
   return read_all(file.get(), path, most_bytes);
 }
 
-void write_file(const std::string& path, std::string_view content) {
+AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   struct stat status{};
-  bool exists = ::stat(path.c_str(), &status) == 0;
-  // A device or a pipe is written to, never replaced.
-  bool in_place = exists && !S_ISREG(status.st_mode);
-  std::string target = real_path(path);
-  std::string partial = sformat("{}/.ptxlab-{}.part", folder_of(target), unique_name());
-  Descriptor file(in_place ? ::open(path.c_str(), O_WRONLY | O_CLOEXEC)
-                           : ::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (file.get() < 0) throw Error("cannot write {}: {}", path, last_system_error());
-  if (exists && !in_place) ::fchmod(file.get(), status.st_mode & 0777);
+  bool exists = ::stat(path_.c_str(), &status) == 0;
+  if (!exists || S_ISREG(status.st_mode))
+    partial_ = sformat("{}/.ptxlab-{}.part", folder_of(real_path(path_)), unique_name());
+  file_ = Descriptor(partial_.empty() ? ::open(path_.c_str(), O_WRONLY | O_CLOEXEC)
+                                      : ::open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file_.get() < 0) fail();
+  if (exists && !partial_.empty()) ::fchmod(file_.get(), status.st_mode & 0777);
+}
+
+AtomicFile::~AtomicFile() {
+  if (!partial_.empty()) ::unlink(partial_.c_str());
+}
+
+void AtomicFile::fail() const { throw Error("cannot write {}: {}", path_, last_system_error()); }
+
+void AtomicFile::append(std::string_view content) {
+  if (!write_all(file_.get(), content)) fail();
+}
+
+void AtomicFile::commit() {
   // A network file system tells of a full disk only when a descriptor is closed.
-  bool is_written = write_all(file.get(), content) && ::close(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0)) == 0 &&
-                    (in_place || ::rename(partial.c_str(), target.c_str()) == 0);
-  std::string cause = last_system_error();
-  if (!in_place && !is_written) ::unlink(partial.c_str());
-  if (!is_written) throw Error("cannot write {}: {}", path, cause);
+  if (::close(::fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)) != 0) fail();
+  if (!partial_.empty() && ::rename(partial_.c_str(), real_path(path_).c_str()) != 0) fail();
+  partial_.clear();
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  AtomicFile file(path);
+  file.append(content);
+  file.commit();
 }
 
 void require_separate_files(const std::vector<std::string>& paths) {

@@ -51,6 +51,25 @@ class TemporaryFolder {
   std::string path_;
 };
 
+// A file that appears whole, at commit(), or not at all.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void append(std::string_view content);
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::string path_;
+  std::string partial_;  // empty for a device or a pipe, which is written to and never replaced
+  Descriptor file_;
+};
+
 std::string last_system_error();
 std::string read_all(int descriptor, const std::string& name, size_t most_bytes = SIZE_MAX);
 bool write_all(int descriptor, std::string_view content);

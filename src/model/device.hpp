@@ -68,6 +68,7 @@ struct BufferResult {
   std::string content;      // left out where Buffer::initial_content() says it all
   std::string inexactness;  // an Inexactness a byte; empty if there is none
   uint64_t reach = 0;
+  uint64_t address = 0;  // at which a GPU had it
 
   bool is(Inexactness kind, uint64_t offset, Scalar type) const {
     return !inexactness.empty() &&

@@ -338,7 +338,8 @@ std::vector<Buffer> buffers_for(const InputSpace& space, const Inputs& inputs) {
                       .element = argument.element,
                       .is_variable = argument.kind == Kind::variable,
                       .is_poisoned = argument.fill == FillKind::poison && inputs.contents[index].size() == 1,
-                      .size_is_guess = !argument.count_is_given};
+                      .size_is_guess = !argument.count_is_given,
+                      .is_part = argument.is_part};
   }
   return buffers;
 }

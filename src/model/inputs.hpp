@@ -87,6 +87,7 @@ struct Argument {
   bool is_given = false;       // the user chose the value, or the fill
   std::string count;           // of elements
   bool count_is_given = false;
+  bool is_part = false;  // of a recorded allocation
   FillKind fill = FillKind::data;
   Strings values;
   std::string content;
@@ -122,6 +123,7 @@ struct InputSpace {
   // Why a difference between the sides might be no more than one between the guesses for them, if so.
   std::string unlike_guesses;
   bool does_unlike_work = false;  // so that times cannot be compared either
+  std::string unfair_guess;       // that slows one side alone, if any
   bool has_results_by_block = false;
   bool has_blind_grid = false;   // that no index check bears out
   bool fails_assertion = false;  // at its first size, whatever the data

@@ -46,7 +46,8 @@ std::shared_ptr<const semantics::Program> lower_keeping(const std::shared_ptr<co
   const ptx::Function* function = module->find_function(kernel.symbol);
   if (!function) return nullptr;
   auto both = std::make_shared<std::pair<std::shared_ptr<const ptx::Module>, semantics::Program>>(
-      module, semantics::lower(*module, *function, kernel.machine));
+      module,
+      semantics::lower(*module, *function, kernel.machine, semantics::Arithmetic::as_on_gpu, kernel.parameter_offsets));
   return {both, &both->second};
 }
 

@@ -23,10 +23,11 @@ Launch make_launch(const Plan& plan, size_t kernel, const Inputs& inputs) {
                 std::string(shape.parameter_bytes, '\0'),
                 {},
                 shape.block_is_guess,
-                shape.block_fits_poorly};
+                shape.block_fits_poorly,
+                shape.cluster,
+                shape.kernel && shape.kernel->program && shape.kernel->program->grid_workspace};
   for (size_t axis = 0; axis < 3; ++axis)
-    launch.grid.at(axis) =
-        static_cast<int64_t>(round_up(launch.grid.at(axis), shape.kernel ? shape.kernel->cluster.at(axis) : 1));
+    launch.grid.at(axis) = static_cast<int64_t>(round_up(launch.grid.at(axis), launch.cluster_shape().at(axis)));
   for (const Binding& binding : shape.bindings) {
     const Argument& argument = plan.arguments[binding.argument];
     const std::string& content = inputs.contents[binding.argument];

@@ -20,6 +20,7 @@ struct KernelPlan {
   Strings grid;
   Strings block;
   std::string shared = "0";
+  Shape cluster{1, 1, 1};  // for a kernel that has none of its own
 
   bool block_is_guess = true;
   bool block_fits_poorly = false;  // no usual shape fitted the kernel

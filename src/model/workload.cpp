@@ -90,6 +90,15 @@ std::string broken_limit(const Launch& launch) {
                      "xyz"[axis]);
   if (volume(launch.block) > 1024 || launch.block[2] > 64)
     return "a block holds at most 1024 threads, and 64 along z, a limit of the device";
+  const Shape cluster = launch.cluster_shape();
+  if (std::cmp_greater(volume(cluster), semantics::largest_cluster))
+    return "a cluster holds at most 16 blocks, a limit of the device";
+  if (volume(divided(launch.grid, cluster)) * volume(cluster) != volume(launch.grid))
+    return "its grid is no whole number of clusters";
+  // No card has room for more.
+  constexpr int64_t most_resident_warps = 10240;
+  if (launch.is_cooperative && volume(launch.grid) > most_resident_warps / ((volume(launch.block) + 31) / 32))
+    return "the blocks of a cooperative launch must all run at once, a limit of the device";
   return launch.shared_bytes > most_shared_bytes ? "a block has at most 227 KB of shared memory, a limit of the device"
                                                  : "";
 }

@@ -53,6 +53,7 @@ struct Buffer {
   bool is_poisoned = false;  // the pattern is one byte, which stands for "not written"
   bool size_is_guess = false;
   bool is_freed = false;  // by a running program, and so of no size
+  bool is_part = false;   // of an allocation, of which a recording has no more
 
   bool is_untyped() const { return element.name == untyped_bytes; }
 
@@ -71,6 +72,10 @@ struct Launch {
   std::vector<Pointer> pointers;
   bool block_is_guess = false;
   bool block_fits_poorly = false;  // no usual shape suited the kernel's indexing
+  Shape cluster{1, 1, 1};          // for a kernel that has none of its own
+  bool is_cooperative = false;
+
+  Shape cluster_shape() const { return kernel && volume(kernel->cluster) > 1 ? kernel->cluster : cluster; }
 };
 
 struct Copy {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "model/workload.hpp"
 
@@ -18,6 +19,17 @@ constexpr uint64_t pointer_slack = 4096;
 inline bool points_near(uint64_t value, uint64_t start, uint64_t size) {
   return value - (start - pointer_slack) <= size + 2 * pointer_slack;
 }
+
+// The buffers of a workload, by the addresses that a program had them at. They may touch.
+class AddressMap {
+ public:
+  void add(size_t buffer, uint64_t start, uint64_t size) { buffers_[start] = {buffer, size}; }
+  std::optional<Address> locate(uint64_t value) const;
+  std::vector<Pointer> pointers_in(std::string_view bytes) const;
+
+ private:
+  std::map<uint64_t, std::pair<size_t, uint64_t>> buffers_;
+};
 
 // `first` is the position of the first byte in whatever holds it.
 std::vector<Pointer> find_pointers(std::string_view bytes, const Locate& locate, uint64_t first = 0);

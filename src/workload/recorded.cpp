@@ -1,11 +1,13 @@
 #include "workload/recorded.hpp"
 
 #include <ranges>
+#include <set>
 
 #include "base/error.hpp"
 #include "model/plan.hpp"
 #include "workload/addresses.hpp"
 #include "workload/infer/planner.hpp"
+#include "workload/replay.hpp"
 
 namespace ptxlab {
 namespace {
@@ -58,6 +60,24 @@ std::string compiled_content(const KernelInterface& interface, const infer::Modu
                       : std::string(data.slice(symbol.value, symbol.size, "a variable").view());
 }
 
+bool has_opcode(const load::Kernel& kernel, std::initializer_list<std::string_view> starts) {
+  return kernel.listing() && std::ranges::any_of(*kernel.listing(), [&](const sass::Instruction& instruction) {
+           return std::ranges::any_of(starts,
+                                      [&](std::string_view start) { return instruction.opcode.starts_with(start); });
+         });
+}
+
+constexpr const char* lack_of_textures = "the kernel uses a texture or a surface, which a recording does not hold";
+
+// Why running it again says nothing of the program's launch; empty if it does. The kernel must be decoded.
+std::string lack_of(const load::Kernel& kernel, const load::RecordedLaunch& launch) {
+  if (has_opcode(kernel, {"TEX", "TLD", "TXD", "TXQ", "SULD", "SUST", "SUATOM", "SURED"})) return lack_of_textures;
+  if (launch.replay == load::Replay::differs && !has_opcode(kernel, {"ATOM", "RED", "UBLKRED", "UTMAREDG"}))
+    return "run again, the launch left other bytes than in the program, so it has a race, reads a clock, or rests on "
+           "something that a recording does not hold";
+  return {};
+}
+
 }  // namespace
 
 class RecordedSource::Builder {
@@ -71,7 +91,7 @@ class RecordedSource::Builder {
         parameters_(recording_.content(launch.parameters)) {
     recorded_.kernel = device_kernel(recorded);
     const auto& slots = recorded.function->parameters;
-    if (parameters_.size() != (slots.empty() ? 0 : slots.back().offset + slots.back().size))
+    if (parameters_.size() < (slots.empty() ? 0 : slots.back().offset + slots.back().size))
       throw Error("the recording is damaged: a launch of {} has other parameters than its code", recorded.name.name);
     space_.has_recorded_data = true;
     space_.sizes = {static_cast<int64_t>(
@@ -80,10 +100,23 @@ class RecordedSource::Builder {
     describe();
   }
 
-  void add_side(const KernelInterface& interface, const LaunchOptions* overrides) {
-    Launch launch{interface.kernel, launch_.grid, launch_.block, launch_.shared_bytes, parameters_for(interface)};
+  void add_side(const KernelInterface& interface, const load::RecordedLaunch& shape, const LaunchOptions* overrides) {
+    Launch launch = launch_as_recorded(interface.kernel, shape, parameters_for(interface));
+    if (source_.sides_.empty()) adopt_names(interface);
+    if (std::tie(shape.grid, shape.block, shape.shared_bytes) !=
+        std::tie(launch_.grid, launch_.block, launch_.shared_bytes))
+      space_.choices.push_back({"launch of " + interface.label,
+                                sformat("as in its own recording: grid {}, block {}, {} bytes shared",
+                                        shape_text(shape.grid), shape_text(shape.block), shape.shared_bytes),
+                                "", "", false});
     launch.pointers = pointers_in(launch.parameters);
     if (overrides) override_shape(launch, interface, *overrides);
+    if (overrides && !source_.sides_.empty() && &shape == &launch_) meet_new_needs(launch, interface, *overrides);
+    for (size_t axis = 0; axis < 3; ++axis)
+      if (launch.grid.at(axis) % launch.cluster_shape().at(axis) != 0)
+        space_.obstacle =
+            sformat("{} runs in clusters of {} blocks, which do not fill the grid of {}; give one with --grid",
+                    interface.label, shape_text(launch.cluster_shape()), shape_text(launch.grid));
     note_usage(interface, launch);
     Side& side = source_.sides_.emplace_back(Side{interface.label, {launch}});
     for (const infer::ModuleVariable& variable : interface.variables)
@@ -92,6 +125,7 @@ class RecordedSource::Builder {
   }
 
   void finish() {
+    follow_pointers_in_memory();
     for (size_t index = 0; index < uses_.size(); ++index) {
       Argument& argument = space_.arguments[index];
       const Use& use = uses_[index];
@@ -100,9 +134,13 @@ class RecordedSource::Builder {
       if (is_typed) argument.element = *use.element;
       if (is_typed && use.names.size() == 1 && !find_argument(use.names[0])) argument.name = use.names[0];
       argument.count = std::to_string(argument.content.size() / argument.element.size);
-      argument.is_read = use.usage.has(infer::read | infer::atomic | infer::escapes);
-      argument.is_written = use.usage.has(infer::written | infer::escapes);
-      if (is_typed && !use.usage.has(steering) && !argument.element.holds_pointers() &&
+      uint32_t roles = use.usage.roles | (use.has_blind_side ? infer::read | infer::written : 0U);
+      argument.is_read = (roles & (infer::read | infer::atomic | infer::escapes)) != 0;
+      argument.is_written = (roles & (infer::written | infer::escapes)) != 0;
+      // One side's PTX speaks for the other only of floats, which hardly any kernel takes for an index.
+      bool is_understood = !use.has_blind_side ||
+                           (use.has_ptx_side && std::ranges::all_of(argument.element.fields, is_float, &Field::type));
+      if (is_typed && is_understood && !use.usage.has(steering) && !argument.element.holds_pointers() &&
           source_.pointers_[index].empty())
         argument.fill = argument.is_read ? FillKind::data : FillKind::poison;
       space_.choices.push_back({argument.name,
@@ -117,6 +155,9 @@ class RecordedSource::Builder {
     SlotUsage usage;
     std::optional<Layout> element;
     bool has_mixed_types = false;
+    bool is_declared = false;     // its type, and not just seen in how the PTX accesses it
+    bool has_blind_side = false;  // with no PTX, so that `usage` leaves it out
+    bool has_ptx_side = false;
     Strings names;  // of the recorded parameters that point to its start; an empty one for any that points elsewhere
   };
 
@@ -141,13 +182,7 @@ class RecordedSource::Builder {
   }
 
   std::vector<Pointer> pointers_in(std::string_view bytes) {
-    auto pointers = find_pointers(bytes, [&](uint64_t value) -> std::optional<Address> {
-      auto after = starts_.upper_bound(value + pointer_slack);
-      if (after == starts_.begin()) return std::nullopt;
-      auto [start, index] = *std::prev(after);
-      if (!points_near(value, start, space_.arguments[index].content.size())) return std::nullopt;
-      return Address{index, static_cast<int64_t>(value - start)};
-    });
+    auto pointers = addresses_.pointers_in(bytes);
     std::erase_if(pointers, [&](const Pointer& pointer) {
       const Argument& target = space_.arguments[pointer.target.buffer];
       if (target.kind == Argument::Kind::variable)
@@ -163,6 +198,7 @@ class RecordedSource::Builder {
       Argument argument{.name = memory.name,
                         .kind = memory.symbol.empty() ? Argument::Kind::buffer : Argument::Kind::variable,
                         .element = untyped_layout(),
+                        .is_part = memory.is_part,
                         .fill = FillKind::file,
                         .content = recording_.content(memory.content)};
       auto variable = std::ranges::find(recorded_.variables, memory.symbol, &infer::ModuleVariable::symbol);
@@ -180,11 +216,31 @@ class RecordedSource::Builder {
         if (!memory.is_known_to_host && argument.content == compiled_[space_.arguments.size()])
           argument.fill = FillKind::initial;
       }
-      starts_[memory.address] = add_argument(std::move(argument));
+      addresses_.add(space_.arguments.size(), memory.address, argument.content.size());
+      source_.memory_.push_back(&memory);
+      add_argument(std::move(argument));
     }
+  }
+
+  // Old pointers lie about in a framework's pool. Those in a buffer that is only written, or read only as floats, lead
+  // nowhere, and must not keep it from being tested with other values.
+  void follow_pointers_in_memory() {
+    std::vector<size_t> open;
     for (size_t index = 0; index < uses_.size(); ++index) {
-      source_.pointers_[index] = pointers_in(space_.arguments[index].content);
-      for (const Pointer& pointer : source_.pointers_[index]) uses_[pointer.target.buffer].usage.roles = unknown_use;
+      const Use& use = uses_[index];
+      bool holds_floats =
+          use.element && !use.has_mixed_types && std::ranges::all_of(use.element->fields, is_float, &Field::type);
+      bool is_plain = use.has_ptx_side && !use.usage.has(steering) &&
+                      (holds_floats || (!use.has_blind_side && !use.usage.has(infer::read)));
+      if (!is_plain) open.push_back(index);
+    }
+    std::set<size_t> seen(open.begin(), open.end());
+    for (size_t next = 0; next < open.size(); ++next) {
+      source_.pointers_[open[next]] = pointers_in(space_.arguments[open[next]].content);
+      for (const auto& [position, target] : source_.pointers_[open[next]]) {
+        uses_[target.buffer].usage.roles = unknown_use;
+        if (seen.insert(target.buffer).second) open.push_back(target.buffer);
+      }
     }
     for (Argument& argument : space_.arguments)
       if (argument.fill == FillKind::initial) argument.content.clear();
@@ -197,6 +253,14 @@ class RecordedSource::Builder {
                        "", "", false},
                       {"grid", shape_text(launch_.grid), "", "--grid", false},
                       {"block", shape_text(launch_.block), "", "--block", false}};
+    if (volume(launch_.cluster) > 1) space_.choices.push_back({"cluster", shape_text(launch_.cluster), "", "", false});
+    if (launch_.replay == load::Replay::differs)
+      space_.choices[0].value += "; run again, it leaves other bytes than it did in the program";
+    if (launch_.replay == load::Replay::fails && launch_.has_outcome)
+      space_.obstacle =
+          "the launch rests on something that a recording does not hold, such as a texture or memory past --reach. Run "
+          "again, it failed: " +
+          launch_.failure;
     if (launch_.shared_bytes != 0)
       space_.choices.push_back({"shared", sformat("{} bytes", launch_.shared_bytes), "", "--shared", false});
     for (const infer::Slot& slot : slots_of(recorded_)) {
@@ -214,22 +278,48 @@ class RecordedSource::Builder {
                        recorded.offset + std::ranges::find(recorded.type.fields, field.path, &Field::path)->offset);
   }
 
+  // With no types, the PTX still tells an integer from a float, unless it declares mere bits.
+  bool is_other_kind_of_number(const Parameter& own, const Parameter& theirs) const {
+    auto index = static_cast<size_t>(&theirs - recorded_.parameters.data());
+    return recorded_.body && !recorded_.body->parameters.at(index).type.starts_with('b') && own.is_typed &&
+           is_number(own.type) && is_number(theirs.type) &&
+           is_float(own.type.fields[0].type) != is_float(theirs.type.fields[0].type);
+  }
+
+  // A baseline from source gives its names to a recorded kernel that has none, for the candidate to be matched by.
+  void adopt_names(const KernelInterface& baseline) {
+    auto& known = recorded_.parameters;
+    for (size_t index = 0; index < std::min(known.size(), baseline.parameters.size()); ++index)
+      if (known[index].name == sformat("arg{}", index)) known[index].name = baseline.parameters[index].name;
+  }
+
   // By name where each has a recorded namesake, and else by position.
   std::string parameters_for(const KernelInterface& interface) {
     const auto& known = recorded_.parameters;
     auto namesake = [&](const Parameter& own) { return std::ranges::find(known, own.name, &Parameter::name); };
     bool by_name =
         std::ranges::all_of(interface.parameters, [&](const Parameter& own) { return namesake(own) != known.end(); });
+    if (interface.function == recorded_.function) return parameters_;
+    // Triton adds pointers of its own at the end, which are null unless the kernel needs scratch memory.
+    bool by_position =
+        known.size() >= interface.parameters.size() &&
+        std::ranges::all_of(known | std::views::drop(interface.parameters.size()), [&](const Parameter& extra) {
+          return !extra.is_typed && extra.type.size == 8 && read_scalar(parameters_, extra.offset, Scalar::u64) == 0;
+        });
+    if (!by_name && !by_position &&
+        std::ranges::none_of(known, [](const Parameter& each) { return !each.name.starts_with("arg"); })) {
+      space_.obstacle = sformat("{} takes {}, and the recorded kernel {}, whose names are not known", interface.label,
+                                counted(std::ssize(interface.parameters), "parameter"), known.size());
+      return {};
+    }
     std::string bytes;
     for (size_t index = 0; index < interface.parameters.size(); ++index) {
       const Parameter& own = interface.parameters[index];
       bytes.resize(own.offset + own.type.size);
-      const Parameter* theirs = by_name                                       ? &*namesake(own)
-                                : known.size() == interface.parameters.size() ? &known[index]
-                                                                              : nullptr;
+      const Parameter* theirs = by_name ? &*namesake(own) : by_position ? &known[index] : nullptr;
       if (theirs && has_reordered_fields(own.type, theirs->type))
         copy_fields(&bytes[own.offset], own.type, *theirs);
-      else if (theirs && take_same_bytes(own, *theirs))
+      else if (theirs && take_same_bytes(own, *theirs) && !is_other_kind_of_number(own, *theirs))
         parameters_.copy(&bytes[own.offset], own.type.size, theirs->offset);
       else if (Scalar type = theirs && is_number(own.type) && is_number(theirs->type) ? theirs->type.fields[0].type
                                                                                       : Scalar::boolean;
@@ -250,8 +340,11 @@ class RecordedSource::Builder {
         space_.choices.push_back({sformat("{} of {}", subject, interface.label), set(given), "", "", false});
     };
     take("grid", options.grid, [&](const std::string& text) {
+      if (!interface.kernel->program || !interface.kernel->program->uses_clusters) launch.cluster = {1, 1, 1};
       return shape_text(launch.grid = evaluate_shape(infer::parse_shape(text), scalars_));
     });
+    take("cluster", options.cluster,
+         [&](const std::string&) { return shape_text(launch.cluster = *infer::given_cluster(interface, options)); });
     take("block", options.block, [&](const std::string& text) {
       return shape_text(launch.block = evaluate_shape(infer::parse_shape(text), scalars_));
     });
@@ -261,25 +354,49 @@ class RecordedSource::Builder {
     });
   }
 
+  // The recorded launch knew nothing of them.
+  void meet_new_needs(Launch& launch, const KernelInterface& interface, const LaunchOptions& options) {
+    const auto& own = launch.kernel->program;
+    const auto& first = source_.sides_[0].launches()[0]->kernel->program;
+    if (!own || !first) return;
+    launch.is_cooperative |= own->grid_workspace && !first->grid_workspace;
+    if (first->uses_clusters || volume(launch.cluster) > 1) return;
+    if (std::string lack = infer::lack_of_cluster(interface, options); !lack.empty()) space_.obstacle = lack;
+  }
+
+  // The first side that declares a buffer's type names it. Failing that, its type is what the first side's PTX loads.
   void note_usage(const KernelInterface& interface, const Launch& launch) {
     auto slots = slots_of(interface);
     auto usage = find_usage(interface, slots);
+    std::map<size_t, Use> own_uses;
     for (const auto& [position, target] : launch.pointers) {
-      Use& use = uses_[target.buffer];
       auto slot = std::ranges::find(slots, position, &infer::Slot::offset);
       bool is_known = slot != slots.end() && slot->field.is_pointer;
+      // A pointer that the PTX never follows.
+      if (slot != slots.end() && !is_known && interface.body && usage[slot - slots.begin()].roles == 0) continue;
       const SlotUsage& own = is_known ? usage[slot - slots.begin()] : SlotUsage{unknown_use};
-      use.usage.roles |= own.roles;
-      std::optional<Layout> element = is_known && slot->field.target ? *slot->field.target
-                                      : own.accessed_as              ? std::optional(Layout::of(*own.accessed_as))
-                                                                     : std::nullopt;
-      if (!source_.sides_.empty()) continue;
+      Use& all = uses_[target.buffer];
+      if (interface.body) all.usage.roles |= own.roles;
+      (interface.body ? all.has_ptx_side : all.has_blind_side) = true;
+      bool is_declared = is_known && slot->field.target;
+      std::optional<Layout> element = is_declared       ? *slot->field.target
+                                      : own.accessed_as ? std::optional(Layout::of(*own.accessed_as))
+                                                        : std::nullopt;
+      Use& use = own_uses[target.buffer];
       add_once(use.names, is_known && target.offset == 0 ? slot->name : "");
       use.has_mixed_types |= !element || target.offset % static_cast<int64_t>(element->size) != 0 ||
                              (use.element && use.element->shape() != element->shape());
       use.element = element;
+      use.is_declared |= is_declared;
     }
-    std::ranges::for_each(uses_, [](Use& use) { use.names.resize(has(use.names, "") ? 0 : use.names.size()); });
+    for (auto& [buffer, own] : own_uses) {
+      Use& use = uses_[buffer];
+      if (use.is_declared || (!source_.sides_.empty() && !own.is_declared)) continue;
+      use.element = own.element;
+      use.has_mixed_types = own.has_mixed_types;
+      use.is_declared = own.is_declared;
+      use.names = has(own.names, "") ? Strings{} : own.names;
+    }
   }
 
   void bind(Side& side, const KernelInterface& interface, const infer::ModuleVariable& variable) {
@@ -312,19 +429,32 @@ class RecordedSource::Builder {
   std::string parameters_;
   Variables scalars_;
   std::vector<Use> uses_;                    // by argument
-  std::map<uint64_t, size_t> starts_;        // arguments, by their recorded addresses
+  AddressMap addresses_;                     // of the arguments
   std::map<std::string, size_t> variables_;  // arguments, by name
   std::map<size_t, std::string> compiled_;   // what those held when the module was loaded
   std::map<std::string, int> namesakes_;
 };
 
 RecordedSource::RecordedSource(const load::Kernel& recorded, const load::RecordedLaunch& launch,
-                               const std::vector<KernelInterface>& sides, const LaunchOptions& options) {
+                               const std::vector<KernelInterface>& sides, const LaunchOptions& options,
+                               const RecordedCandidate& candidate)
+    : recording_(recorded.module->recording) {
   if (!options.sizes.empty() || !options.arguments.empty())
     throw Error("{} cannot apply to a recording, which holds its own", options.sizes.empty() ? "--arg" : "--size");
   Builder builder(*this, recorded, launch);
   for (size_t side = 0; side < sides.size(); ++side)
-    builder.add_side(sides[side], side + 1 == sides.size() ? &options : nullptr);
+    builder.add_side(sides[side], side == 1 && candidate.launch ? *candidate.launch : launch,
+                     side + 1 == sides.size() ? &options : nullptr);
+  // The stand-in's objects mean nothing to a GPU, nor a GPU's to the interpreter.
+  for (const KernelInterface& side : sides)
+    if (const auto& program = side.kernel->program;
+        program && (program->has(semantics::Step::Kind::texel) || program->has(semantics::Step::Kind::surface_address)))
+      space_.obstacle = lack_of_textures;
+  if (sides.size() > 1 && space_.obstacle.empty()) space_.obstacle = lack_of(recorded, launch);
+  if (!candidate.doubt.empty()) {
+    space_.unlike_guesses = candidate.doubt;
+    space_.does_unlike_work = true;
+  }
   builder.finish();
   space_.blind_spots.emplace_back(
       "if the candidate is meant for another launch, give it with --grid, --block and --shared");
@@ -334,6 +464,23 @@ Workload RecordedSource::workload(const Inputs& inputs) const {
   Workload workload{buffers_for(space_, inputs), sides_};
   for (size_t index = 0; index < pointers_.size(); ++index) workload.buffers[index].pointers = pointers_[index];
   return workload;
+}
+
+std::string RecordedSource::difference_from_program(const Workload& workload, const RunResult& run) const {
+  std::vector<uint64_t> addresses(memory_.size());
+  std::ranges::transform(memory_, addresses.begin(), &load::RecordedMemory::address);
+  Replayed replayed(workload, run, addresses);
+  for (size_t index = 0; index < memory_.size(); ++index) {
+    const load::RecordedMemory& memory = *memory_[index];
+    // A variable that keeps its initial value has no content in the workload.
+    bool is_initial = workload.buffers[index].pattern.empty();
+    std::string outcome = recording_->content(memory.outcome.empty() && is_initial ? memory.content : memory.outcome);
+    if (is_initial && memory.outcome.empty() && !run.buffers[index].changed) continue;
+    if (is_initial && !run.buffers[index].changed) return memory.name;
+    if (auto at = replayed.first_difference(index, outcome))
+      return place_in(workload.buffers[index], static_cast<int64_t>(*at));
+  }
+  return {};
 }
 
 std::vector<KernelRef> RecordedSource::kernels() const {

@@ -1,7 +1,7 @@
 // A stand-in for NVIDIA's driver, so that the worker, guarded memory and timing can be tested with no GPU. It knows the
 // kernels of kernels.cu by name, and runs a host twin of each. Its clock counts the work that they do.
 //
-// It has only functions of CUDA 12.0, to which version.cpp adds. It refuses what the driver
+// But for the recorder's, it has only functions of CUDA 12.0, to which version.cpp adds. It refuses what the driver
 // API's manual rules out. STAND_IN_GPU sets the compute capability, and with STAND_IN_REFUSES it loads no cubin.
 #include <cuda.h>
 #undef cuEventElapsedTime
@@ -34,9 +34,10 @@ struct Gpu {
 
 char* bytes_at(uint64_t address, uint64_t size) {
   auto after = gpu.mapped.upper_bound(address);
-  if (after == gpu.mapped.begin() || address + size > std::prev(after)->first + std::prev(after)->second)
-    throw BadAddress();                     // NOLINT(bugprone-std-exception-baseclass)
-  return reinterpret_cast<char*>(address);  // NOLINT(performance-no-int-to-ptr)
+  uint64_t end = after == gpu.mapped.begin() ? 0 : std::prev(after)->first + std::prev(after)->second;
+  for (; after != gpu.mapped.end() && after->first == end; ++after) end += after->second;
+  if (address + size > end) throw BadAddress();  // NOLINT(bugprone-std-exception-baseclass)
+  return reinterpret_cast<char*>(address);       // NOLINT(performance-no-int-to-ptr)
 }
 
 template <class T = int>
@@ -88,6 +89,7 @@ struct Function {
   bool grid_counts_clusters = false;
   bool allows_large_clusters = false;
   unsigned most_shared_bytes = 48 << 10;
+  std::string name;
 };
 
 const Thread* kernel_named(const std::string& name) {
@@ -225,6 +227,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
   static std::map<std::string, Function> functions = {
       {"halve_in_clusters", {.cluster = 4, .grid_counts_clusters = true}},
       {"halve_in_large_clusters", {.cluster = 16}}};
+  functions[name].name = name;
   functions[name].thread = kernel_named(name);
   return kernel_named(name) ? give(function, &functions[name]) : CUDA_ERROR_NOT_FOUND;
 }
@@ -240,10 +243,11 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute which, int v
   return is_valid ? give(&function.most_shared_bytes, value) : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuLaunchKernel(CUfunction handle, unsigned blocks, unsigned rows, unsigned, unsigned threads, unsigned,
-                        unsigned, unsigned shared_bytes, CUstream, void**, void** extra) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction handle, void**, void** extra) {
+  unsigned blocks = config->gridDimX;
+  unsigned threads = config->blockDimX;
   const Function& function = *reinterpret_cast<Function*>(handle);
-  if (threads > 1024 || blocks == 0 || rows > 65535 || shared_bytes > function.most_shared_bytes)
+  if (threads > 1024 || blocks == 0 || config->gridDimY > 65535 || config->sharedMemBytes > function.most_shared_bytes)
     return CUDA_ERROR_INVALID_VALUE;
   if (function.grid_counts_clusters) blocks *= function.cluster;
   if (blocks % function.cluster != 0 || (function.cluster > 8 && !function.allows_large_clusters))
@@ -256,6 +260,16 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned blocks, unsigned rows, unsig
     gpu.microseconds += (is_slow ? 400 : 100) * std::uniform_real_distribution(0.999, 1.001)(gpu.noise);
   });
 }
+
+// For the recorder.
+extern "C" CUresult cuFuncGetName(const char** name, CUfunction handle) {
+  return give(name, reinterpret_cast<Function*>(handle)->name.c_str());
+}
+CUresult cuFuncGetModule(CUmodule* module, CUfunction) { return give(module, &gpu); }
+CUresult cuCtxSynchronize() { return gpu.error; }
+CUresult cuCtxGetDevice(CUdevice* device) { return give(device, 0); }
+CUresult cuMemGetAddressRange(CUdeviceptr*, size_t*, CUdeviceptr) { return CUDA_ERROR_NOT_FOUND; }
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) { return cuMemcpyDtoHAsync(to, from, size, nullptr); }
 
 CUresult cuEventCreate(CUevent* event, unsigned) { return give(event, new double); }
 CUresult cuEventDestroy(CUevent event) { return destroy<double>(event); }

@@ -11,6 +11,13 @@ namespace ptxlab::bench {
 enum class Bound { launch, memory, other };
 constexpr const char* enum_names(Bound /*tag*/) { return "launch memory other"; }
 
+// Of a call from its start until the GPU is idle.
+struct WallTime {
+  stats::Ratio ratio;
+  double baseline_seconds = 0;
+  double candidate_seconds = 0;
+};
+
 struct Point {
   int64_t n = 0;
   SpeedVerdict verdict = SpeedVerdict::inconclusive;
@@ -24,8 +31,9 @@ struct Point {
   size_t launches_per_sample = 0;
   std::vector<double> baseline_samples;
   std::vector<double> candidate_samples;
-  Strings bottlenecks;  // of each kernel, in an estimate
-  std::string card;     // on which both were timed
+  Strings bottlenecks;           // of each kernel, in an estimate
+  std::string card;              // on which both were timed
+  std::optional<WallTime> wall;  // of callables; the rest is their device time, or this again if there is no card
 };
 
 struct Speed {

@@ -10,10 +10,6 @@ namespace {
 
 constexpr double shrink_seconds = 1;
 
-std::string times_text(double ratio) {
-  return sformat("{:.{}g}x", ratio, ratio < 100 ? 2 : ratio < 1e6 ? static_cast<int>(std::log10(ratio)) + 1 : 1);
-}
-
 // To three digits, and away from zero.
 long double rounded_out(long double value) {
   long double step = std::pow(10.0L, std::floor(std::log10(std::fabs(value))) - 2);
@@ -44,6 +40,10 @@ prove::Witness witness_of(const InputSpace& space, const Inputs& inputs, const W
 }
 
 }  // namespace
+
+std::string times_text(double ratio) {
+  return sformat("{:.{}g}x", ratio, ratio < 100 ? 2 : ratio < 1e6 ? static_cast<int>(std::log10(ratio)) + 1 : 1);
+}
 
 bool AccuracyMeter::add_samples(const Trial& trial, size_t run, ErrorPool& pool) {
   // Noise is spread over four times an instruction's stated limit, and a GPU's usual error is about a quarter of that

@@ -5,6 +5,9 @@
 
 namespace ptxlab::floats {
 
+// "12x"
+std::string times_text(double ratio);
+
 // Measures both sides' errors, one family of inputs at a time.
 class AccuracyMeter {
  public:

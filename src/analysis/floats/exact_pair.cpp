@@ -14,11 +14,12 @@ using semantics::Step;
 using ProgramRef = std::shared_ptr<const Program>;
 
 // A program refers to its PTX, so it keeps whatever holds that.
-ProgramRef as_meant(std::shared_ptr<const void> holder, const ptx::Module& module, const std::string& symbol) {
-  const ptx::Function* kernel = module.find_function(symbol);
+ProgramRef as_meant(std::shared_ptr<const void> holder, const ptx::Module& module, const DeviceKernel& original) {
+  const ptx::Function* kernel = module.find_function(original.symbol);
   if (!kernel) return nullptr;
   auto both = std::make_shared<std::pair<std::shared_ptr<const void>, Program>>(
-      std::move(holder), semantics::lower(module, *kernel, {}, semantics::Arithmetic::as_meant));
+      std::move(holder),
+      semantics::lower(module, *kernel, {}, semantics::Arithmetic::as_meant, original.parameter_offsets));
   return {both, &both->second};
 }
 
@@ -156,14 +157,14 @@ ExactPair::ExactPair(const std::vector<KernelRef>& kernels, const toolchain::Too
     : limits_(limits), stop_(tools.stop()) {
   std::map<ModuleRef, std::shared_ptr<const ptx::Module>> with_calls;
   for (const KernelRef& kernel : kernels) {
-    ProgramRef& program = programs_[kernel] = as_meant(kernel->program, *kernel->program->module, kernel->symbol);
+    ProgramRef& program = programs_[kernel] = as_meant(kernel->program, *kernel->program->module, *kernel);
     // An inlined library function shows by its coefficients.
     size_t coefficients = count_rounded_constants(*program, [](size_t) { return true; });
     bool has_source = kernel->source || !kernel->ptx_with_library_calls.empty();
     if (coefficients >= 2 && has_source) {
       auto& module = with_calls[kernel->module];
       if (!module) module = with_library_calls(tools, *kernel);
-      if (ProgramRef other = module ? as_meant(module, *module, kernel->symbol) : nullptr) {
+      if (ProgramRef other = module ? as_meant(module, *module, *kernel) : nullptr) {
         program = other;
         coefficients = count_rounded_constants(
             *program, [is_of_library = library_steps(*program)](size_t step) { return is_of_library[step]; });

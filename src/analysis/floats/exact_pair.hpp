@@ -38,6 +38,7 @@ class ExactPair {
   // A fault is that of the first side to have one, which `faulty_side` is set to.
   OrFault<ExactRuns> run_both(const Workload& workload, const cpu::ShadowOptions& options,
                               size_t* faulty_side = nullptr) const;
+  const cpu::Programs& programs() const { return programs_; }
   // What may be the code of a library function, and so only close to what it means; empty if nothing.
   const std::string& unknown_library() const { return unknown_library_; }
   // The place at which integer code rounds a float, if any.

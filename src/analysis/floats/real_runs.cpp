@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/bytes.hpp"
 #include "base/error.hpp"
 
 namespace ptxlab::floats {
@@ -25,25 +26,36 @@ class RealRun {
     return is_unwritten(workload_, (*runs_)[0], place) != is_unwritten(workload_, (*runs_)[1], place);
   }
 
-  // Calls visit(place, the mean size of its buffer, the number of values there) wherever the bits differ.
-  void each_difference(const std::function<void(const Place&, long double, int64_t)>& visit) const {
+  // The mean size of the baseline's values in a buffer, and their number.
+  std::pair<long double, int64_t> scale_of(size_t buffer) {
+    auto [known, is_new] = scales_.try_emplace(buffer);
+    auto& [mean, count] = known->second;
+    if (!is_new) return known->second;
+    workload_.buffers[buffer].element.each_scalar(
+        (*runs_)[0].buffers[buffer].content.size(), [&](uint64_t offset, const Field& field) {
+          long double size = std::fabs(value(0, {buffer, offset, field.type}));
+          known->second.first += std::isfinite(size) && is_float(field.type) ? size : 0;
+          ++known->second.second;
+        });
+    mean /= count;
+    return known->second;
+  }
+
+  // Wherever the bits differ.
+  void each_difference(const std::function<void(const Place&)>& visit) const {
     for (size_t index = 0; exists() && index < workload_.buffers.size(); ++index) {
-      const std::string& content = (*runs_)[0].buffers[index].content;
-      if (!is_compared(workload_, index, (*runs_)[0], (*runs_)[1]) || content == (*runs_)[1].buffers[index].content)
-        continue;
+      std::string_view first = (*runs_)[0].buffers[index].content;
+      std::string_view second = (*runs_)[1].buffers[index].content;
+      if (!is_compared(workload_, index, (*runs_)[0], (*runs_)[1]) || first == second) continue;
+      auto end =
+          static_cast<uint64_t>(first.rend() - std::mismatch(first.rbegin(), first.rend(), second.rbegin()).first);
       const Layout& element = workload_.buffers[index].element;
-      long double total = 0;
-      int64_t count = 0;
-      element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
-        long double size = std::fabs(value(0, {index, offset, field.type}));
-        total += std::isfinite(size) && is_float(field.type) ? size : 0;
-        ++count;
-      });
-      element.each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
-        Place place{index, offset, field.type};
-        if (!field.is_pointer && bits_at((*runs_)[0], place) != bits_at((*runs_)[1], place))
-          visit(place, total / count, count);
-      });
+      element.each_scalar(std::min(round_up(end, element.size), first.size()),
+                          [&](uint64_t offset, const Field& field) {
+                            Place place{index, offset, field.type};
+                            if (!field.is_pointer && bits_at((*runs_)[0], place) != bits_at((*runs_)[1], place))
+                              visit(place);
+                          });
     }
   }
 
@@ -64,6 +76,7 @@ class RealRun {
   Inputs inputs_;
   Workload workload_;
   std::optional<std::array<RunResult, 2>> runs_;
+  std::map<size_t, std::pair<long double, int64_t>> scales_;
 };
 
 }  // namespace
@@ -76,7 +89,8 @@ prove::Math math_from_real_runs(const prove::Setup& setup, const WorkloadSource&
   std::map<size_t, int64_t> gross_counts;
   long double largest = 0;
   bool is_beyond_rounding = false;
-  run.each_difference([&](const Place& place, long double mean, int64_t count) {
+  run.each_difference([&](const Place& place) {
+    auto [mean, count] = run.scale_of(place.buffer);
     long double a = run.value(0, place);
     long double b = run.value(1, place);
     if (a == b || (std::isnan(a) && std::isnan(b))) return;
@@ -103,8 +117,11 @@ std::optional<prove::Accuracy> failure_in_real_runs(const prove::Setup& setup, c
   RealRun run(setup, source, n, family.mix);
   std::optional<Place> failing;
   bool has_baseline_failed = false;
-  run.each_difference([&](const Place& place, long double, int64_t) {
-    has_baseline_failed |= !std::isfinite(run.value(0, place));
+  run.each_difference([&](const Place& place) {
+    // Near the largest float, one rounding may decide which side overflows.
+    Format format = format_of(place.type);
+    has_baseline_failed |=
+        is_float(place.type) && !(std::fabs(run.value(0, place)) < to_double(format, infinity(format) - 1) / 2);
     if (!failing && !std::isfinite(run.value(1, place))) failing = place;
   });
   if (!failing || has_baseline_failed) return std::nullopt;

@@ -111,8 +111,8 @@ class ThresholdSearch {
 
 }  // namespace
 
-bool try_thresholds(Trials& trials, const Trial& ordinary, uint64_t most_work) {
-  return ThresholdSearch(trials, ordinary.inputs.n, most_work).run(ordinary.exact);
+bool try_thresholds(Trials& trials, const Trial& trial, uint64_t most_work) {
+  return ThresholdSearch(trials, trial.inputs.n, most_work).run(trial.exact);
 }
 
 }  // namespace ptxlab::floats

@@ -2,19 +2,23 @@
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "engine/cpu/interpreter.hpp"
 
 namespace ptxlab::floats {
 
 std::optional<std::array<RunResult, 2>> run_for_real(Device& device, const Workload& workload, uint64_t noise) {
-  std::array<RunResult, 2> runs;
-  for (size_t side : {0, 1}) {
-    // With checks the interpreter's threads run in one order, which is that of a run with shadows.
-    auto outcome = device.run(workload, side, {.checks = true, .noise = noise});
-    if (outcome.fault) return std::nullopt;
-    restore_contents(workload, outcome.value);
-    runs.at(side) = std::move(outcome.value);
+  std::array<OrFault<RunResult>, 2> outcomes;
+  // With checks the interpreter's threads run in one order, which is that of a run with shadows.
+  auto run = [&](size_t side) { outcomes.at(side) = device.run(workload, side, {.checks = true, .noise = noise}); };
+  if (dynamic_cast<cpu::Interpreter*>(&device)) {
+    parallel_for(2, run);
+  } else {
+    run(0);
+    if (!outcomes[0].fault) run(1);
   }
-  return runs;
+  if (outcomes[0].fault || outcomes[1].fault) return std::nullopt;
+  for (OrFault<RunResult>& outcome : outcomes) restore_contents(workload, outcome.value);
+  return std::array{std::move(outcomes[0].value), std::move(outcomes[1].value)};
 }
 
 std::optional<Trial> Trials::run(Inputs inputs, const Family& family, bool may_grow) {

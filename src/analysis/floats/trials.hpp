@@ -1,22 +1,9 @@
 #pragma once
 
+#include "analysis/floats/families.hpp"
 #include "analysis/floats/same_math.hpp"
 
 namespace ptxlab::floats {
-
-// A kind of input.
-struct Family {
-  enum class Use {
-    all,
-    not_for_errors,  // its sums are exact by luck, in one order and not in another
-    near_limits,     // a failure is only a caveat
-  };
-
-  const char* name = "";
-  const char* description = "";  // to follow "on"
-  ValueMix mix = ValueMix::plain;
-  Use use = Use::all;
-};
 
 // Both sides on one input: with shadows, and then for real.
 struct Trial {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analysis/floats/accuracy.hpp"
+#include "analysis/floats/proof.hpp"
 #include "analysis/floats/real_runs.hpp"
 #include "analysis/floats/thresholds.hpp"
 #include "base/error.hpp"
@@ -20,28 +21,6 @@ constexpr uint64_t work_for_long_sums = 1'500'000;
 constexpr uint64_t most_shadowed_bytes = 16 << 20;
 constexpr uint64_t bytes_for_a_family = 32 << 10;
 constexpr uint64_t bytes_for_long_sums = 264 << 10;
-
-using Use = Family::Use;
-constexpr Family ordinary = {"ordinary", "inputs from -4 to 4"};
-constexpr Family recorded = {"recorded", "the recorded data", ValueMix::recorded};
-constexpr Family long_sums = {"long sums", "many inputs from 0.5 to 1.5", ValueMix::timing};
-constexpr auto stressing_families = std::to_array<Family>({
-    {"narrow range", "inputs from 0.5 to 1.5", ValueMix::timing},
-    {"negative", "inputs from -9 to -1", ValueMix::negative},
-    {"small", "inputs up to 0.001", ValueMix::tiny},
-    {"large", "inputs up to 200", ValueMix::large},
-    {"large mean", "inputs from 1000 to 1001", ValueMix::large_mean},
-    {"cancelling", "inputs near 1000 and -1000", ValueMix::cancelling},
-    {"wide range", "inputs from 1/4096 to 4096 in size", ValueMix::wide},
-    {"very negative", "inputs from -300 to -200", ValueMix::very_negative, Use::not_for_errors},
-    {"halves", "inputs that are multiples of 0.5", ValueMix::halves, Use::not_for_errors},
-    {"sparse", "inputs that are mostly 0", ValueMix::sparse, Use::not_for_errors},
-    {"zeros", "inputs that are all 0", ValueMix::zeros, Use::not_for_errors},
-    {"equal", "inputs that are all 3", ValueMix::equal, Use::not_for_errors},
-    {"masked", "inputs of which half are -inf", ValueMix::masked, Use::near_limits},
-    {"near overflow", "inputs near the largest float", ValueMix::near_overflow, Use::near_limits},
-    {"near underflow", "inputs near the smallest float", ValueMix::near_underflow, Use::near_limits},
-});
 
 bool has_finite_inputs(const Workload& workload, const prove::Witness& witness) {
   bool is_finite = std::ranges::all_of(witness.scalars, [](const prove::NamedValue& scalar) {
@@ -82,9 +61,16 @@ class FloatTests {
     return {};
   }
 
- private:
+  // With any buffers that had to grow.
   const InputSpace& space() const { return trials_.space(); }
+  // Those that the user gave, or else those that were quick to run.
+  std::vector<int64_t> sizes_to_prove() const {
+    std::set<int64_t> sizes =
+        space().sizes.empty() ? quick_sizes_ : std::set(space().sizes.begin(), space().sizes.end());
+    return {sizes.begin(), sizes.end()};
+  }
 
+ private:
   // What showed other bits is the likeliest input to show other mathematics.
   void try_witness() {
     if (results_.verdict != ResultsVerdict::differ || !results_.witness) return;
@@ -109,6 +95,7 @@ class FloatTests {
       if (is_needed && !fault->is_hazard()) too_large_.push_back(n);
       if (is_needed && fault->is_hazard()) trials_.leave_open(obstacle_);
     }
+    if (trial && (quick_sizes_.empty() || trial->work() <= work_for_a_family)) quick_sizes_.insert(n);
     if (trial) ordinary_trials_.insert_or_assign(n, std::move(*trial));
     return trials_.work() - before;
   }
@@ -221,6 +208,7 @@ class FloatTests {
   double factor_;
   prove::Results& results_;
   std::map<int64_t, Trial> ordinary_trials_;  // by size
+  std::set<int64_t> quick_sizes_;
   int64_t family_size_ = 0;
   int64_t longest_size_ = 0;
   std::vector<int64_t> too_large_;
@@ -243,8 +231,9 @@ void judge_from_real_runs(const prove::Setup& setup, const WorkloadSource& sourc
   results.accuracy = prove::Accuracy{.reason = "there are no exact values to measure errors against"};
   if (results.math->verdict == MathVerdict::tested) {
     for (const Family& family : stressing_families) {
-      auto failure =
-          family.use == Use::near_limits ? std::nullopt : failure_in_real_runs(setup, source, *sizes.begin(), family);
+      auto failure = family.use == Family::Use::near_limits
+                         ? std::nullopt
+                         : failure_in_real_runs(setup, source, *sizes.begin(), family);
       if (!failure) continue;
       results.accuracy = failure;
       break;
@@ -254,6 +243,17 @@ void judge_from_real_runs(const prove::Setup& setup, const WorkloadSource& sourc
           .reason = "they agree on ordinary inputs, and real runs alone cannot tell why they differ on others"};
   }
   results.math->reason += " (" + why + ")";
+}
+
+bool may_round(const WorkloadSource& source) {
+  return !source.has_ptx() || std::ranges::any_of(source.kernels(), [](const KernelRef& kernel) {
+    return has_float_arithmetic(*kernel->program);
+  });
+}
+
+bool differs_in_untyped_floats(const WorkloadSource& source, const prove::Results& results) {
+  return results.verdict == ResultsVerdict::differ && source.space().has_recorded_data && results.example &&
+         results.example->workload.buffers[results.example->place.buffer].is_untyped() && may_round(source);
 }
 
 bool is_settled_by_bits(const WorkloadSource& source, const prove::Results& results) {
@@ -273,8 +273,7 @@ bool is_settled_by_bits(const WorkloadSource& source, const prove::Results& resu
     return std::ranges::any_of(argument.element.fields, is_float, &Field::type);
   };
   if (!source.has_ptx()) return std::ranges::none_of(source.space().arguments, holds_floats);
-  return std::ranges::none_of(source.kernels(),
-                              [](const KernelRef& kernel) { return has_float_arithmetic(*kernel->program); });
+  return !may_round(source);
 }
 
 }  // namespace
@@ -303,6 +302,12 @@ void follow_bits(prove::Results& results) {
 
 void add_verdicts(const WorkloadSource& source, Device* device, const ComparisonOptions& options,
                   const toolchain::Toolchain& tools, prove::Results& results) {
+  if (differs_in_untyped_floats(source, results)) {
+    results.math = {.reason = sformat("the type of {} is not known, so the difference may be rounding",
+                                      results.example->workload.buffers[results.example->place.buffer].name)};
+    results.accuracy = prove::Accuracy{.reason = results.math->reason};
+    return;
+  }
   if (is_settled_by_bits(source, results)) {
     follow_bits(results);
     return;
@@ -312,12 +317,18 @@ void add_verdicts(const WorkloadSource& source, Device* device, const Comparison
   prove::Assumed assumed(space, options.results.assumed, solver);
   cpu::Interpreter interpreter(options.limits, tools.stop());
   prove::Setup setup{device ? *device : interpreter, &interpreter, {}, options.seed, &assumed};
-  std::string obstacle = "there is no PTX";
   if (source.has_ptx()) {
     ExactPair pair(source.kernels(), tools, options.limits);
-    obstacle = FloatTests(setup, source, pair, options.results.error_factor, results).run();
+    FloatTests tests(setup, source, pair, options.results.error_factor, results);
+    if (std::string obstacle = tests.run(); !obstacle.empty()) judge_from_real_runs(setup, source, obstacle, results);
+    // What the tests left open can be settled only where a proof covers every launch that they tried.
+    if (results.math->verdict == MathVerdict::tested ||
+        (results.math->verdict == MathVerdict::unknown && !space.sizes.empty() && !results.is_of_variation))
+      prove_over_reals(source, tests.space(), tests.sizes_to_prove(), pair.programs(), options, tools.stop(),
+                       *results.math);
+  } else {
+    judge_from_real_runs(setup, source, "there is no PTX", results);
   }
-  if (!obstacle.empty()) judge_from_real_runs(setup, source, obstacle, results);
 
   prove::Math& math = *results.math;
   if (math.verdict == MathVerdict::differ && !space.unlike_guesses.empty()) math = {.reason = space.unlike_guesses};
@@ -326,15 +337,15 @@ void add_verdicts(const WorkloadSource& source, Device* device, const Comparison
     if (!math.reason.empty()) remarks.insert(remarks.begin(), math.reason);
     math.reason = join(remarks, "; ");
     results.accuracy = prove::Accuracy{.reason = "the mathematics differs"};
-  } else if (math.verdict == MathVerdict::tested) {
+  } else if (math.verdict != MathVerdict::unknown) {
     for (const auto& text : options.results.assumed) math.assumptions.push_back({"user", text, false});
     math.assumptions.push_back({"launch", "the launch is the one listed"});
   } else {
     results.accuracy = prove::Accuracy{.reason = "it is not known whether the mathematics is the same",
                                        .errors = results.accuracy->errors};
   }
-  if (results.verdict == ResultsVerdict::tested && !results.needed_tolerance && math.verdict == MathVerdict::tested &&
-      results.accuracy->errors.empty())
+  if (results.verdict == ResultsVerdict::tested && !results.needed_tolerance &&
+      (math.verdict == MathVerdict::tested || math.verdict == MathVerdict::bounded) && results.accuracy->errors.empty())
     results.accuracy = prove::Accuracy{AccuracyVerdict::same, "the bits are the same"};
 }
 

@@ -122,8 +122,7 @@ Results compare_results(const WorkloadSource& source, Device* device, const Comp
   if (Results hazards = gpu && has_ptx ? look_for_hazards(source, setup, tools) : Results{};
       hazards.verdict == ResultsVerdict::unsafe) {
     hazards.timing_obstacle.clear();
-    if (std::string reason = agreement_under_rival(setup, source, hazards); !reason.empty())
-      hazards = {.reason = reason, .rests_on_guess = true, .timing_obstacle = reason};
+    hazards = allow_for_guesses(std::move(hazards), setup, source);
     hazards.device = DeviceKind::cpu;
     hazards.card = interpreter.info().label();
     return hazards;

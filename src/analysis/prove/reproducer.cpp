@@ -71,6 +71,7 @@ static cudaLibrary_t load(const std::string& cubin, const std::string& ptx, cons
 
 // `pointers` go into the parameters at these bytes, and `starts` says at which byte each parameter starts.
 static void launch(cudaLibrary_t library, const std::string& name, dim3 grid, dim3 block, int shared_bytes,
+                   dim3 cluster, bool is_cooperative,
                    std::string parameters, std::vector<std::pair<size_t, char*>> pointers, std::vector<size_t> starts) {
   cudaKernel_t kernel;
   check(cudaLibraryGetKernel(&kernel, library, name.c_str()));
@@ -80,7 +81,11 @@ static void launch(cudaLibrary_t library, const std::string& name, dim3 grid, di
   const void* function = kernel;
   if (shared_bytes > 48 * 1024)
     check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
-  check(cudaLaunchKernel(function, grid, block, arguments.data(), shared_bytes, nullptr));
+  cudaLaunchAttribute attributes[2] = {{cudaLaunchAttributeCooperative}, {cudaLaunchAttributeClusterDimension}};
+  attributes[0].val.cooperative = is_cooperative;
+  attributes[1].val.clusterDim = {cluster.x, cluster.y, cluster.z};
+  cudaLaunchConfig_t config{grid, block, size_t(shared_bytes), nullptr, attributes, cluster.x * cluster.y * cluster.z > 1 ? 2u : 1u};
+  check(cudaLaunchKernelExC(&config, function, arguments.data()));
 }
 
 extern const std::string cubins[];
@@ -203,10 +208,10 @@ class ProgramWriter {
       pointers.push_back(sformat("{{{}, {}}}", position, address_text(target)));
     Strings starts;
     for (uint32_t offset : launch.kernel->parameter_offsets) starts.push_back(std::to_string(offset));
-    return sformat("  launch(libraries[{}], {}, {}, {}, {},\n         {},\n         {{{}}}, {{{}}});\n",
+    return sformat("  launch(libraries[{}], {}, {}, {}, {}, {}, {},\n         {},\n         {{{}}}, {{{}}});\n",
                    library_of(launch.kernel->module), literal(launch.kernel->symbol), shape_text(launch.grid),
-                   shape_text(launch.block), launch.shared_bytes, literal(launch.parameters), join(pointers, ", "),
-                   join(starts, ", "));
+                   shape_text(launch.block), launch.shared_bytes, shape_text(launch.cluster), launch.is_cooperative,
+                   literal(launch.parameters), join(pointers, ", "), join(starts, ", "));
   }
 
   const Example& example_;

@@ -54,7 +54,10 @@ struct Math {
   std::string reason;
   std::vector<Assumption> assumptions;
   std::optional<Witness> witness;  // with the exact values
-  bool follows_bits = false;       // so that it says nothing new
+  // Of a proof over the reals.
+  std::vector<int64_t> proved_sizes;
+  std::optional<double> error_bound;  // the chance that it is wrong
+  bool follows_bits = false;          // so that it says nothing new
 };
 
 // Both sides' errors on one family of inputs: the root mean square, relative to the size of the outputs.
@@ -107,6 +110,7 @@ struct Results {
   bool is_of_variation = false;
   bool rests_on_guess = false;  // the sides differed, but that may be the guesses' doing
   bool both_are_faulty = false;
+  bool was_stopped = false;       // by a fault that is no hazard, such as a timeout
   bool met_open_nan = false;      // whose bits only a GPU can tell
   bool depends_on_order = false;  // of the threads, which the interpreter cannot know
   std::optional<Example> example;

@@ -111,7 +111,8 @@ class LimitFinder {
   };
 
   std::optional<Overflow> overflow_at(size_t kernel, const Growth& growth, int64_t value,
-                                      int64_t most_steps = infer::Tracer::step_limit) const {
+                                      int64_t most_steps = infer::Tracer::step_limit,
+                                      std::optional<bool> first_way = {}) const {
     constexpr int64_t usual_index = 1000;
     Plan plan = plan_;
     std::map<size_t, int64_t> contents;
@@ -126,7 +127,8 @@ class LimitFinder {
     Shape last = {launch.grid[0] - 1, launch.grid[1] - 1, launch.grid[2] - 1};
     for (const Shape& block : {last, Shape{std::max<int64_t>(last[0] - 1, 0), last[1], last[2]}}) {
       for (int64_t thread : {int64_t{0}, volume(launch.block) - 1}) {
-        auto found = tracer.find_overflow(block, thread, contents, tracer.hit_step_limit() ? few_steps : most_steps);
+        auto found =
+            tracer.find_overflow(block, thread, contents, tracer.hit_step_limit() ? few_steps : most_steps, first_way);
         if (!found) continue;
         std::string message =
             sformat("at {}, thread {} of block ({},{},{}) computes {} in 32 bits, which wraps round",
@@ -168,6 +170,13 @@ class LimitFinder {
     size_t first = starts[0] <= starts[1] ? 0 : 1;
     int64_t start = starts.at(first);
     if (start == INT64_MAX) return;
+    // The other may have the same index behind a branch on the data.
+    auto may_overflow = [&](int64_t value) {
+      return overflow_at(1 - first, growth, value, few_steps, false) ||
+             overflow_at(1 - first, growth, value, few_steps, true);
+    };
+    if (int64_t& other = starts.at(1 - first); other > start && !may_overflow(growth.smallest))
+      other = std::min(other, first_that(growth.smallest, growth.largest, may_overflow).value_or(INT64_MAX));
     // An unsigned index, or one that counts in vectors, is as narrow and only reaches its limit that much later.
     auto later = static_cast<double>(
         std::max<int64_t>(widest_access(plan_.program(1 - first)) / widest_access(plan_.program(first)), 1));

@@ -209,6 +209,7 @@ class Tester {
       is_over_ = !is_excluded;
       return std::nullopt;
     }
+    results.was_stopped = true;
     if (runs_ > 0) results.reason += sformat(". They agreed in the {} before", counted(runs_, "run"));
     if (trial.has_extreme_values(space())) results.reason += "; this one had extreme values";
     if (runs_ == 0) results.timing_obstacle = "a launch failed: see the results";

@@ -97,7 +97,7 @@ std::string agreement_under_rival(const Setup& setup, const WorkloadSource& sour
     Results results = test_results(setup, *other);
     bool agrees = results.verdict == ResultsVerdict::tested || results.is_slight ||
                   (results.verdict == ResultsVerdict::unknown && !results.mismatches && !results.hazard &&
-                   !results.compared_nothing);
+                   !results.compared_nothing && !results.was_stopped);
     if (agrees && results.runs >= differing.runs)
       return sformat("{} in the blocks that were guessed, but agree{} with {}; give your program's blocks with --block",
                      differing.verdict == ResultsVerdict::unsafe ? "they fault" : "they differ",

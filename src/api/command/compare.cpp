@@ -57,9 +57,15 @@ void note_other_parameters(report::Report& report, const Comparison& comparison,
 }
 
 bool are_launched_alike(const LaunchOptions& launch, const Pair& pair) {
-  return std::ranges::all_of(std::array{&launch.grid, &launch.block, &launch.shared}, [&](const Strings* values) {
-    return (pair.recorded ? "" : option_for(pair.interfaces[0], *values)) == option_for(pair.interfaces[1], *values);
-  });
+  auto shape_of = [](const load::RecordedLaunch* at) {
+    return std::tie(at->grid, at->block, at->cluster, at->shared_bytes);
+  };
+  if (pair.candidates_launch && shape_of(pair.candidates_launch) != shape_of(pair.recorded)) return false;
+  return std::ranges::all_of(std::array{&launch.grid, &launch.block, &launch.shared, &launch.cluster},
+                             [&](const Strings* values) {
+                               return (pair.recorded ? "" : option_for(pair.interfaces[0], *values)) ==
+                                      option_for(pair.interfaces[1], *values);
+                             });
 }
 
 const load::Kernel& recorded_kernel(const Pair& pair) {
@@ -71,7 +77,7 @@ void prepare(const report::Report& report, Pair& pair) {
   if (pair.recorded) {
     auto launches = recorded_launches(recorded_kernel(pair));
     comparison.recorded = {std::ranges::find(launches, pair.recorded) - launches.begin() + 1, std::ssize(launches),
-                           pair.recorded->count};
+                           pair.recorded->count, recorded_kernel(pair).module->recording->share_of(*pair.recorded)};
   }
   auto names = report::side_names(report, comparison);
   for (size_t side : {0, 1}) pair.interfaces.push_back(infer::interface_of(pair.kernels.at(side), names.at(side)));
@@ -116,17 +122,22 @@ void prepare_kernel_pairs(Context& context, const CompareSettings& settings,
       launch = with_written_launches(pair.kernels, pair.interfaces, launch, remarks[index]);
     note_open_questions(options, report, pair,
                         pair.comparison->code.verdict == CodeVerdict::identical && are_launched_alike(launch, pair));
-    if (!pair.needs_results && !pair.needs_speed) return;
+    if (!pair.needs_results && !pair.needs_speed) {
+      if (!pair.doubt.empty())
+        remarks[index] = "the code is identical, but the second program launches it with other arguments";
+      return;
+    }
     context.check_stop();
     for (size_t side : {0, 1}) pair.interfaces[side].kernel = device_kernel(pair.kernels.at(side));
     if (pair.recorded)
       pair.source =
-          std::make_unique<RecordedSource>(recorded_kernel(pair), *pair.recorded, pair.interfaces, settings.launch);
+          std::make_unique<RecordedSource>(recorded_kernel(pair), *pair.recorded, pair.interfaces, settings.launch,
+                                           RecordedCandidate{pair.candidates_launch, pair.doubt});
     else
       pair.source = guess_source(pair.interfaces, launch);
   });
   for (size_t index = 0; index < pairs.size(); ++index)
-    if (pairs[index].source && !remarks[index].empty())
+    if ((pairs[index].source || pairs[index].recorded) && !remarks[index].empty())
       report.notes.push_back(sformat("{}: {}.", pairs[index].title, remarks[index]));
 }
 
@@ -147,7 +158,8 @@ report::Report compare_named(Context& context, const CompareSettings& settings,
   report::Report& report = workspace.report();
   report.questions = options.questions;
   report.seed = options.seed;
-  auto kernels = workspace.load(!settings.pairs.empty());
+  auto kernels = options.asks(Question::results) ? workspace.load_even_if_refused(!settings.pairs.empty())
+                                                 : workspace.load(!settings.pairs.empty());
   std::vector<Pair> pairs;
   if (names_host_functions(settings, workspace, kernels)) {
     pairs = host_function_pairs(context, settings, workspace, kernels);

@@ -14,7 +14,9 @@ struct Pair {
   std::vector<infer::KernelInterface> interfaces;
   report::Comparison* comparison = nullptr;  // in the report, where the answers go
   std::string title;
-  const load::RecordedLaunch* recorded = nullptr;  // at which they are compared
+  const load::RecordedLaunch* recorded = nullptr;           // at which they are compared
+  const load::RecordedLaunch* candidates_launch = nullptr;  // whose shape a recorded candidate keeps
+  std::string doubt;                                        // why a difference might say nothing of the kernels
   bool needs_results = false;
   bool needs_speed = false;
   // Only if one of those is needed.
@@ -31,6 +33,9 @@ report::Report compare_named(Context& context, const CompareSettings& settings,
 // Which kernels to compare, given the kernels of each input. Kernels that are left out are named in the report's notes.
 std::vector<Pair> choose_pairs(const CompareSettings& settings, Workspace& workspace,
                                const std::vector<std::vector<load::Kernel>>& kernels);
+
+// Each pair once for each launch that a recording has of it. `kernels` are those of all inputs.
+std::vector<Pair> at_recorded_launches(const std::vector<Pair>& pairs, const std::vector<load::Kernel>& kernels);
 
 // BASELINE:CANDIDATE.
 std::array<std::string, 2> split_pair(const std::string& text);

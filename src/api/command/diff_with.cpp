@@ -19,12 +19,13 @@ std::vector<RecordedAt> launches_for(const std::vector<load::Kernel>& recorded,
   return found;
 }
 
-void decode_with_callees(const toolchain::Toolchain& tools, const std::vector<Pair>& pairs) {
+void decode_with_callees(const toolchain::Toolchain& tools, std::vector<load::Kernel> kernels,
+                         const std::vector<Pair>& pairs) {
   std::set<load::SectionRef> sections;
-  for (const Pair& pair : pairs)
-    for (const load::Kernel& kernel : pair.kernels)
-      for (const auto& [section, function] : kernel.module->cubin.functions())
-        if (!function.is_kernel || &function == kernel.function) sections.emplace(kernel.module.get(), section);
+  for (const Pair& pair : pairs) std::ranges::copy(pair.kernels, std::back_inserter(kernels));
+  for (const load::Kernel& kernel : kernels)
+    for (const auto& [section, function] : kernel.module->cubin.functions())
+      if (!function.is_kernel || &function == kernel.function) sections.emplace(kernel.module.get(), section);
   load::decode(tools, {sections.begin(), sections.end()});
 }
 
@@ -50,7 +51,8 @@ void compare_in_recording(Context& context, const DiffSettings& settings,
                                                                  : "the recording has no launch of it"};
     if (launches.empty()) all.push_back(comparison);
     for (int64_t number = 0; const auto& [kernel, launch] : launches) {
-      comparison.recorded = {++number, std::ssize(launches), launch->count};
+      comparison.recorded = {++number, std::ssize(launches), launch->count,
+                             kernel.module->recording->share_of(*launch)};
       places.push_back(all.size());
       all.push_back(comparison);
       comparison.code.rows = comparison.ptx.rows = {};
@@ -59,7 +61,7 @@ void compare_in_recording(Context& context, const DiffSettings& settings,
     }
   }
   report.comparisons = std::move(all);
-  decode_with_callees(context.tools(), pairs);
+  decode_with_callees(context.tools(), launchers, pairs);
   for (size_t index = 0; index < pairs.size(); ++index) {
     Pair& pair = pairs[index];
     pair.comparison = &report.comparisons[places[index]];

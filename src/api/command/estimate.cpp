@@ -40,6 +40,7 @@ bool sleeps(const load::Kernel& kernel) {
 std::optional<cost::KernelTime> time_at(const load::Kernel& kernel, const Plan& plan, size_t side, int64_t n,
                                         const cost::Profile& profile) {
   const semantics::Program& program = plan.program(side);
+  if (program.grid_workspace || program.has(semantics::Step::Kind::cluster_wait)) return std::nullopt;
   auto counts = counts_of(kernel, plan, side, n, counting_seconds);
   auto executed = counts ? cost::executed_sass(kernel, program, *counts) : std::vector<cost::Executed>{};
   if (executed.empty() || sleeps(kernel)) return std::nullopt;
@@ -77,7 +78,8 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const Plan& plan, cons
   }
   if (speed.points.empty()) {
     speed.reason +=
-        "; an estimate needs source or PTX that the interpreter can run, in blocks that do alike and do not sleep";
+        "; an estimate needs source or PTX that the interpreter can run, in blocks that do alike, and neither sleep "
+        "nor wait for each other";
     return;
   }
   speed.warnings.push_back(

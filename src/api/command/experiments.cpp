@@ -116,6 +116,7 @@ void ask_devices(Context& context, const ComparisonOptions& options, std::vector
     pair.comparison->launch = pair.source->space().choices;
     pair.timing_obstacle = pair.source->space().obstacle;
     if (pair.timing_obstacle.empty()) pair.gpus = context.devices().gpus_for(pair.kernels, pair.timing_obstacle);
+    if (pair.timing_obstacle.empty()) pair.timing_obstacle = pair.source->space().unfair_guess;
     if (pair.source->space().does_unlike_work) pair.timing_obstacle = pair.source->space().unlike_guesses;
   }
   answer_results(context, options, pairs, report.unfinished);

@@ -107,11 +107,28 @@ void note_what_is_missing(const load::Kernel& kernel, Strings& notes) {
     add_once(notes, "the machine code could not be decoded: " + decoded->second.problem);
 }
 
-// What the options leave open is taken from a recorded kernel's commonest launch.
+std::optional<report::ProgramShare> share_in_program(const load::Kernel& kernel) {
+  if (!kernel.module->recording) return std::nullopt;
+  report::ProgramShare share;
+  std::set<std::tuple<Shape, Shape, int64_t>> shapes;
+  for (const load::RecordedLaunch* launch : recorded_launches(kernel)) {
+    auto count = static_cast<double>(launch->count);
+    shapes.emplace(launch->grid, launch->block, launch->shared_bytes);
+    share.launches += launch->count;
+    share.threads += count * static_cast<double>(volume(launch->grid)) * static_cast<double>(volume(launch->block));
+    if (launch->seconds > 0) share.seconds = share.seconds.value_or(0) + count * launch->seconds;
+  }
+  share.shapes = std::ssize(shapes);
+  return share;
+}
+
+// What the options leave open is taken from the launch of a recorded kernel that weighs most in the program.
 ExplainSettings with_recorded_shape(ExplainSettings settings, const load::Kernel& kernel) {
   auto launches = recorded_launches(kernel);
   if (launches.empty()) return settings;
-  const load::RecordedLaunch& launch = **std::ranges::max_element(launches, {}, &load::RecordedLaunch::count);
+  const load::RecordedLaunch& launch = **std::ranges::max_element(launches, {}, [](const load::RecordedLaunch* each) {
+    return std::pair(static_cast<double>(each->count) * each->seconds, each->count);
+  });
   settings.block.insert(settings.block.begin(), sformat("{},{},{}", launch.block[0], launch.block[1], launch.block[2]));
   settings.shared.insert(settings.shared.begin(), std::to_string(launch.shared_bytes));
   return settings;
@@ -138,6 +155,12 @@ report::Report explain_kernels(Context& context, const ExplainSettings& settings
   Workspace workspace(context, "explain", {settings.file}, settings.variants, settings.build);
   report::Report& report = workspace.report();
   auto kernels = chosen_kernels(workspace, settings.build.kernels);
+  std::ranges::stable_sort(kernels, std::greater(), [](const load::Kernel& kernel) {
+    auto share = share_in_program(kernel).value_or(report::ProgramShare{});
+    return std::pair(share.seconds, share.threads);
+  });
+  for (const auto& kernel : kernels)
+    if (kernel.module->recording) kernel.module->read_stored_ptx();
   bool is_brief = kernels.size() > most_explained;
   if (is_brief)
     report.notes.push_back(sformat(
@@ -148,6 +171,7 @@ report::Report explain_kernels(Context& context, const ExplainSettings& settings
   for (const auto& kernel : kernels) {
     budgets.check(kernel.name.symbol, kernel.arch(), resources_of(kernel));
     report::KernelEntry& entry = report.kernels[workspace.add_kernel(kernel)];
+    entry.in_program = share_in_program(kernel);
     ExplainSettings own = with_recorded_shape(settings, kernel);
     entry.occupancy = occupancy_for(own, kernel);
     if (entry.occupancy && kernel.module->recording && settings.block.empty())

@@ -52,8 +52,9 @@ bool names_host_functions(const CompareSettings& settings, const Workspace& work
 std::vector<Pair> host_function_pairs(Context& context, const CompareSettings& settings, Workspace& workspace,
                                       const KernelLists& kernels) {
   const LaunchOptions& launch = settings.launch;
-  if (!launch.grid.empty() || !launch.block.empty() || !launch.shared.empty())
-    throw Error("--grid, --block and --shared cannot apply to host functions, which make their own launches");
+  if (launch.gives_shape())
+    throw Error(
+        "--grid, --block, --shared and --cluster cannot apply to host functions, which make their own launches");
   if (kernels.size() > 2) throw Error("host functions are compared in at most two builds; give one --variant");
   std::vector<load::Kernel> all;
   for (const auto& of_input : kernels) {

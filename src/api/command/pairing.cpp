@@ -49,14 +49,7 @@ class Pairing {
     if (!unpaired_.empty())
       workspace_.report().notes.push_back(
           sformat("not compared, for want of a partner: {} (--pair A:B names one)", listed(unpaired_)));
-    std::vector<Pair> at_each_launch;
-    for (Pair& pair : pairs_) {
-      auto launches = recorded_launches(pair.kernels.at(pair.kernels[0].module->recording ? 0 : 1));
-      if (launches.empty()) launches = {nullptr};
-      for (const load::RecordedLaunch* launch : launches)
-        at_each_launch.push_back({.kernels = pair.kernels, .recorded = launch});
-    }
-    return at_each_launch;
+    return std::move(pairs_);
   }
 
  private:
@@ -97,26 +90,31 @@ class Pairing {
       return;
     }
     size_t before = pairs_.size();
-    Strings first_names = names_of(first);
     for (const auto& baseline : first) {
       auto partner = std::ranges::find_if(
           second, [&](const load::Kernel& other) { return other.name.demangled == baseline.name.demangled; });
       // A kernel whose parameters changed keeps its name, unless it is one of several overloads.
-      if (partner == second.end() && std::ranges::count(first_names, baseline.name.name) == 1)
+      if (partner == second.end() && std::ranges::all_of(first, [&](const load::Kernel& other) {
+            return other.name.name != baseline.name.name || other.name.symbol == baseline.name.symbol;
+          }))
         partner = std::ranges::find_if(
             second, [&](const load::Kernel& other) { return other.name.name == baseline.name.name; });
-      if (partner == second.end()) {
+      if (partner != second.end()) pairs_.push_back({{baseline, *partner}});
+      // A program has many kernels that the user did not write, and may have several of one name.
+      if (baseline.module->recording) continue;
+      if (partner == second.end())
         add_once(unpaired_, baseline.name.name);
-        continue;
-      }
-      pairs_.push_back({{baseline, *partner}});
-      second.erase(partner);
+      else
+        second.erase(partner);
     }
     // A program need not launch every kernel of its source.
     if (first.empty() || !first[0].module->recording)
       for (const auto& name : names_of(second)) add_once(unpaired_, name);
-    if (pairs_.size() == before)
-      throw Error("the two sides have no kernel name in common; choose with --pair A:B from {}", listed(unpaired_));
+    if (pairs_.size() > before) return;
+    Strings names;
+    for (const load::Kernel& kernel : select(both, settings_.build.kernels))
+      add_once(names, kernel.module->recording ? kernel.name.bare : kernel.name.name);
+    throw Error("the two sides have no kernel name in common; choose with --pair A:B from {}", listed(names, 40));
   }
 
   void add_by_signature(const Kernels& kernels) {
@@ -159,6 +157,28 @@ class Pairing {
   Strings unpaired_;
 };
 
+// One program runs code for sm_80, sm_90 and sm_90a side by side. Of a built file, each kernel counts once, in the code
+// that the program's card would take.
+std::vector<Kernels> for_recorded_card(std::vector<Kernels> inputs, const Workspace& workspace) {
+  int capability = 0;
+  for (const Kernels& kernels : inputs)
+    for (const load::Kernel& kernel : kernels)
+      if (kernel.module->recording) capability = std::max(capability, kernel.arch().number);
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    std::map<std::string, binary::Arch> newest;
+    for (const load::Kernel& kernel : inputs[input])
+      if (kernel.arch().runs_on(capability))
+        newest[kernel.name.symbol] = std::max(newest[kernel.name.symbol], kernel.arch());
+    std::erase_if(inputs[input], [&](const load::Kernel& kernel) {
+      return !kernel.module->recording && newest[kernel.name.symbol] != kernel.arch();
+    });
+    if (inputs[input].empty())
+      throw Error("{} has no code for sm_{}, which the recording was made on", workspace.inputs()[input].path,
+                  capability);
+  }
+  return inputs;
+}
+
 }  // namespace
 
 // The colon of A:B is the one that is not half of a `::`.
@@ -171,11 +191,17 @@ std::array<std::string, 2> split_pair(const std::string& text) {
 
 std::vector<Pair> choose_pairs(const CompareSettings& settings, Workspace& workspace,
                                const std::vector<Kernels>& kernels) {
+  Kernels all;
+  for (const Kernels& of_input : kernels) std::ranges::copy(of_input, std::back_inserter(all));
+  Pairing pairing(settings, workspace);
+  if (std::ranges::any_of(all, [](const load::Kernel& kernel) { return kernel.module->recording != nullptr; })) {
+    pairing.add_all(for_recorded_card(kernels, workspace));
+    return at_recorded_launches(pairing.finish(), all);
+  }
   std::map<binary::Arch, std::vector<Kernels>> by_arch;
   for (size_t input = 0; input < kernels.size(); ++input)
     for (const auto& kernel : kernels[input])
       by_arch.try_emplace(kernel.arch(), kernels.size()).first->second[input].push_back(kernel);
-  Pairing pairing(settings, workspace);
   for (const auto& [arch, of_inputs] : by_arch) {
     for (size_t input = 0; input < kernels.size(); ++input) {
       const load::Input& source = workspace.inputs()[input];

@@ -147,8 +147,9 @@ report::Report run_kernel(Context& context, const RunSettings& settings) {
   report::Report& report = workspace.report();
   report.seed = settings.seed;
   const InputSpace& space = source.space();
-  report::Run& run = report.run.emplace(
-      report::Run{.n = sweep_sizes(space, 0).front(), .launch = space.choices, .reason = space.obstacle});
+  report::Run& run = report.run.emplace(report::Run{.n = space.obstacle.empty() ? sweep_sizes(space, 0).front() : 0,
+                                                    .launch = space.choices,
+                                                    .reason = space.obstacle});
   const SessionOptions& session = context.options();
   cpu::Interpreter interpreter(settings.limits, session.stop);
   std::string why_no_gpu;

@@ -48,6 +48,18 @@ std::string safe_file_name(std::string name) {
   return name;
 }
 
+// Source is built as the recorded kernel that it names was, and else for the recording's card.
+binary::Arch arch_beside(const std::string& recording, const std::string& other) {
+  std::string text =
+      is_file(other) && load::kind_of_file(other) == load::FileKind::source ? read_file(other, most_source_bytes) : "";
+  binary::Arch card;
+  for (const load::Kernel& kernel : kernels_of(load::load_recording(recording), recording)) {
+    if (contains(text, kernel.name.bare + "(")) return kernel.arch();
+    card.number = std::max(card.number, kernel.arch().number);
+  }
+  return card;
+}
+
 report::KernelEntry entry_for(const load::Kernel& kernel) {
   report::KernelEntry entry{kernel.name.name, kernel.name.symbol, kernel.module->origin, kernel.arch().name(),
                             resources_of(kernel)};
@@ -86,10 +98,10 @@ Workspace::Workspace(Context& context, const std::string& command, const Strings
 
 std::vector<std::vector<load::Kernel>> Workspace::load(bool needs_all) {
   binary::Arch default_arch = context_.default_arch(build_);
-  // Source is built for the card that a recording beside it was made for.
-  for (const auto& input : inputs_)
-    if (inputs_.size() == 2 && is_file(input.path) && load::kind_of_file(input.path) == load::FileKind::recording)
-      default_arch = load::load_recording(input.path).at(0)->cubin.arch();
+  for (size_t index = 0; index < inputs_.size() && inputs_.size() == 2; ++index)
+    if (const std::string& path = inputs_[index].path;
+        is_file(path) && load::kind_of_file(path) == load::FileKind::recording)
+      default_arch = arch_beside(path, inputs_[1 - index].path);
   context_.progress("compiling " + listed(files_));
   for (const auto& input : inputs_)
     if (has_variants_ && (load::kind_of_file(input.path) == load::FileKind::built ||
@@ -108,6 +120,28 @@ std::vector<std::vector<load::Kernel>> Workspace::load(bool needs_all) {
   }
   modules_ = std::move(modules);
   return kernels;
+}
+
+std::vector<std::vector<load::Kernel>> Workspace::load_even_if_refused(bool needs_all) {
+  try {
+    return load(needs_all);
+  } catch (const Error& refusal) {
+    binary::Arch refused = context_.default_arch(build_);
+    // From sm_90 on, the target with the suffix allows more. Source for an older one may have other branches of an #if.
+    bool has_stand_in =
+        (refused.number >= 90 && contains(refusal.what(), " for " + refused.name() + ":")) ||
+        std::ranges::all_of(inputs_, [](const load::Input& input) { return extension_of(input.path) == ".ptx"; });
+    if (!contains(refusal.what(), "uses too much shared data") || !has_stand_in || parse_archs(build_.archs).size() > 1)
+      throw;
+    build_.archs = {binary::Arch{std::max(refused.number, 90), 'a'}.name()};
+    report_.cannot_launch =
+        sformat("a kernel cannot launch, so both were judged as built for {}. {}", build_.archs[0], refusal.what());
+    try {
+      return load(needs_all);
+    } catch (const Error&) {
+      throw refusal;
+    }
+  }
 }
 
 Digest Workspace::linked_digest(const load::Kernel& kernel) {

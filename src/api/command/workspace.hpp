@@ -23,6 +23,9 @@ class Workspace {
   const std::vector<load::Input>& inputs() const { return inputs_; }
   // The kernels of each input, before -k. Of a built file, only those near a kernel that -k names, unless `needs_all`.
   std::vector<std::vector<load::Kernel>> load(bool needs_all = false);
+  // The same. If ptxas refuses a kernel only for its shared memory, all are built for a GPU that allows more, and the
+  // report says so.
+  std::vector<std::vector<load::Kernel>> load_even_if_refused(bool needs_all);
   // Decodes these kernels and all that they may call, and meanwhile finds the live registers of those in `analysed`.
   void decode(const std::vector<load::Kernel>& kernels, const std::vector<load::Kernel>& analysed = {});
   // Decodes them only if some identity depends on it.
@@ -44,7 +47,7 @@ class Workspace {
   const toolchain::Toolchain& tools_;
   Strings files_;
   bool has_variants_;
-  const BuildOptions& build_;
+  BuildOptions build_;
   std::vector<load::Input> inputs_;
   std::vector<load::Modules> modules_;       // by input
   std::map<size_t, diff::Exports> exports_;  // by input, once needed

@@ -115,7 +115,7 @@ Text headline(const Report& report, const Comparison& comparison) {
   Span speed = comparison.speed ? speed_phrase(*comparison.speed, side_names(report, comparison)[1]) : Span{};
   Text text{results.text.empty() ? Span{code_phrase(comparison.code.verdict), Style::strong} : results};
   if (results.text.empty() && report.command == "compare" && !comparison.baseline_index)
-    text = {{"Host functions", Style::strong}};
+    text = {{report.inputs.empty() ? "Two functions" : "Host functions", Style::strong}};
   Text floats = comparison.results ? float_phrase(*comparison.results) : Text{};
   if (!floats.spans.empty()) text = floats;
   if (!speed.text.empty()) (text += ", and ") += speed;
@@ -232,7 +232,8 @@ void add_results(Facts& facts, const Report& report, const prove::Results& resul
   facts.items.emplace_back("results", lines);
   if (!has_float_verdicts(results)) return;
   facts.items.emplace_back("math", math_lines(*results.math));
-  if (results.math->verdict != MathVerdict::differ && results.math->verdict != MathVerdict::unknown)
+  if ((results.math->verdict != MathVerdict::differ && results.math->verdict != MathVerdict::unknown) ||
+      results.accuracy->verdict == AccuracyVerdict::worse)
     facts.items.emplace_back("accuracy", accuracy_lines(*results.accuracy, report.command == "expr"));
 }
 
@@ -244,6 +245,8 @@ void add_comparison(Document& document, const Report& report, const Comparison& 
   for (const auto& span : headline(report, comparison).spans) title += span;
   document.emplace_back(Heading{title});
   Facts facts;
+  if (!report.cannot_launch.empty())
+    facts.items.emplace_back("refused", std::vector<Text>{{{report.cannot_launch, Style::bad}}});
   for (const auto& caveat : comparison.results ? comparison.results->caveats : std::vector<prove::Caveat>{})
     facts.items.emplace_back("caveat", std::vector<Text>{{{caveat.message, Style::caution}}});
   if (comparison.ptx.verdict != diff::PtxVerdict::unknown || (report.command == "compare" && comparison.baseline_index))

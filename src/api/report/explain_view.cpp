@@ -201,6 +201,14 @@ void add_kernel(Document& document, const Report& report, const KernelEntry& ker
 
 }  // namespace
 
+std::string short_label(const KernelEntry& kernel) {
+  constexpr size_t most_letters = 72;
+  std::string label = kernel.label();
+  if (!kernel.in_program || label.size() <= most_letters) return label;
+  label = replace_all(label, "at::native::", "");
+  return label.size() <= most_letters ? label : std::string(cut_to(label, most_letters - 3)) + "...";
+}
+
 std::string resources_text(const KernelEntry& kernel) {
   const auto& resources = kernel.resources;
   std::string text = sformat("{}: {}, {}", kernel.arch, counted(resources.instructions, "instruction"),
@@ -211,12 +219,15 @@ std::string resources_text(const KernelEntry& kernel) {
 
 void add_explanations(Document& document, const Report& report, const ViewOptions& options) {
   constexpr size_t most_in_detail = 8;
+  if (!report.kernels.empty() &&
+      std::ranges::all_of(report.kernels, [](const KernelEntry& kernel) { return kernel.in_program.has_value(); }))
+    add_ranking(document, report);
   if (report.kernels.size() > 1) {
     Table table{{"kernel", "arch", "instructions", "registers", "shared", "stack", "spills", "occupancy", ""},
                 "llrrrrrrl"};
     for (const auto& kernel : report.kernels) {
       const auto& used = kernel.resources;
-      table.rows.push_back({kernel.label(),
+      table.rows.push_back({short_label(kernel),
                             kernel.arch,
                             std::to_string(used.instructions),
                             std::to_string(used.registers),

@@ -87,6 +87,8 @@ void fields(auto& v, Math& x) {
   v("reason", x.reason);
   v("assumptions", x.assumptions);
   v("witness", x.witness);
+  v.unless_empty("proved_sizes", x.proved_sizes);
+  v("error_bound", x.error_bound);
   v("follows_bits", x.follows_bits);
 }
 void fields(auto& v, FamilyErrors& x) {
@@ -128,6 +130,13 @@ void fields(auto& v, Results& x) {
 
 namespace bench {
 
+void fields(auto& v, WallTime& x) {
+  v("ratio", x.ratio.estimate);
+  v("low", x.ratio.low);
+  v("high", x.ratio.high);
+  v("baseline_seconds", x.baseline_seconds);
+  v("candidate_seconds", x.candidate_seconds);
+}
 void fields(auto& v, Point& x) {
   v("n", x.n);
   v("verdict", x.verdict);
@@ -145,6 +154,7 @@ void fields(auto& v, Point& x) {
   v("baseline_samples", x.baseline_samples);
   v("candidate_samples", x.candidate_samples);
   v.unless_empty("bottlenecks", x.bottlenecks);
+  v("wall", x.wall);
 }
 void fields(auto& v, Speed& x) {
   v("verdict", x.verdict);
@@ -256,6 +266,12 @@ void fields(auto& v, ParameterEntry& x) {
   v("size", x.size);
   v("reads", x.reads);
 }
+void fields(auto& v, ProgramShare& x) {
+  v("launches", x.launches);
+  v("shapes", x.shapes);
+  v("threads", x.threads);
+  v("seconds", x.seconds);
+}
 void fields(auto& v, KernelEntry& x) {
   v("name", x.name);
   v("symbol", x.symbol);
@@ -267,6 +283,7 @@ void fields(auto& v, KernelEntry& x) {
   if (x.register_usage) v("peak_live_registers", x.register_usage->peak_live);
   v("stack", x.stack);
   v("occupancy", x.occupancy);
+  v("in_program", x.in_program);
   v("findings", x.findings);
   v.unless_empty("register_sweep", x.sweep);
   v("listings", x.listings);
@@ -278,6 +295,7 @@ void fields(auto& v, RecordedUse& x) {
   v("number", x.number);
   v("shapes", x.shapes);
   v("launches", x.launches);
+  v("share", x.share);
 }
 void fields(auto& v, Comparison& x) {
   v("baseline", x.baseline);
@@ -330,6 +348,8 @@ void fields(auto& v, ProgramRun& x) {
   v.unless_empty("recording", x.recording);
   v("launches_kept", x.launches_kept);
   v("checked", x.was_checked);
+  v("launches_compared", x.launches_compared);
+  v("launches_reproduced", x.launches_reproduced);
 }
 
 void fields(auto& v, Run& x) {
@@ -366,6 +386,7 @@ void fields(auto& v, Report& x) {
   v.unless_empty("budget_breaches", x.breaches);
   v.unless_empty("unreadable", x.unreadable);
   v.unless_empty("unfinished", x.unfinished);
+  v.unless_empty("cannot_launch", x.cannot_launch);
   v("notes", x.notes);
   v.unless_empty("sources", x.sources);
 }

@@ -26,6 +26,8 @@ bool has_float_verdicts(const prove::Results& results) {
 Text float_phrase(const prove::Results& results) {
   if (!has_float_verdicts(results)) return {};
   if (results.math->verdict == MathVerdict::unknown) {
+    if (results.accuracy->verdict == AccuracyVerdict::worse)
+      return {{"Worse results: " + results.accuracy->reason, Style::bad}};
     if (results.verdict != ResultsVerdict::differ || results.is_reordered) return {};
     return {{"Different results, which may or may not be rounding", Style::caution}};
   }

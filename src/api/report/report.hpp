@@ -21,6 +21,14 @@ struct ParameterEntry {
   std::optional<std::vector<explain::ParameterRead>> reads;
 };
 
+// A kernel's part in a recorded program.
+struct ProgramShare {
+  int64_t launches = 0;
+  int64_t shapes = 0;
+  double threads = 0;             // in all those launches
+  std::optional<double> seconds;  // likewise, if they were timed
+};
+
 struct KernelEntry {
   std::string name;
   std::string symbol;
@@ -36,15 +44,17 @@ struct KernelEntry {
   std::vector<explain::SweepRow> sweep;
   std::optional<explain::Listings> listings;
   std::optional<cost::ExpressionCost> cost;
+  std::optional<ProgramShare> in_program;
 
   std::string label() const { return origin.empty() ? name : name + " (" + origin + ")"; }
 };
 
 // The recorded launch at which a pair was compared.
 struct RecordedUse {
-  int64_t number = 1;    // among the kernel's
-  int64_t shapes = 1;    // how many those are
-  int64_t launches = 1;  // that the program made with this shape
+  int64_t number = 1;           // among the kernel's
+  int64_t shapes = 1;           // how many those are
+  int64_t launches = 1;         // that the program made with this shape
+  std::optional<double> share;  // of the GPU time of all recorded launches, if they were timed
 };
 
 struct Comparison {
@@ -111,6 +121,9 @@ struct ProgramRun {
   std::string recording;  // the file that was written
   int64_t launches_kept = 0;
   bool was_checked = false;  // for races and uninitialised values
+  // Launches that were held against what they did in the program, and those that left the same bytes.
+  int64_t launches_compared = 0;
+  int64_t launches_reproduced = 0;
 };
 
 struct Run {
@@ -147,6 +160,7 @@ struct Report {
   std::map<std::string, int64_t> summary;  // kernels by code verdict
   std::vector<Breach> breaches;            // of budgets
   std::string unreadable;                  // why part of a diff has no answer, if so
+  std::string cannot_launch;               // why ptxas refused a kernel that was judged all the same, if so
   Strings unfinished;                      // what a lost machine left undone
   Strings notes;
   std::vector<SourceText> sources;  // the lines that the rest refers to, in order

@@ -38,6 +38,22 @@ std::string method_text(TimingMethod method) {
                                         : "a loop of plain launches";
 }
 
+Table table_of_calls(const std::vector<Point>& points, const std::string& baseline, const std::string& candidate) {
+  Table table{{"n", "time", baseline, candidate, "change [interval]", "verdict"}, "rlrrrl"};
+  for (const Point& point : points) {
+    table.rows.push_back({short_count(point.n),
+                          point.card.empty() ? "wall" : "device",
+                          duration_text(point.baseline_seconds),
+                          duration_text(point.candidate_seconds),
+                          ratio_text(point.ratio),
+                          {verdict_span(point.verdict)}});
+    if (point.wall && !point.card.empty())
+      table.rows.push_back({"", "wall", duration_text(point.wall->baseline_seconds),
+                            duration_text(point.wall->candidate_seconds), ratio_text(point.wall->ratio), ""});
+  }
+  return table;
+}
+
 }  // namespace
 
 std::string duration_text(double seconds) {
@@ -63,10 +79,15 @@ std::vector<Text> speed_lines(const bench::Speed& speed) {
   const Point& extreme = *std::ranges::max_element(speed.points, {}, [&](const Point& point) {
     return std::pair(point.verdict == speed.verdict, std::fabs(std::log(point.ratio.estimate)));
   });
-  lines[0] += sformat(": time {} at n = {}{}", ratio_text(extreme.ratio), short_count(extreme.n),
-                      speed.points.size() > 1 ? ", the widest gap" : "");
+  lines[0] +=
+      sformat(": {}time {} at n = {}{}",
+              !extreme.wall          ? ""
+              : extreme.card.empty() ? "wall "
+                                     : "device ",
+              ratio_text(extreme.ratio), short_count(extreme.n), speed.points.size() > 1 ? ", the widest gap" : "");
   if (!speed.reason.empty()) lines.emplace_back(speed.reason);
-  if (speed.source != SpeedSource::estimated)
+  if (extreme.wall && !extreme.card.empty()) lines.emplace_back("wall time " + ratio_text(extreme.wall->ratio));
+  if (speed.source != SpeedSource::estimated && !extreme.wall)
     lines.push_back({bounds_text(speed.points), {" (" + method_text(speed.method) + ")", Style::dim}});
   lines.insert(lines.end(), speed.causes.begin(), speed.causes.end());
   for (const auto& warning : speed.warnings) lines.push_back({{warning, Style::caution}});
@@ -88,6 +109,10 @@ void add_speed_details(Document& document, const Report& report, const Compariso
                                 join(limits, " / ")});
     }
     document.emplace_back(estimates);
+    return;
+  }
+  if (comparison.speed->points[0].wall) {
+    document.emplace_back(table_of_calls(comparison.speed->points, baseline, candidate));
     return;
   }
   Table table{{"n", baseline, candidate, "time [95% interval]", "verdict", "GB/s", "of a copy", "bound"}, "rrrrlrrl"};

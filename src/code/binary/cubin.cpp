@@ -215,4 +215,10 @@ void Cubin::read_kernel_attributes(Function& function) const {
   }
 }
 
+std::string Cubin::embedded_ptx() const {
+  std::string lines(section_data(".nv_debug_ptx_txt").view());
+  std::ranges::replace(lines, '\0', '\n');
+  return relocatable_ || lines.find(".entry") == std::string::npos ? "" : lines;
+}
+
 }  // namespace ptxlab::binary

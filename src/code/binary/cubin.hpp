@@ -78,6 +78,8 @@ class Cubin {
   bool is_relocatable() const { return relocatable_; }
   // Whether ptxas marked the spills, as it does from CUDA 13 on.
   bool marks_spills() const { return marks_spills_; }
+  // -lineinfo, which Triton always gives, leaves the PTX in the cubin, with the lines of the line table. Else empty.
+  std::string embedded_ptx() const;
   const Section& section(uint32_t index) const { return elf_.sections().at(index); }
   const Bytes& section_data(std::string_view name) const { return section(elf_.find(name)).data; }
   const std::vector<Symbol>& symbols() const { return symbols_; }

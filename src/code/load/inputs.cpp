@@ -107,6 +107,9 @@ class Loader {
           beside && !module->cubin.is_relocatable() &&
           std::ranges::count(*beside, module->cubin.ptx_arch(), &binary::Image::arch) == 1)
         module->stored_ptx = *std::ranges::find(*beside, module->cubin.ptx_arch(), &binary::Image::arch);
+      else if (std::string text = module->cubin.embedded_ptx(); !text.empty())
+        module->stored_ptx = {.kind = binary::Image::Kind::ptx,
+                              .stored = Bytes("the PTX in " + unit.file, std::move(text))};
     }
     module->is_linker_input = unit.image.is_linker_input;
     // Unlinked code with no kernel may hold what another object's kernels use.

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "base/json.hpp"
+#include "base/parallel.hpp"
 
 namespace ptxlab::load {
 
@@ -12,6 +13,7 @@ void fields(auto& v, RecordedModule& x) {
   v("ptx", x.ptx);
   v("ptx_with_library_calls", x.ptx_with_library_calls);
   v("debug_info", x.debug_info);
+  v("built", x.is_built);
 }
 void fields(auto& v, RecordedMemory& x) {
   v("name", x.name);
@@ -19,6 +21,8 @@ void fields(auto& v, RecordedMemory& x) {
   v("content", x.content);
   v.unless_empty("symbol", x.symbol);
   v("known_to_host", x.is_known_to_host);
+  v("part", x.is_part);
+  v.unless_empty("outcome", x.outcome);
 }
 void fields(auto& v, RecordedLaunch& x) {
   v("module", x.module);
@@ -29,14 +33,19 @@ void fields(auto& v, RecordedLaunch& x) {
   v("parameters", x.parameters);
   v("memory", x.memory);
   v("place", x.place);
+  v("cluster", x.cluster);
+  v("cooperative", x.is_cooperative);
+  v("has_outcome", x.has_outcome);
+  v("replay", x.replay);
+  v.unless_empty("failure", x.failure);
+  v("seconds", x.seconds);
 }
 // NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 
 constexpr std::string_view recording_signature = "ptxlab recording\n";
-constexpr uint32_t recording_format = 1;
-constexpr uint64_t piece_bytes = 1 << 20;
+constexpr uint32_t recording_format = 2;
 constexpr size_t digest_letters = 32;
 // Its kind, its length, and a checksum of its body.
 constexpr uint64_t entry_header_bytes = 1 + 8 + 8;
@@ -58,16 +67,23 @@ std::string entry_text(const T& value) {
   return json::write(value).dump(-1, ' ', true, json::Value::error_handler_t::replace);
 }
 
+// Then it was not cut off, whatever an entry before says of its length.
+bool ends_with_counts(const Bytes& file) {
+  size_t start = file.view().rfind('[');
+  return file.view().ends_with(']') && start != std::string_view::npos && start >= entry_header_bytes &&
+         file.read<uint64_t>(start - sizeof(uint64_t)) == digest_of(file.view().substr(start)).low;
+}
+
 }  // namespace
 
 bool Recording::recognises(std::string_view bytes) { return bytes.starts_with(recording_signature); }
 
 Recording::Recording(const Bytes& file) : file_(file) {
   uint64_t at = recording_signature.size();
-  if (auto format = file.read<uint32_t>(at); format != recording_format)
-    file.fail(at, sformat("this recording has format {}, and this ptxlab reads format {}; update ptxlab", format,
+  if (auto format = file.read<uint32_t>(at); format == 0 || format > recording_format)
+    file.fail(at, sformat("this recording has format {}, and this ptxlab reads up to format {}; update ptxlab", format,
                           recording_format));
-  for (at += sizeof recording_format; file.holds(at, entry_header_bytes);) {
+  for (at += sizeof recording_format; is_cut_off_ && file.holds(at, entry_header_bytes);) {
     auto length = file.read<uint64_t>(at + 1);
     if (!file.holds(at + entry_header_bytes, length)) break;
     Bytes body = file.slice(at + entry_header_bytes, length, "an entry");
@@ -75,6 +91,8 @@ Recording::Recording(const Bytes& file) : file_(file) {
     read_entry(file.read<char>(at), body);
     at += entry_header_bytes + length;
   }
+  if (!is_cut_off_ && at != file.size()) file.fail(at, "the recording is damaged: there is more after its end");
+  if (is_cut_off_ && ends_with_counts(file)) file.fail(at, "the recording is damaged");
 }
 
 void Recording::read_entry(char kind, const Bytes& body) {
@@ -87,11 +105,14 @@ void Recording::read_entry(char kind, const Bytes& body) {
     const RecordedLaunch& launch = launches_.emplace_back(parse_entry<RecordedLaunch>(body));
     if (launch.module >= modules_.size() || std::ranges::min(launch.grid) < 1 || launch.grid[0] > INT32_MAX ||
         std::max(launch.grid[1], launch.grid[2]) > UINT16_MAX || std::ranges::min(launch.block) < 1 ||
-        std::ranges::max(launch.block) > 1024 || launch.shared_bytes < 0)
+        std::ranges::max(launch.block) > 1024 || launch.shared_bytes < 0 || std::ranges::min(launch.cluster) < 1 ||
+        std::ranges::max(launch.cluster) > 64 || !(launch.seconds >= 0 && launch.seconds < 1e9))
       body.fail(0, "no GPU could have made this launch");
   } else if (kind == counts_entry) {
-    auto counts = parse_entry<std::vector<uint32_t>>(body);
-    if (counts.size() != launches_.size()) body.fail(0, "the counts do not match the launches");
+    auto counts = parse_entry<std::vector<int64_t>>(body);
+    if (counts.size() != launches_.size() ||
+        std::ranges::any_of(counts, [](int64_t count) { return count < 1 || count >> 44 != 0; }))
+      body.fail(0, "the counts do not match the launches");
     for (size_t index = 0; index < counts.size(); ++index) launches_[index].count = counts[index];
     is_cut_off_ = false;
   } else {
@@ -99,42 +120,78 @@ void Recording::read_entry(char kind, const Bytes& body) {
   }
 }
 
-std::string Recording::content(const StoredContent& stored) const {
+std::optional<double> Recording::share_of(const RecordedLaunch& launch) const {
+  if (launch.seconds == 0) return std::nullopt;
+  double total = 0;
+  for (const RecordedLaunch& each : launches_) total += static_cast<double>(each.count) * each.seconds;
+  return static_cast<double>(launch.count) * launch.seconds / total;
+}
+
+const Bytes& Recording::piece(const std::string& digest) const {
+  auto found = pieces_.find(digest);
+  if (found == pieces_.end()) file_.fail(0, "the recording lacks a piece of its memory");
+  return found->second;
+}
+
+uint64_t Recording::size_of(const StoredContent& stored) const {
+  if (stored.empty()) return 0;
   if (stored.size() > most_array_bytes / piece_bytes * 4) file_.fail(0, "an allocation in it holds more than 16 GB");
-  std::string whole;
-  for (const std::string& digest : stored) {
-    auto found = pieces_.find(digest);
-    if (found == pieces_.end()) file_.fail(0, "the recording lacks a piece of its memory");
-    std::string_view packed = found->second.view();
-    size_t start = whole.size();
-    size_t size = std::min<uint64_t>(ZSTD_getFrameContentSize(packed.data(), packed.size()), piece_bytes);
-    whole.resize(start + size);
-    if (ZSTD_decompress(&whole[start], size, packed.data(), packed.size()) != size)
-      found->second.fail(0, "the recording is damaged");
-  }
+  std::string_view last = piece(stored.back()).view();
+  return (stored.size() - 1) * piece_bytes +
+         std::min<uint64_t>(ZSTD_getFrameContentSize(last.data(), last.size()), piece_bytes);
+}
+
+std::string Recording::content(const StoredContent& stored) const {
+  std::string whole(size_of(stored), '\0');
+  parallel_for(stored.size(), [&](size_t index) {
+    const Bytes& packed = piece(stored[index]);
+    size_t size = std::min(piece_bytes, whole.size() - index * piece_bytes);
+    if (ZSTD_decompress(&whole[index * piece_bytes], size, packed.view().data(), packed.size()) != size)
+      packed.fail(0, "the recording is damaged");
+  });
   return whole;
 }
 
-RecordingWriter::RecordingWriter() : file_(recording_signature) { append_raw(file_, recording_format); }
+std::string Recording::content(const StoredContent& stored, uint64_t offset, uint64_t size) const {
+  PTXLAB_ASSERT(offset + size <= size_of(stored));
+  auto piece_at = [&](uint64_t start) { return stored.begin() + static_cast<ptrdiff_t>(start / piece_bytes); };
+  return content(StoredContent(piece_at(offset), piece_at(round_up(offset + size, piece_bytes))))
+      .substr(offset % piece_bytes, size);
+}
+
+RecordingWriter::RecordingWriter(const std::string& path) : file_(path) {
+  std::string start(recording_signature);
+  append_raw(start, recording_format);
+  file_.append(start);
+}
 
 void RecordingWriter::append(char kind, std::string_view body) {
-  file_ += kind;
-  append_raw<uint64_t>(file_, body.size());
-  append_raw(file_, digest_of(body).low);
-  file_ += body;
+  std::string header = {kind};
+  append_raw<uint64_t>(header, body.size());
+  append_raw(header, digest_of(body).low);
+  file_.append(header);
+  file_.append(body);
 }
 
 StoredContent RecordingWriter::store(std::string_view content) {
+  auto piece = [&](size_t index) { return content.substr(index * piece_bytes, piece_bytes); };
+  std::vector<Digest> digests(round_up(content.size(), piece_bytes) / piece_bytes);
+  parallel_for(digests.size(), [&](size_t index) { digests[index] = digest_of(piece(index)); });
   StoredContent stored;
-  for (size_t at = 0; at < content.size(); at += piece_bytes) {
-    std::string_view piece = content.substr(at, piece_bytes);
-    Digest digest = digest_of(piece);
+  std::vector<size_t> fresh;
+  for (const Digest& digest : digests) {
+    if (stored_.insert(digest).second) fresh.push_back(stored.size());
     stored.push_back(digest.hex());
-    if (!stored_.insert(digest).second) continue;
-    std::string packed(ZSTD_compressBound(piece.size()), '\0');
-    packed.resize(ZSTD_compress(packed.data(), packed.size(), piece.data(), piece.size(), 1));
-    append(piece_entry, digest.hex() + packed);
   }
+  Strings entries(fresh.size());
+  parallel_for(fresh.size(), [&](size_t number) {
+    std::string_view bytes = piece(fresh[number]);
+    std::string& entry = entries[number] = stored[fresh[number]];
+    entry.resize(digest_letters + ZSTD_compressBound(bytes.size()));
+    entry.resize(digest_letters +
+                 ZSTD_compress(&entry[digest_letters], entry.size() - digest_letters, bytes.data(), bytes.size(), 1));
+  });
+  for (const std::string& entry : entries) append(piece_entry, entry);
   return stored;
 }
 
@@ -145,13 +202,13 @@ size_t RecordingWriter::add(const RecordedModule& module) {
 
 size_t RecordingWriter::add(const RecordedLaunch& launch) {
   append(launch_entry, entry_text(launch));
-  counts_.push_back(1);
+  counts_.push_back(launch.count);
   return counts_.size() - 1;
 }
 
-std::string RecordingWriter::finish() {
+void RecordingWriter::finish() {
   append(counts_entry, entry_text(counts_));
-  return std::move(file_);
+  file_.commit();
 }
 
 std::vector<std::shared_ptr<Module>> load_recording(const std::string& path) {
@@ -163,8 +220,12 @@ std::vector<std::shared_ptr<Module>> load_recording(const std::string& path) {
     auto module = std::make_shared<Module>(Bytes("a cubin in " + path, recording->content(stored.cubin)));
     module->recording = recording;
     module->number_in_recording = modules.size();
-    module->ptx_text = recording->content(stored.ptx);
-    if (!module->ptx_text.empty()) module->ptx = ptx::parse(module->ptx_text, "PTX in " + path);
+    if (std::string text = recording->content(stored.ptx); !text.empty() && stored.is_built) {
+      module->stored_ptx = {.kind = binary::Image::Kind::ptx, .stored = Bytes("PTX in " + path, std::move(text))};
+    } else if (!text.empty()) {
+      module->ptx = ptx::parse(text, "PTX in " + path);
+      module->ptx_text = std::move(text);
+    }
     module->debug = std::make_shared<DebugInfo>(read_debug_info(recording->content(stored.debug_info)));
     if (recording->is_cut_off())
       module->notes.push_back(path + " is cut off: later launches, and how often each was made, are missing.");

@@ -22,6 +22,12 @@ void rename_all(Operand& operand, const Rename& rename) {
   for (auto& part : operand.parts) rename_all(part, rename);
 }
 
+// 1 for all but a vector register.
+int64_t elements_of(const Variable* variable) {
+  if (!variable || variable->space != "reg") return 1;
+  return has(variable->qualifiers, "v4") ? 4 : has(variable->qualifiers, "v2") ? 2 : 1;
+}
+
 class BodyParser {
  public:
   BodyParser(Lexer& lexer, Function& function, std::vector<LineDirective>& lines)
@@ -53,6 +59,7 @@ class BodyParser {
   void declare() {
     for (auto& variable : parse_variables(lexer_)) {
       variable.name += suffix();
+      has_vector_registers_ |= elements_of(&variable) > 1;
       function_.variable_index[variable.name] = function_.variables.size();
       function_.variables.push_back(std::move(variable));
     }
@@ -65,6 +72,22 @@ class BodyParser {
       if (!function_.find(name.substr(0, stem) + scopes_[depth].suffix)) continue;
       name.insert(stem, scopes_[depth].suffix);
       return;
+    }
+  }
+
+  // `v` becomes `{v.x, v.y}` and `v.r` becomes `v.x`, so that each element has one name wherever it is read or written.
+  void spell_out_vectors(Operand& operand) const {
+    for (auto& part : operand.parts) spell_out_vectors(part);
+    if (operand.kind != Operand::Kind::name) return;
+    constexpr std::string_view axes = "xyzw";
+    std::string name = operand.text.substr(0, operand.text.find('.'));
+    int64_t elements = elements_of(function_.find(name));
+    if (elements == 1) return;
+    if (name == operand.text) {
+      operand = {Operand::Kind::vector};
+      for (char axis : axes.substr(0, elements)) operand.parts.push_back({.text = name + '.' + axis});
+    } else if (size_t colour = std::string_view("rgba").find(operand.text.back()); colour < axes.size()) {
+      operand.text.back() = axes[colour];
     }
   }
 
@@ -135,6 +158,7 @@ class BodyParser {
       if (!instruction.operands.empty() && !lexer_.accept(",")) lexer_.fail_expecting("',' or ';'");
       instruction.operands.push_back(parse_operand(lexer_));
       if (!scopes_.empty()) rename_all(instruction.operands.back(), [&](std::string& name) { resolve_variable(name); });
+      if (has_vector_registers_) spell_out_vectors(instruction.operands.back());
       // An address may carry a suffix, as in [%rd1].unified.
       while (lexer_.at(Token::Kind::directive)) instruction.modifiers.emplace_back(lexer_.take().text.substr(1));
     }
@@ -175,6 +199,7 @@ class BodyParser {
   int current_line_ = 0;
   std::vector<Scope> scopes_;
   int blocks_ = 0;
+  bool has_vector_registers_ = false;
   Strings labels_;
 };
 

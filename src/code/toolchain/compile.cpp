@@ -290,6 +290,10 @@ std::string compile_with_library_calls(const Toolchain& tools, const CompileJob&
   }
 }
 
+std::string compile_object(const Toolchain& tools, const CompileJob& job) {
+  return NvccRun(tools, job, {"-c", "-lineinfo"}, is_cuda(job) ? "cu" : "c++").compile_uncached();
+}
+
 std::string compile_host_code(const Toolchain& tools, const CompileJob& job) {
   return NvccRun(tools, job, {"-c", "-g", "-Xcompiler", "-ffunction-sections", "-Xptxas", "-O0"},
                  is_cuda(job) ? "cu" : "c++")

@@ -29,5 +29,7 @@ std::string compile_with_library_calls(const Toolchain& tools, const CompileJob&
 
 // An object file with the host code and its debug information. It is never cached.
 std::string compile_host_code(const Toolchain& tools, const CompileJob& job);
+// One with the machine code of compile_source() too.
+std::string compile_object(const Toolchain& tools, const CompileJob& job);
 
 }  // namespace ptxlab::toolchain

@@ -18,9 +18,12 @@ constexpr auto runtime_files = std::to_array<std::pair<const char*, const char*>
     {"connection.hpp", runtime_connection_header},
     {"connection.cpp", runtime_connection},
     {"device.cpp", runtime_device},
+    {"graphs.cpp", runtime_graphs},
     {"launches.cpp", runtime_launches},
     {"memory.cpp", runtime_memory},
     {"streams.cpp", runtime_streams},
+    {"texture.hpp", runtime_texture},
+    {"textures.cpp", runtime_textures},
 });
 
 // Of the toolkit's runtime, its driver and its libraries, all of which the stand-in replaces.
@@ -95,7 +98,7 @@ std::string stubs_for(const Strings& objects) {
   return text;
 }
 
-Strings linker_flags(const CompileJob& job) {
+Strings linker_flags(const CompileJob& job, bool takes_toolkit) {
   Strings words;
   for (size_t index = 0; index < job.flags.size(); ++index) {
     std::string flag = job.flags[index];
@@ -104,7 +107,7 @@ Strings linker_flags(const CompileJob& job) {
     if (one_of(flag, {"-l", "-L"}) && index + 1 < job.flags.size()) flag += job.flags[++index];
     if (flag.starts_with("-L") || flag.starts_with("-Xlinker=") ||
         (flag.starts_with("-l") && !flag.starts_with("-link") && !flag.starts_with("-lineinfo") &&
-         !is_of_toolkit(flag.substr(2))))
+         (takes_toolkit || !is_of_toolkit(flag.substr(2)))))
       words.push_back(flag);
   }
   return words;
@@ -142,8 +145,21 @@ std::string build_host_program(const Toolchain& tools, std::vector<CompileJob> s
                      functions.empty() ? "--gc-sections" : "--gc-sections,--wrap=main"};
   for (size_t index = 0; index < objects.size(); ++index)
     write_file(command.emplace_back(folder / sformat("{}.o", index)), objects[index]);
-  std::ranges::copy(linker_flags(first), std::back_inserter(command));
+  std::ranges::copy(linker_flags(first, false), std::back_inserter(command));
   run_host_step(tools, first, folder, command);
+  return folder / "program";
+}
+
+std::string build_for_gpu(const Toolchain& tools, const std::vector<CompileJob>& sources,
+                          const TemporaryFolder& folder) {
+  Strings command = {"-o", folder / "program", "-arch=" + sources.at(0).arch.name()};
+  Strings objects(sources.size());
+  parallel_for(sources.size(), [&](size_t index) {
+    write_file(objects[index] = folder / sformat("{}.o", index), compile_object(tools, sources[index]));
+  });
+  std::ranges::copy(objects, std::back_inserter(command));
+  std::ranges::copy(linker_flags(sources[0], true), std::back_inserter(command));
+  run_host_step(tools, sources[0], folder, command);
   return folder / "program";
 }
 

@@ -9,4 +9,8 @@ namespace ptxlab::toolchain {
 std::string build_host_program(const Toolchain& tools, std::vector<CompileJob> sources, const Strings& functions,
                                const TemporaryFolder& folder);
 
+// Likewise against the real runtime and libraries.
+std::string build_for_gpu(const Toolchain& tools, const std::vector<CompileJob>& sources,
+                          const TemporaryFolder& folder);
+
 }  // namespace ptxlab::toolchain

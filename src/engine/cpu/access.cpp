@@ -61,12 +61,11 @@ bool allows(const Region& region, Space space, bool writes) {
 bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
   bool writes = step.kind == Step::Kind::store;
   const Lanes& addresses = warp.values[step.operands[0]];
-  size_t index =
-      semantics::index_at(addresses[*LanesOf(lanes)] + static_cast<uint64_t>(step.offset), program_.objects.size());
+  size_t index = program_.index_at(addresses[*LanesOf(lanes)] + static_cast<uint64_t>(step.offset));
   if (index >= regions_.size()) return false;
   const Region& region = regions_[index];
   if (shadows_ || region.taints || region.sparse || (checks_ && writes) || !allows(region, step.space, writes) ||
-      region.size < step.bytes)
+      region.size < step.bytes || region.is_grid_workspace)
     return false;
   const uint64_t shift = static_cast<uint64_t>(step.offset) - base_for(region, step.space);
   const uint64_t last = region.size - step.bytes;
@@ -97,14 +96,15 @@ bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
   return true;
 }
 
-Machine::Cell Machine::locate(const Warp& warp, int lane, const Step& step, uint64_t address, uint64_t bytes,
-                              bool writes) {
-  size_t index = semantics::index_at(address, program_.objects.size());
-  const Region* region = index < regions_.size() ? &regions_[index] : nullptr;
-  uint64_t offset = region ? address - base_for(*region, space_of(step, writes)) : 0;
-  if (!region || !allows(*region, space_of(step, writes), writes) || offset >= region->size ||
-      bytes > region->size - offset)
-    report_stray(warp, lane, step, address, writes);
+Cell Machine::locate(const Warp& warp, int lane, const Step& step, uint64_t address, uint64_t bytes, bool writes,
+                     std::optional<Space> space) {
+  if (!space) space = space_of(step, writes);
+  size_t index = program_.index_at(address);
+  const Machine& owner = program_.has_cluster_addresses ? owner_of(warp, lane, step, address) : *this;
+  const Region* region = index < regions_.size() ? &owner.regions_[index] : nullptr;
+  uint64_t offset = region ? address - base_for(*region, *space) : 0;
+  if (!region || !allows(*region, *space, writes) || offset >= region->size || bytes > region->size - offset)
+    report_stray(warp, lane, step, &owner == this ? address : semantics::in_block(address, rank_), writes);
   if (uint64_t alignment = step.kind == Step::Kind::print ? bytes : std::max(step.alignment, step.bytes);
       (address & (alignment - 1)) != 0 && alignment > 1)
     report_misaligned(warp, lane, step, *region, offset, alignment);
@@ -113,7 +113,7 @@ Machine::Cell Machine::locate(const Warp& warp, int lane, const Step& step, uint
 }
 
 void Machine::load(Warp& warp, uint32_t lanes, const Step& step) {
-  warp.has_polled |= step.order != semantics::Order::plain;
+  if (step.order != semantics::Order::plain) note_strong_load(warp, lanes, step);
   if (checks_) require_known(warp, lanes, step, step.operands[0], "an address");
   if (access_together(warp, lanes, step)) return;
   for (int lane : LanesOf(lanes)) {
@@ -122,15 +122,20 @@ void Machine::load(Warp& warp, uint32_t lanes, const Step& step) {
     warp.values[step.result][lane] = read(cell.data, step.bytes);
     if (shadows_) shadows_->load(warp, step.result, lane, cell.data, step.bytes);
     if (!checks_) continue;
+    if (cell.region->is_grid_workspace) causality_.load(warp.first_thread + lane, step, cell.data);
     watch(warp, lane, step, cell, false, false);
     warp.set_taint(step.result, lane, taint_in(cell, step));
+    if (step.synchrony.is_of_warpgroup)
+      warp.reads_under_way.push_back({cell, &step, lane, warp.commits_for(step, lane)});
   }
+  if (step.synchrony.is_of_warpgroup) start_reads(warp);
 }
 
-void Machine::store_one(Warp& warp, int lane, const Step& step, const Cell& cell, uint64_t value, Taint taint) {
+void Machine::store_one(Warp& warp, int lane, const Step& step, const Cell& cell, uint64_t value, Taint taint,
+                        bool changes_shadow) {
   if (checks_) {
     // Stores of one value may come in any order. Memory that was never written holds no value.
-    bool changes = read(cell.data, cell.bytes) != value ||
+    bool changes = changes_shadow || read(cell.data, cell.bytes) != value ||
                    std::max(taint, taint_in(cell, step)).kind() == Taint::Kind::undefined ||
                    is_equal_by_chance(warp, lane, step, cell);
     watch(warp, lane, step, cell, true, changes);
@@ -146,7 +151,8 @@ void Machine::store(Warp& warp, uint32_t lanes, const Step& step) {
   for (int lane : LanesOf(lanes)) {
     Cell cell =
         locate(warp, lane, step, warp.values[address][lane] + static_cast<uint64_t>(step.offset), step.bytes, true);
-    store_one(warp, lane, step, cell, warp.values[value][lane], warp.taint_of(value, lane));
+    store_one(warp, lane, step, cell, warp.values[value][lane], warp.taint_of(value, lane),
+              checks_ && shadows_ && shadows_->before_store(warp, lane, step, cell.data));
     if (shadows_) shadows_->store(warp, value, lane, cell.data, step.bytes);
   }
 }
@@ -159,6 +165,7 @@ void Machine::update_shadowed(Warp& warp, int lane, const Step& step, const Cell
     compute(warp, 1U << lane, static_cast<uint32_t>(index));
   write(cell.data, step.bytes, warp.values[updated][lane]);
   shadows_->store(warp, updated, lane, cell.data, step.bytes);
+  if (!cell.region->is_grid_workspace) shadows_->after_atomic(warp, step.result, lane);
 }
 
 void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
@@ -170,12 +177,10 @@ void Machine::update(Warp& warp, uint32_t lanes, const Step& step) {
     auto value = [&](Slot slot) -> uint64_t& { return warp.values[slot][lane]; };
     Cell cell =
         locate(warp, lane, step, value(step.operands[0]) + static_cast<uint64_t>(step.offset), step.bytes, true);
-    if (shadows_) {
-      update_shadowed(warp, lane, step, cell);
-      if (value(updated) != value(step.result)) warp.idle_atomics = 0;
-      continue;
-    }
-    for (bool is_done = false; !is_done; is_done = replace(cell.data, step.bytes, value(step.result), value(updated))) {
+    if (cell.region->is_grid_workspace) warp.seen_grid_phase.reset();
+    if (shadows_) update_shadowed(warp, lane, step, cell);
+    for (bool is_done = shadows_ != nullptr; !is_done;
+         is_done = replace(cell.data, step.bytes, value(step.result), value(updated))) {
       value(step.result) = read(cell.data, step.bytes);
       for (size_t index = index_of(step) + 1; index < step.target; ++index) {
         const Step& part = program_.steps[index];
@@ -210,20 +215,22 @@ void Machine::start_copy(Warp& warp, uint32_t lanes, const Step& step) {
     Cell to = locate(warp, lane, step, copy.address, step.bytes, true);
     if (checks_) watch(warp, lane, step, to, true, true);
     if (checks_) taint_cell(warp, lane, step, to, Taint::of(Taint::Kind::undefined, origin_of(step)));
+    if (shadows_) shadows_->fill(to.data, to.bytes, shadows_->undefined());
     warp.copies[lane].push_back(copy);
   }
 }
 
 void Machine::land_copies(Warp& warp, uint32_t lanes, uint32_t least_age) {
+  if (least_age == 1) land_copies_handed_over(warp, lanes);
   for (int lane : LanesOf(lanes)) {
     for (auto& copies = warp.copies[lane]; !copies.empty() && copies.front().age >= least_age; copies.pop_front()) {
       const PendingCopy& copy = copies.front();
       Cell cell = locate(warp, lane, *copy.step, copy.address, copy.step->bytes, true);
       for (uint64_t word = 0; word < cell.bytes / 4; ++word)
         store_one(warp, lane, *copy.step, {cell.at(4 * word, granule_shift_), cell.region, cell.offset + 4 * word, 4},
-                  copy.words[word], copy.taint);
+                  copy.words[word], copy.taint, shadows_ != nullptr);
       if (!shadows_) continue;
-      shadows_->copy(cell.data, nullptr, cell.bytes);
+      shadows_->fill(cell.data, cell.bytes, 0);
       shadows_->copy(cell.data, copy.source, copy.source_bytes);
     }
   }

@@ -19,17 +19,24 @@ bool leads_to(const semantics::Program& program, size_t from, size_t to) {
 
 }  // namespace
 
-Machine::Machine(const RunningLaunch& launched)
+Machine::Machine(const RunningLaunch& launched, GroupState& group, Cluster& cluster, const Shape& place, size_t number)
     : launched_(launched),
       program_(launched.program),
+      group_(group),
+      cluster_(cluster),
+      rank_(static_cast<uint32_t>(cluster.blocks.size())),
+      place_(place),
       checks_(launched.run.options.checks),
       shadows_(launched.run.shadows),
       granule_shift_(launched.run.memory.granule_shift()),
       regions_(launched.run.memory.regions()),
-      warps_((volume(launched.launch.block) + lane_count - 1) / lane_count) {
+      warps_((volume(launched.launch.block) + lane_count - 1) / lane_count),
+      causality_(group.causes) {
   add_private_regions();
-  for (size_t index = 0; index < warps_.size(); ++index)
+  for (size_t index = 0; index < warps_.size(); ++index) {
+    warps_[index].number = static_cast<uint32_t>(number * warps_.size() + index);
     start_warp(warps_[index], static_cast<uint32_t>(index * lane_count));
+  }
 }
 
 void Machine::add_private_regions() {
@@ -37,6 +44,8 @@ void Machine::add_private_regions() {
   for (size_t index = 0; index < program_.objects.size(); ++index) {
     Region& region = regions_[index];
     if (region.data) continue;
+    if (region.space == Space::shared && program_.has_cluster_addresses)
+      region.address = region.base = semantics::in_block(region.base, rank_);
     if (region.space == Space::shared && region.size == 0)
       region.size = static_cast<uint64_t>(launched_.launch.shared_bytes);
     if (program_.objects[index].is_recursive) region.size = std::max(2 * round_up(region.size, 16), most_stack_bytes);
@@ -62,7 +71,9 @@ void Machine::start_warp(Warp& warp, uint32_t first_thread) {
   for (Slot axis = 0; axis < 3; ++axis) {
     warp.values[slots::block_size + axis].fill(launch.block.at(axis));
     warp.values[slots::grid_size + axis].fill(launch.grid.at(axis));
+    warp.values[slots::cluster_size + axis].fill(launch.cluster_shape().at(axis));
   }
+  warp.values[slots::is_cooperative].fill(launch.is_cooperative ? 1 : 0);
   warp.values[slots::dynamic_shared_bytes].fill(launch.shared_bytes);
   for (size_t index = 0; index < program_.objects.size(); ++index)
     warp.values[program_.objects[index].address].fill(regions_[index].address);
@@ -74,14 +85,26 @@ void Machine::start_warp(Warp& warp, uint32_t first_thread) {
   }
 }
 
-void Machine::start_block() {
+uint32_t Machine::lanes_in(const Warp& warp) const {
+  int64_t count = std::min<int64_t>(volume(launched_.launch.block) - warp.first_thread, lane_count);
+  return static_cast<uint32_t>(low_bits(static_cast<int>(count)));
+}
+
+void Machine::start_block(const Shape& block, Observer* observer) {
+  const Shape& grid = launched_.launch.grid;
   int64_t threads = volume(launched_.launch.block);
-  steps_taken_ = 0;
+  block_ = block;
+  block_number_ = static_cast<uint32_t>(block[0] + grid[0] * (block[1] + grid[1] * block[2]));
+  observer_ = observer;
+  has_ended_ = false;
+  steps_taken_ = phases_waited_ = fenced_under_way_ = fenced_completed_ = 0;
   arrivals_.clear();
-  if (shadows_) shadows_->start_block(program_, warps_.size());
+  mbarriers_.clear();
+  remote_accesses_.clear();
+  if (shadows_) shadows_->start_block(program_, warps_, regions_);
   for (Warp& warp : warps_) {
-    warp.live =
-        static_cast<uint32_t>(low_bits(static_cast<int>(std::min<int64_t>(threads - warp.first_thread, lane_count))));
+    warp.live = lanes_in(warp);
+    warp.arrived = warp.released = 0;
     warp.paths.assign(1, {{}, warp.live});
     for (Slot axis = 0; axis < 3; ++axis) warp.values[slots::block + axis].fill(block_.at(axis));
     for (size_t index = 0; index < program_.objects.size(); ++index)
@@ -90,9 +113,11 @@ void Machine::start_block() {
     if (!checks_) continue;
     std::ranges::fill(warp.tainted, 0);
     warp.last_access = {};
+    warp.reads_under_way.clear();
+    warp.writes_under_way.clear();
   }
   if (!checks_) return;
-  causality_.start_block(threads);
+  causality_.start_block(block_number_, threads);
   for (size_t index = 0; index < program_.objects.size(); ++index) {
     const Region& region = regions_[index];
     if ((region.space != Space::shared && region.space != Space::local) || program_.objects[index].is_recursive)
@@ -102,27 +127,20 @@ void Machine::start_block() {
   }
 }
 
-void Machine::run_block(const Shape& block) {
-  const Shape& grid = launched_.launch.grid;
-  block_ = block;
-  block_number_ = static_cast<uint32_t>(block[0] + grid[0] * (block[1] + grid[1] * block[2]));
-  start_block();
-  // A value may be unset only because its store has yet to run. The block goes on, to show that as the race it is.
-  try {
-    run_warps();
-  } catch (const FaultError& stopped) {
-    if (!undefined_use_ || stopped.fault.kind == Fault::Kind::race) throw;
+bool Machine::take_turn() {
+  if (has_ended_) return false;
+  causality_.resume();
+  bool has_moved = false;
+  for (Warp& warp : warps_) has_moved |= run_warp(warp);
+  has_ended_ = std::ranges::all_of(warps_, [](const Warp& warp) { return warp.live == 0; });
+  if (has_ended_) {
+    check_end_in_cluster();
+    if (checks_) launched_.run.has_partial_barriers |= causality_.has_partial_barriers();
+    return true;
   }
-  if (undefined_use_) throw FaultError(*undefined_use_);
-}
-
-void Machine::run_warps() {
-  for (;;) {
-    bool has_moved = false;
-    for (Warp& warp : warps_) has_moved |= run_warp(warp);
-    if (std::ranges::all_of(warps_, [](const Warp& warp) { return warp.live == 0; })) return;
-    if (!pass_barriers() && !has_moved) report_deadlock();
-  }
+  has_moved |= pass_barriers();
+  has_moved |= !mbarriers_.empty() && wake_from_mbarriers(false);
+  return has_moved;
 }
 
 // A barrier counts whole warps, and a warp has arrived when each of its threads has arrived or exited.
@@ -153,7 +171,10 @@ bool Machine::pass_barriers() {
     if (!is_for_all && needed > early_count) waiting.resize(std::min(waiting.size(), needed - early_count));
     has_passed = true;
     if (checks_) check_barrier(waiting);
-    if (checks_ && is_for_all) {
+    if (program_.steps[waiting[0]->paths[0].step].synchrony.is_of_warpgroup) {
+      for (Warp* warp : waiting) finish_reads(*warp, warp->live, program_.steps[warp->paths[0].step]);
+      if (checks_) causality_.tick();
+    } else if (checks_ && is_for_all) {
       causality_.pass_barrier();
       check_nobody_skipped(*waiting[0]);
     } else if (checks_) {
@@ -178,6 +199,7 @@ void Machine::release(const std::vector<Warp*>& waiting) {
       path.state = Path::State::running;
       for (int lane : LanesOf(result == slots::none ? 0 : path.lanes)) warp->values[result][lane] = votes;
       warp->tainted[result] &= ~path.lanes;
+      if (shadows_) shadows_->clear_register(*warp, result, path.lanes);
     }
   }
 }
@@ -223,6 +245,17 @@ void Machine::check_nobody_skipped(const Warp& waiting) {
 }
 
 void Machine::report_deadlock() {
+  for (const Warp& each : warps_) {
+    if (each.sleeps_at)
+      fail(Fault::Kind::divergent_barrier, each, *LanesOf(each.live), *each.sleeps_at,
+           "waits at the barrier of the grid for blocks that never arrive");
+    for (const Path& path : each.paths)
+      if (path.state == Path::State::at_mbarrier || path.state == Path::State::at_cluster_barrier)
+        fail(Fault::Kind::divergent_barrier, each, *LanesOf(path.lanes), program_.steps[path.step],
+             path.state == Path::State::at_mbarrier
+                 ? "waits for a phase of an mbarrier that never ends"
+                 : "waits at the barrier of its cluster for threads that never arrive");
+  }
   const Warp& warp = *std::ranges::find_if(warps_, [](const Warp& each) { return each.live != 0; });
   auto syncing = std::ranges::find(warp.paths, Path::State::at_warp_sync, &Path::state);
   const Path& path = syncing == warp.paths.end() ? warp.paths[0] : *syncing;

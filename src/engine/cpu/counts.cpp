@@ -1,7 +1,7 @@
 #include <unordered_set>
 
+#include "engine/cpu/block_group.hpp"
 #include "engine/cpu/interpreter.hpp"
-#include "engine/cpu/machine.hpp"
 
 namespace ptxlab::cpu {
 namespace {
@@ -77,7 +77,7 @@ std::optional<Counts> count_block(const Workload& workload, size_t side, const S
     RunningLaunch launched(running, launch);
     Counter counter(launched.program);
     launched.observer = &counter;
-    Machine(launched).run_block(block);
+    BlockGroup(launched).run(block, false);
     return std::move(counter.counts);
   } catch (const FaultError&) {
     return std::nullopt;

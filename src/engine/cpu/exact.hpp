@@ -5,7 +5,7 @@
 
 #include "engine/cpu/memory.hpp"
 
-// Runs with a high-precision shadow beside every float. shadows.cpp says how that works.
+// Runs with a high-precision shadow beside every float. exact_shadows.cpp says how that works.
 namespace ptxlab::cpu {
 
 // A float constant, without its sign.
@@ -19,6 +19,9 @@ struct FloatConstant {
 // How far a number may be from this one and still round to it. It is 0 for a whole or short one, such as 0.75, which
 // was surely meant as it stands.
 double half_step(FloatConstant constant);
+
+// Adding such a number pushes a float's fraction out of it, which is a way to round.
+bool is_magic_number(Format format, uint64_t bits);
 
 struct ShadowOptions {
   int precision = 127;  // in bits; MPFR is quickest below 128

@@ -13,7 +13,7 @@ std::string position_text(const Shape& position, const Shape& shape) {
 }  // namespace
 
 Site Machine::site_of(const Shape& block, uint32_t thread, const Step& step) const {
-  return {block, position_in(launched_.launch.block, thread), program_.source_of(step)};
+  return {block, position_in(launched_.launch.block, thread % first_copy_engine), program_.source_of(step)};
 }
 
 std::string Machine::thread_text(const Site& site) const {
@@ -40,7 +40,7 @@ void Machine::fail(Fault::Kind kind, const Warp& warp, int lane, const Step& ste
 
 void Machine::report_stray(const Warp& warp, int lane, const Step& step, uint64_t address, bool writes) const {
   const char* verb = writes ? "writes" : "reads";
-  size_t index = semantics::index_at(address, program_.objects.size());
+  size_t index = program_.index_at(address);
   const Region* region = index < regions_.size() && regions_[index].base != 0 ? &regions_[index] : nullptr;
   auto offset = static_cast<int64_t>(region ? address - region->base : 0);
   if (region && region->space == semantics::Space::shared) {

@@ -9,9 +9,9 @@
 #include <fstream>
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "engine/cpu/block_group.hpp"
+#include "engine/cpu/exact_shadows.hpp"
 #include "engine/cpu/in_place.hpp"
-#include "engine/cpu/machine.hpp"
-#include "engine/cpu/shadows.hpp"
 
 namespace ptxlab::cpu {
 namespace {
@@ -19,26 +19,32 @@ namespace {
 // Returns what the threads printed.
 std::string run_blocks(const RunningLaunch& running) {
   const RunOptions& options = running.run.options;
-  const Shape& grid = running.launch.grid;
-  int64_t blocks = options.only_block ? 1 : volume(grid);
+  const Shape shape = BlockGroup::shape_for(running);
+  const Shape counts = divided(running.launch.grid, shape);
+  int64_t groups = options.only_block ? 1 : volume(counts);
+  auto first_block_of = [&](int64_t group) {
+    Shape block = position_in(counts, group);
+    std::ranges::transform(block, shape, block.begin(), std::multiplies());
+    return block;
+  };
   auto workers =
       static_cast<int64_t>(options.checks || running.run.shadows || running.run.memory.is_lazy() ? 1 : core_count());
   // Blocks that wait for earlier ones must be handed out singly.
-  int64_t batch = running.program.has_fences ? 1 : std::clamp<int64_t>(blocks / (8 * workers), 1, 64);
+  int64_t batch = running.program.has_fences ? 1 : std::clamp<int64_t>(groups / (8 * workers), 1, 64);
   std::atomic<int64_t> next = 0;
   std::mutex mutex;
   std::map<int64_t, std::string> printed;
-  parallel_for(std::min(workers, blocks), [&](size_t) {
-    Machine machine(running);
+  parallel_for(std::min(workers, groups), [&](size_t) {
+    BlockGroup blocks(running);
     try {
-      for (int64_t first = next.fetch_add(batch); first < blocks; first = next.fetch_add(batch)) {
-        for (int64_t block = first; block < std::min(first + batch, blocks); ++block)
-          machine.run_block(options.only_block.value_or(position_in(grid, block)));
+      for (int64_t first = next.fetch_add(batch); first < groups; first = next.fetch_add(batch)) {
+        for (int64_t group = first; group < std::min(first + batch, groups); ++group)
+          blocks.run(options.only_block.value_or(first_block_of(group)));
         std::scoped_lock lock(mutex);
-        if (std::string text = machine.take_printed(); !text.empty()) printed[first] = std::move(text);
+        if (std::string text = blocks.take_printed(); !text.empty()) printed[first] = std::move(text);
       }
     } catch (const FaultError&) {
-      next = blocks;
+      next = groups;
       throw;
     }
   });
@@ -52,42 +58,6 @@ std::string run_launch(RunningSide& running, const Launch& launch, AccessSet* ac
   std::optional<AccessRecorder> recorder;
   if (accesses) launched.observer = &recorder.emplace(launched, *accesses);
   return run_blocks(launched);
-}
-
-// A fault names the operation in which it happened.
-RunResult run_operations(RunningSide& running, const Workload& workload, const Side& side) {
-  const std::vector<Operation>& operations = side.operations;
-  const std::vector<Submission>& submissions = side.host.submissions;
-  std::vector<AccessSet> accesses(running.options.checks && side.host.overlaps_streams() ? operations.size() : 0);
-  auto data_at = [&](const Address& address) { return running.memory.buffer(address.buffer).data + address.offset; };
-  RunResult result;
-  Stopwatch watch;
-  for (size_t index = 0; index < operations.size(); ++index) {
-    try {
-      if (const auto* launch = std::get_if<Launch>(&operations[index])) {
-        result.printed += run_launch(running, *launch, accesses.empty() ? nullptr : &accesses[index]);
-      } else if (const auto* copy = std::get_if<Copy>(&operations[index])) {
-        running.memory.copy(*copy);
-        if (running.shadows) running.shadows->copy(data_at(copy->to), data_at(copy->from), copy->bytes);
-      } else {
-        const auto& fill = std::get<Fill>(operations[index]);
-        running.memory.fill(fill);
-        if (running.shadows) running.shadows->copy(data_at(fill.to), nullptr, fill.bytes);
-      }
-      if (accesses.empty()) continue;
-      accesses[index].add(operations[index]);
-      for (size_t earlier : submissions[index].unordered)
-        accesses[index].check_against(accesses.at(earlier), submissions[index].what, submissions[earlier].what,
-                                      workload.buffers);
-    } catch (FaultError& error) {
-      error.fault.operation = index;
-      throw;
-    }
-  }
-  result.seconds = watch.seconds();
-  result.inexact = running.inexact_cause();
-  result.buffers = running.memory.results();
-  return result;
 }
 
 template <class Run>
@@ -123,6 +93,41 @@ uint64_t usable_memory() {
 
 }  // namespace
 
+RunResult run_operations(RunningSide& running, const Workload& workload, const Side& side) {
+  const std::vector<Operation>& operations = side.operations;
+  const std::vector<Submission>& submissions = side.host.submissions;
+  std::vector<AccessSet> accesses(running.options.checks && side.host.overlaps_streams() ? operations.size() : 0);
+  auto data_at = [&](const Address& address) { return running.memory.buffer(address.buffer).data + address.offset; };
+  RunResult result;
+  Stopwatch watch;
+  for (size_t index = 0; index < operations.size(); ++index) {
+    try {
+      if (const auto* launch = std::get_if<Launch>(&operations[index])) {
+        result.printed += run_launch(running, *launch, accesses.empty() ? nullptr : &accesses[index]);
+      } else if (const auto* copy = std::get_if<Copy>(&operations[index])) {
+        running.memory.copy(*copy);
+        if (running.shadows) running.shadows->copy(data_at(copy->to), data_at(copy->from), copy->bytes);
+      } else {
+        const auto& fill = std::get<Fill>(operations[index]);
+        running.memory.fill(fill);
+        if (running.shadows) running.shadows->fill(data_at(fill.to), fill.bytes, 0);
+      }
+      if (accesses.empty()) continue;
+      accesses[index].add(operations[index]);
+      for (size_t earlier : submissions[index].unordered)
+        accesses[index].check_against(accesses.at(earlier), submissions[index].what, submissions[earlier].what,
+                                      workload.buffers);
+    } catch (FaultError& error) {
+      error.fault.operation = index;
+      throw;
+    }
+  }
+  result.seconds = watch.seconds();
+  result.inexact = running.inexact_cause();
+  result.buffers = running.memory.results();
+  return result;
+}
+
 uint64_t memory_needed(const InputSpace& space, int64_t n, bool checks) {
   // The buffer, what it held, and the result.
   constexpr double copies = 3;
@@ -140,7 +145,8 @@ RunningLaunch::RunningLaunch(RunningSide& side, const Launch& started)
     : run(side),
       launch(started),
       program(*side.programs.at(started.kernel)),
-      first_origin(side.origins.first_of(program)) {
+      first_origin(side.origins.first_of(program)),
+      observer(side.observer) {
   check_launch(program, launch);
   side.memory.start_launch(launch, program);
   evaluators.reserve(program.steps.size());
@@ -158,12 +164,15 @@ OrFault<RunResult> Interpreter::run(const Workload& workload, size_t side, const
   check_invariants(workload);
   return or_fault([&] {
     if (const auto& fault = workload.sides[side].host.fault) throw FaultError(*fault);
+    Programs programs;
     for (const Launch* launch : workload.sides[side].launches()) {
+      std::scoped_lock lock(mutex_);
       auto& program = programs_[launch->kernel];
       if (!program) program = program_of(*launch->kernel);
       if (!program) throw FaultError({Fault::Kind::unsupported, "there is no PTX of it"});
+      programs[launch->kernel] = program;
     }
-    RunningSide running{programs_, options, limits, stop_, {workload, workload.sides[side], programs_, options}};
+    RunningSide running{programs, options, limits, stop_, {workload, workload.sides[side], programs, options}};
     return run_operations(running, workload, workload.sides[side]);
   });
 }
@@ -174,7 +183,7 @@ OrFault<ExactRun> run_exactly(const Workload& workload, size_t side, const Progr
   return or_fault([&] {
     if (const auto& fault = workload.sides.at(side).host.fault) throw FaultError(*fault);
     ExactRun exact;
-    Shadows shadows(options, programs, exact);
+    ExactShadows shadows(options, programs, exact);
     RunOptions plain{.checks = false};
     RunningSide running{programs, plain, limits, stop, {workload, workload.sides.at(side), programs, plain}, &shadows};
     exact.run = run_operations(running, workload, workload.sides[side]);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <stop_token>
 
 #include "model/device.hpp"
@@ -14,6 +15,7 @@ constexpr uint64_t memory_for_a_byte = 32;
 uint64_t memory_needed(const InputSpace& space, int64_t n, bool checks);
 
 // Runs PTX on this machine. With checks the blocks run in turn, and without them on all cores. It cannot time anything.
+// Threads may call run() at once.
 class Interpreter : public Device {
  public:
   explicit Interpreter(const RunLimits& run_limits = {}, std::stop_token stop = {});
@@ -26,6 +28,7 @@ class Interpreter : public Device {
  private:
   DeviceInfo info_;
   std::stop_token stop_;
+  std::mutex mutex_;
   std::map<KernelRef, std::shared_ptr<const semantics::Program>> programs_;
 };
 

@@ -45,12 +45,16 @@ int narrowest_store_shift(const Side& side, const Programs& programs) {
   }
   for (const Launch* launch : side.launches())
     for (const auto& step : programs.at(launch->kernel)->steps)
-      if (step.kind == semantics::Step::Kind::store) widths |= step.bytes;
+      widths |= step.kind == semantics::Step::Kind::store                           ? step.bytes
+                : step.kind == semantics::Step::Kind::bulk_store && step.target > 0 ? 2
+                                                                                    : 0;
   return std::countr_zero(widths);
 }
 
 bool lies_in_module(const semantics::Program& program, const semantics::Object& object) {
-  return &object != program.objects.data() && (object.space == Space::global || object.space == Space::constant);
+  auto index = static_cast<size_t>(&object - program.objects.data());
+  return index != 0 && index != program.grid_workspace &&
+         (object.space == Space::global || object.space == Space::constant);
 }
 
 // An initialiser holds an address in the numbering of one program.
@@ -242,6 +246,12 @@ void GlobalMemory::start_launch(const Launch& launch, const semantics::Program& 
     uint64_t shared_address = std::exchange(region.base, address_of(object.space, regions_.size()) + object.skew);
     region.address = object.space == Space::global && !has_own_addresses ? shared_address : region.base;
     regions_.push_back(std::move(region));
+  }
+  if (program.grid_workspace) {
+    Region& workspace = regions_[*program.grid_workspace];
+    workspace.address = workspace.base;
+    workspace.data = launch_pages_.take<char>(workspace.size);
+    workspace.is_grid_workspace = true;
   }
   regions_.insert(regions_.end(), lasting_.begin(), lasting_.end());
   std::string parameters = launch.parameters;

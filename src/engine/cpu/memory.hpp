@@ -24,6 +24,9 @@ struct Taint {
   auto operator<=>(const Taint&) const = default;
 };
 
+// How far apart two threads are.
+enum class Distance : uint8_t { none, lanes, warps, blocks, beyond_all };
+
 // One access, for finding races. A time of 0 means none.
 struct AccessRecord {
   uint32_t time = 0;
@@ -31,6 +34,8 @@ struct AccessRecord {
   uint32_t step = 0;
   uint16_t thread = 0;
   bool is_repeated = false;  // a store of a value that other threads stored too
+  // Of a store: threads this far away are not ordered after the accesses to the value that it replaced.
+  Distance exposed_from = Distance::none;
 };
 
 struct History {
@@ -105,6 +110,7 @@ struct Region {
   Taint* taints = nullptr;
   History* history = nullptr;
   SparseBuffer* sparse = nullptr;  // in place of those three
+  bool is_grid_workspace = false;
 
   Storage storage(uint64_t offset, uint64_t bytes, int granule_shift) const {
     return sparse ? sparse->at(offset, bytes) : Storage{data, taints, history}.at(offset, granule_shift);

@@ -33,10 +33,10 @@ void Machine::print(Warp& warp, uint32_t lanes, const Step& step) {
       std::memcpy(&value, cell.data, bytes);
       return value;
     };
-    for (size_t at = 0; at < format.size() && printed_.size() < most_printed; ++at) {
+    for (size_t at = 0; at < format.size() && group_.printed.size() < most_printed; ++at) {
       size_t end = format[at] == '%' ? format.find_first_not_of("-+ #0123456789.*hlz", at + 1) : std::string::npos;
       if (end == std::string::npos || format[end] == '%') {
-        printed_ += format[at];
+        group_.printed += format[at];
         if (end != std::string::npos) at = end;
         continue;
       }
@@ -46,12 +46,12 @@ void Machine::print(Warp& warp, uint32_t lanes, const Step& step) {
         conversion.replace(star, 1, std::to_string(static_cast<int>(argument(4)) % 1024));
       bool is_long = conversion.find_first_of("lz") != std::string::npos;
       if (contains("aAeEfFgG", format.substr(end, 1)))
-        printed_ += fmt::sprintf(conversion, std::bit_cast<double>(argument(8)));
+        group_.printed += fmt::sprintf(conversion, std::bit_cast<double>(argument(8)));
       else if (format[end] == 's')
-        printed_ += fmt::sprintf(conversion, text_at(warp, lane, step, argument(8)));
+        group_.printed += fmt::sprintf(conversion, text_at(warp, lane, step, argument(8)));
       else if (contains("diouxXc", format.substr(end, 1)))
-        printed_ += is_long ? fmt::sprintf(conversion, argument(8))
-                            : fmt::sprintf(conversion, static_cast<uint32_t>(argument(4)));
+        group_.printed += is_long ? fmt::sprintf(conversion, argument(8))
+                                  : fmt::sprintf(conversion, static_cast<uint32_t>(argument(4)));
       else
         fail(Fault::Kind::unsupported, warp, lane, step,
              "prints with " + conversion + ", which the interpreter cannot");

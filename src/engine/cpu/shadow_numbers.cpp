@@ -27,18 +27,6 @@ mpfr_rnd_t mpfr_mode(Rounding rounding) {
   return MPFR_RNDN;
 }
 
-// Adding such a number pushes a float's fraction out of it, which is a way to round.
-bool is_magic_number(Format format, uint64_t bits) {
-  int digits = fraction_bits(format);
-  double size = std::fabs(to_double(format, bits));
-  uint64_t fraction = bits & low_bits(digits);
-  uint64_t half = uint64_t{1} << (digits - 1);
-  if (bits_of(format) == 16) return format == Format::f16 && size == 1536;
-  // A small offset may ride along, such as an exponent's bias.
-  if (std::ilogb(size) == digits) return (fraction & ~half) < 2048;
-  return fraction == half && std::ilogb(size) >= digits - 8 && std::ilogb(size) < digits;
-}
-
 // As the compiler leaves 1 - 0.999f, which has the rounding of 0.999f and not that of 0.001f.
 bool is_one_minus_decimal(Format format, double value) {
   auto is_decimal = [&](double number) {
@@ -57,6 +45,17 @@ void drop_noise(mpfr_ptr sum, mpfr_srcptr addend) {
 }
 
 }  // namespace
+
+bool is_magic_number(Format format, uint64_t bits) {
+  int digits = fraction_bits(format);
+  double size = std::fabs(to_double(format, bits));
+  uint64_t fraction = bits & low_bits(digits);
+  uint64_t half = uint64_t{1} << (digits - 1);
+  if (bits_of(format) == 16) return format == Format::f16 && size == 1536;
+  // A small offset may ride along, such as an exponent's bias.
+  if (std::ilogb(size) == digits) return (fraction & ~half) < 2048;
+  return fraction == half && std::ilogb(size) >= digits - 8 && std::ilogb(size) < digits;
+}
 
 double half_step(FloatConstant constant) {
   double value = to_double(constant.format, constant.bits);

@@ -1,24 +1,7 @@
-// A shadow is the value that a float would have if nothing had been rounded. Each float step makes one from the shadows
-// of its operands, and a float with none, such as an input, is exactly its bits.
-//
-// Floats travel as integers: packed in pairs, shuffled word by word, copied byte by byte. So the lowest byte of a float
-// carries a tag that names its shadow, and a step that moves bytes moves their tags. A shadow remembers the bits that
-// it was made for, and counts only while they are unchanged but for the sign.
-//
-// The shadows steer. They decide comparisons and conversions to integers, and a float's bits are its shadow, rounded
-// once. So the run takes the branches that the mathematics takes, and code that works on a float's bits sees the same
-// bits on both sides if the mathematics so far was the same.
 #include "engine/cpu/shadows.hpp"
 
-#include "base/bytes.hpp"
-
 namespace ptxlab::cpu {
-namespace {
 
-using term::Op;
-using Tags = Shadows::Tags;
-
-// Towards the high end; `bits` is how much of the result there is.
 Tags shifted(const Tags& tags, int64_t bytes, int bits) {
   Tags result{};
   for (int64_t to = std::max<int64_t>(bytes, 0); to < (bits + 7) / 8 && to - bytes < std::ssize(tags); ++to)
@@ -26,250 +9,93 @@ Tags shifted(const Tags& tags, int64_t bytes, int bits) {
   return result;
 }
 
-// A byte keeps its tag where the other operand leaves it as it is.
-Tags merged(const std::array<Tags, 3>& tags, const std::array<uint64_t, 3>& values, uint64_t neutral) {
-  Tags result{};
-  for (size_t byte = 0; byte < result.size(); ++byte)
-    for (size_t own : {0, 1})
-      if (tags.at(own)[byte] != 0 && (values.at(1 - own) >> 8 * byte & 0xff) == neutral)
-        result[byte] = tags.at(own)[byte];
-  return result;
-}
-
-}  // namespace
-
-void Shadows::start_block(const semantics::Program& program, size_t warps) {
+void Shadows::start_block(const semantics::Program& program, const std::vector<Warp>& warps,
+                          const std::vector<Region>& /*regions*/) {
   if (std::ranges::any_of(program.routines, &semantics::Routine::is_recursive))
     throw FaultError({Fault::Kind::unsupported, "exact values are not followed through recursive calls"});
   program_ = &program;
-  registers_.resize(warps);
-  for (auto& registers : registers_) {
+  registers_.resize(warps.back().number + 1);
+  for (auto& registers : std::span(registers_).last(warps.size())) {
     registers.resize(program.slot_bits.size());
     for (Register& each : registers) each.tagged = 0;
   }
 }
 
-Tags Shadows::in_register(const Warp& warp, Slot slot, int lane) const {
-  const Register& held = register_of(warp, slot);
-  return has_lane(held.tagged, lane) ? (*held.tags)[lane] : Tags{};
-}
-
 void Shadows::set_register(const Warp& warp, Slot slot, int lane, const Tags& tags) {
-  Register& held = registers_[warp.first_thread / lane_count][slot];
-  held.tagged &= ~(1U << lane);
-  if (std::ranges::all_of(tags, [](ShadowId id) { return id == 0; })) return;
+  clear_register(warp, slot, 1U << lane);
+  if (!has_tag(tags)) return;
+  Register& held = register_of(warp, slot);
   if (!held.tags) held.tags = std::make_unique<std::array<Tags, lane_count>>();
   (*held.tags)[lane] = tags;
   held.tagged |= 1U << lane;
 }
 
-ShadowId* Shadows::tags_at(const char* data, bool makes_page) {
-  auto address = reinterpret_cast<uintptr_t>(data);
-  if (makes_page) return &pages_[address / page_bytes][address % page_bytes];
-  auto found = pages_.find(address / page_bytes);
-  return found == pages_.end() ? nullptr : &found->second[address % page_bytes];
+Shadows::Page* Shadows::page_of(const char* data, bool must_exist) {
+  const char* start = data - offset_in_page(data);
+  if (start == latest_page_.first) return latest_page_.second;
+  auto found = pages_.find(start);
+  if (found == pages_.end()) {
+    std::unique_ptr<Page> page = first_page(start);
+    if (!page && !must_exist) return nullptr;
+    found = pages_.emplace(start, page ? std::move(page) : std::make_unique<Page>()).first;
+  }
+  latest_page_ = {start, found->second.get()};
+  return latest_page_.second;
+}
+
+const Tag* Shadows::tags_at(const char* data) {
+  const Page* page = page_of(data, false);
+  return page ? &page->tags[offset_in_page(data)] : nullptr;
+}
+
+Tag* Shadows::tags_to_write(const char* data, bool has_tags) {
+  Page* page = page_of(data, has_tags);
+  if (!page) return nullptr;
+  page->is_written = true;
+  return &page->tags[offset_in_page(data)];
+}
+
+bool Shadows::is_written(const char* data) const {
+  auto found = pages_.find(data - offset_in_page(data));
+  return found != pages_.end() && found->second->is_written;
+}
+
+Tags Shadows::in_memory(const char* data, uint64_t bytes) {
+  Tags tags{};
+  for (uint64_t at = 0, count = 0; at < bytes; at += count) {
+    count = std::min(bytes - at, page_bytes - offset_in_page(data + at));
+    if (const Tag* held = tags_at(data + at)) std::copy_n(held, count, &tags[at]);
+  }
+  return tags;
+}
+
+void Shadows::set_memory(const char* data, uint64_t bytes, const Tags& tags) {
+  for (uint64_t at = 0, count = 0; at < bytes; at += count) {
+    count = std::min(bytes - at, page_bytes - offset_in_page(data + at));
+    if (Tag* held = tags_to_write(data + at, has_tag(tags))) std::copy_n(&tags[at], count, held);
+  }
 }
 
 void Shadows::load(const Warp& warp, Slot slot, int lane, const char* data, uint64_t bytes) {
-  Tags tags{};
-  for (uint64_t at = 0, count = 0; at < bytes; at += count) {
-    count = std::min(bytes - at, rest_of_page(data + at));
-    if (const ShadowId* held = tags_at(data + at, false)) std::copy_n(held, count, &tags[at]);
-  }
-  set_register(warp, slot, lane, tags);
+  set_register(warp, slot, lane, in_memory(data, bytes));
 }
 
 void Shadows::store(const Warp& warp, Slot slot, int lane, const char* data, uint64_t bytes) {
-  Tags tags = in_register(warp, slot, lane);
-  for (uint64_t at = 0, count = 0; at < bytes; at += count) {
-    count = std::min(bytes - at, rest_of_page(data + at));
-    if (ShadowId* held = tags_at(data + at, has_lane(register_of(warp, slot).tagged, lane)))
-      std::copy_n(&tags[at], count, held);
-  }
+  set_memory(data, bytes, in_register(warp, slot, lane));
 }
 
 void Shadows::copy(const char* to, const char* from, uint64_t bytes) {
-  for (uint64_t at = 0; at < bytes; ++at) {
-    const ShadowId* source = from ? tags_at(from + at, false) : nullptr;
-    if (ShadowId* target = tags_at(to + at, source != nullptr)) *target = source ? *source : 0;
+  for (uint64_t at = 0, count = 0; at < bytes; at += count) {
+    count = std::min<uint64_t>(bytes - at, std::tuple_size_v<Tags>);
+    set_memory(to + at, count, in_memory(from + at, count));
   }
 }
 
-// The user's line: for a step in a system header, that of the call that led there.
-uint32_t Shadows::place_of(const Warp& warp, int lane, const Step& step) {
-  auto place = [&](const Step& of) {
-    auto [known, is_new] = places_.try_emplace(&of, 0);
-    if (is_new && !is_system_header(program_->source_of(of).file)) {
-      known->second = static_cast<uint32_t>(findings_.error_places.size());
-      findings_.error_places.push_back(program_->place_of(of));
-    }
-    return known->second;
-  };
-  uint32_t found = place(step);
-  const Path& path = *std::ranges::find_if(warp.paths, [&](const Path& each) { return has_lane(each.lanes, lane); });
-  for (size_t depth = path.callers.size(); found == 0 && depth-- > 0;)
-    found = place(program_->steps[path.callers[depth]]);
-  return found;
-}
-
-void Shadows::note_bit_trick(const Warp& warp, int lane, const Step& step) {
-  if (!findings_.bit_trick.empty()) return;
-  uint32_t place = place_of(warp, lane, step);
-  findings_.bit_trick = place == 0 ? program_->place_of(step) : findings_.error_places[place];
-}
-
-ShadowedFloat Shadows::float_in(uint64_t bits, const Tags& tags, Format format, const Warp& warp, int lane,
-                                const Step& step) {
-  if (numbers_.fits({bits, tags[0]}, format)) return {bits, tags[0]};
-  if (format == Format::f32 && (bits & 0xffff) == 0 && numbers_.fits({bits >> 16, tags[2]}, Format::bf16))
-    return {bits, tags[2]};
-  if (tags[0] != 0 && numbers_.at(tags[0]).is_rounded) note_bit_trick(warp, lane, step);
-  return {bits};
-}
-
-// 0 unless these bits are one float with a shadow.
-ShadowId Shadows::shadow_of_whole(uint64_t bits, const Tags& tags) const {
-  return tags[0] != 0 && numbers_.fits({bits, tags[0]}, numbers_.at(tags[0]).format) ? tags[0] : 0;
-}
-
-// Floats of one sign are in the order of their bits, which is how atomicMax is made to take them.
-Tags Shadows::extreme(Op op, const std::array<Tags, 3>& tags, const std::array<uint64_t, 3>& values,
-                      uint64_t result) const {
-  if (values[0] != values[1]) return tags.at(result == values[0] ? 0 : 1);
-  ShadowId first = shadow_of_whole(values[0], tags[0]);
-  ShadowId second = shadow_of_whole(values[1], tags[1]);
-  if (first == 0 || second == 0) return tags.at(first == 0 ? 1 : 0);
-  bool wants_least = op == Op::minimum || op == Op::minimum_signed;
-  return tags.at((numbers_.compare_magnitudes(first, second) < 0) == wants_least ? 0 : 1);
-}
-
-// The tags of an integer step's result.
-Tags Shadows::moved(const Warp& warp, int lane, const Step& step, uint64_t& result) {
-  const term::Primitive& primitive = step.primitive;
-  std::array<uint64_t, 3> values{};
-  std::array<Tags, 3> tags{};
-  for (int index = 0; index < operand_count(primitive.op); ++index) {
-    values.at(index) = warp.values[step.operands[index]][lane];
-    tags.at(index) = in_register(warp, step.operands[index], lane);
+void Shadows::fill(const char* data, uint64_t bytes, Tag tag) {
+  for (uint64_t at = 0, count = 0; at < bytes; at += count) {
+    count = std::min(bytes - at, page_bytes - offset_in_page(data + at));
+    if (Tag* held = tags_to_write(data + at, tag != 0)) std::fill_n(held, count, tag);
   }
-  auto whole_float = [&](size_t index) { return shadow_of_whole(values.at(index), tags.at(index)); };
-  auto is_rounded = [&](size_t index) { return whole_float(index) != 0 && numbers_.at(whole_float(index)).is_rounded; };
-  auto shift = static_cast<int64_t>(primitive.op == Op::extract ? primitive.value : std::min<uint64_t>(values[1], 64));
-  switch (primitive.op) {
-    case Op::zero_extend:
-    case Op::sign_extend: return tags[0];
-    case Op::select: return tags.at(2 - values[0]);
-    case Op::concatenate: {
-      int low = primitive.bits - primitive.operand_bits;
-      Tags both = low % 8 == 0 ? shifted(tags[0], low / 8, primitive.bits) : Tags{};
-      std::copy_n(tags[1].begin(), (low + 7) / 8, both.begin());
-      return both;
-    }
-    case Op::shift_left:
-      if (shift % 8 == 0) return shifted(tags[0], shift / 8, primitive.bits);
-      break;
-    case Op::extract:
-    case Op::shift_right:
-    case Op::shift_right_signed:
-      if (shift + 1 == primitive.operand_bits || primitive.bits < 8) return {};
-      if (shift % 8 != 0) break;
-      // To keep only the high end of a float is to round it.
-      if (shift != 0 && is_rounded(0) && numbers_.at(tags[0][0]).format == Format::f32 &&
-          primitive.operand_bits == 32 && primitive.bits > 8)
-        note_bit_trick(warp, lane, step);
-      return shifted(tags[0], -shift / 8, primitive.bits);
-    case Op::bit_and:
-      if ((values[1] & 0xff) != 0xff && values[1] > 0xffff && values[1] != uint64_t{1} << (primitive.bits - 1) &&
-          is_rounded(0) && bits_of(numbers_.at(tags[0][0]).format) == primitive.bits)
-        note_bit_trick(warp, lane, step);
-      return merged(tags, values, 0xff);
-    case Op::bit_or:
-    case Op::bit_xor: return merged(tags, values, 0);
-    case Op::equal:
-      // A compare-and-swap must fail if the shadow has changed, even by too little to show in the bits.
-      if (options_.steers && result == 1 && (is_rounded(0) || is_rounded(1)) && values[0] != 0)
-        result = whole_float(0) != 0 && whole_float(1) != 0 && numbers_.compare_magnitudes(tags[0][0], tags[1][0]) == 0
-                     ? 1
-                     : 0;
-      return {};
-    case Op::minimum:
-    case Op::minimum_signed:
-    case Op::maximum:
-    case Op::maximum_signed: return extreme(primitive.op, tags, values, result);
-    default: break;
-  }
-  if (is_rounded(0) || is_rounded(1)) note_bit_trick(warp, lane, step);
-  return primitive.op == Op::add ? merged(tags, values, 0) : Tags{};
-}
-
-void Shadows::compute(const Warp& warp, uint32_t lanes, const Step& step, Lanes& results) {
-  const term::Primitive& primitive = step.primitive;
-  bool takes_floats = primitive.takes_floats() || (primitive.op == Op::approximate && primitive.format != Format::none);
-  ++findings_.work;
-  if (!takes_floats && !primitive.gives_float()) {
-    uint32_t tagged = 0;
-    for (Slot operand : step.operands.first_three()) tagged |= lanes & register_of(warp, operand).tagged;
-    for (int lane : LanesOf(tagged)) set_register(warp, step.result, lane, moved(warp, lane, step, results[lane]));
-    registers_[warp.first_thread / lane_count][step.result].tagged &= ~lanes | tagged;
-    return;
-  }
-  if (numbers_.needs_collection()) collect();
-  for (int lane : LanesOf(lanes)) {
-    ShadowNumbers::Operands operands{};
-    for (int index = 0; index < operand_count(primitive.op); ++index) {
-      Slot slot = step.operands[index];
-      operands[index] = {warp.values[slot][lane]};
-      if (const Register& held = register_of(warp, slot); takes_floats && has_lane(held.tagged, lane))
-        operands[index] = float_in(operands[index].bits, (*held.tags)[lane], primitive.format, warp, lane, step);
-    }
-    ShadowedFloat result =
-        numbers_.apply(primitive, operands, results[lane], options_.steers ? 0 : place_of(warp, lane, step));
-    results[lane] = result.bits;
-    set_register(warp, step.result, lane, {result.shadow});
-  }
-}
-
-void Shadows::collect() {
-  uint64_t holders = pages_.size() * page_bytes;
-  for (const auto& registers : registers_) {
-    for (const Register& held : registers) {
-      for (int lane : LanesOf(held.tagged))
-        for (ShadowId id : (*held.tags)[lane]) numbers_.mark(id);
-      holders += 1 + 8 * std::popcount(held.tagged);
-    }
-  }
-  for (const auto& [start, page] : pages_)
-    for (ShadowId id : page) numbers_.mark(id);
-  numbers_.sweep(holders);
-}
-
-std::vector<ShadowedOutput> Shadows::outputs_in(const Region& region) {
-  std::string_view bytes(region.data, region.size);
-  std::vector<ShadowedOutput> outputs;
-  auto add = [&](uint64_t offset, Format format, ShadowedFloat number) {
-    outputs.push_back({offset, format, numbers_.exact_value(number, format), numbers_.at(number.shadow).error_place});
-  };
-  auto bits_at = [&](uint64_t offset, Format format) {
-    return read_scalar(bytes, offset, integer_type(bits_of(format) / 8, false));
-  };
-  std::vector<bool> is_shadowed(region.size);
-  for (uint64_t offset = 0; offset < region.size; offset += 2) {
-    const ShadowId* tag = tags_at(region.data + offset, false);
-    if (!tag || *tag == 0) continue;
-    Format format = numbers_.at(*tag).format;
-    if (offset + bits_of(format) / 8 > region.size || !numbers_.fits({bits_at(offset, format), *tag}, format)) continue;
-    add(offset, format, {bits_at(offset, format), *tag});
-    is_shadowed[offset] = true;
-  }
-  if (region.buffer->role != Buffer::Role::input) {
-    region.buffer->element.each_scalar(region.size, [&](uint64_t offset, const Field& field) {
-      if (!is_float(field.type) || is_shadowed[offset]) return;
-      Format format = format_of(field.type);
-      if (numbers_.is_constant(format, bits_at(offset, format))) add(offset, format, {bits_at(offset, format)});
-    });
-  }
-  std::ranges::sort(outputs, {}, &ShadowedOutput::offset);
-  return outputs;
 }
 
 }  // namespace ptxlab::cpu

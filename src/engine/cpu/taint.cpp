@@ -40,6 +40,34 @@ bool leaves_nan_open(const term::Primitive& primitive) {
   return primitive.gives_float() && primitive.takes_floats() && (primitive.format == Format::f64 || !is_arithmetic);
 }
 
+uint32_t nan_lanes(Format format, const Lanes& values) {
+  const uint64_t magnitude = sign_bit(format) - 1;
+  const uint64_t largest = infinity(format);
+  uint64_t any = 0;
+  for (uint64_t value : values) any |= largest - (value & magnitude);
+  uint32_t lanes = 0;
+  for (int lane : LanesOf(any >> 63 == 0 ? 0 : UINT32_MAX)) lanes |= is_nan(format, values[lane]) ? 1U << lane : 0;
+  return lanes;
+}
+
+// After one approximate instruction, most float steps only hand on the worst taint of their operands. This does so for
+// a whole warp at once, and returns the lanes that it did.
+uint32_t hand_on(Warp& warp, uint32_t lanes, const Step& step) {
+  if (lanes != UINT32_MAX) return 0;
+  std::array<Taint, lane_count> worst{};
+  for (Slot slot : step.operands.first_three()) {
+    if (warp.tainted[slot] == 0) continue;
+    if (warp.tainted[slot] != UINT32_MAX) return 0;
+    const auto& taints = warp.taints[slot];
+    for (int lane = 0; lane < lane_count; ++lane) worst[lane].bits = std::max(worst[lane].bits, taints[lane].bits);
+  }
+  uint32_t open_nans = 0;
+  for (Taint taint : worst) open_nans += taint.kind() == Kind::which_nan ? 1 : 0;
+  if (open_nans != 0) return 0;
+  warp.taints[step.result] = worst;
+  return lanes;
+}
+
 }  // namespace
 
 void Machine::taint_result(Warp& warp, uint32_t lanes, const Step& step, const Lanes& result) {
@@ -47,13 +75,14 @@ void Machine::taint_result(Warp& warp, uint32_t lanes, const Step& step, const L
   auto [a, b, c] = step.operands.first_three();
   uint32_t tainted = lanes & (warp.tainted[a] | warp.tainted[b] | warp.tainted[c]);
   uint32_t inexact = primitive.op == Op::approximate ? lanes : 0;
-  for (int lane : LanesOf(leaves_nan_open(primitive) ? lanes : 0))
-    if (is_nan(primitive.result_format(), result[lane])) inexact |= 1U << lane;
+  if (leaves_nan_open(primitive)) inexact |= lanes & nan_lanes(primitive.result_format(), result);
   Taint own = Taint::of(primitive.op != Op::approximate ? Kind::which_nan
                         : has_error_bound(primitive)    ? Kind::approximate
                                                         : Kind::inexact,
                         origin_of(step));
-  for (int lane : LanesOf(tainted | inexact)) {
+  uint32_t handed_on = primitive.takes_floats() ? hand_on(warp, tainted & ~inexact, step) : 0;
+  warp.tainted[step.result] |= handed_on;
+  for (int lane : LanesOf((tainted | inexact) & ~handed_on)) {
     Taint taint = combined(primitive, {warp.values[a][lane], warp.values[b][lane], warp.values[c][lane]},
                            {warp.taint_of(a, lane), warp.taint_of(b, lane), warp.taint_of(c, lane)});
     warp.set_taint(
@@ -97,6 +126,13 @@ void Machine::taint_cell(const Warp& warp, int lane, const Step& step, const Cel
 }
 
 void Machine::taint_update(Warp& warp, int lane, const Step& step, const Cell& cell) {
+  // Of what this one returns, cooperative groups use only a bit that every order of the blocks gives.
+  if (cell.region->is_grid_workspace) {
+    causality_.load(warp.first_thread + lane, step, cell.data);
+    causality_.store(warp.first_thread + lane, step, cell.data);
+    warp.set_taint(step.result, lane, {});
+    return;
+  }
   Taint taint = std::max(taint_in(cell, step), warp.taint_of(step.operands[1], lane));
   const Step& earlier = program_.steps[cell.history ? cell.history->write.step : 0];
   Op op = step.primitive.op;
@@ -145,10 +181,10 @@ void RunningSide::note_inexact(Taint taint, bool is_all) {
 InexactCause RunningSide::inexact_cause() const {
   if (!inexact_origin) return {};
   auto [program, step] = origins.at(*inexact_origin);
-  bool is_arithmetic = step->kind == Step::Kind::compute;
+  bool is_arithmetic = step->kind == Step::Kind::compute || step->kind == Step::Kind::texel;
   bool may_fuse = is_arithmetic && one_of(step->origin->opcode, {"add", "sub", "mul"});
-  bool is_scheduled =
-      step->order != semantics::Order::plain || step->kind == Step::Kind::active_lanes || program->has_fences;
+  bool is_scheduled = step->order != semantics::Order::plain || step->kind == Step::Kind::active_lanes ||
+                      step->kind == Step::Kind::mbarrier_wait || program->has_fences;
   const char* what = may_fuse        ? "whether ptxas fused"
                      : is_arithmetic ? "the exact result of"
                      : is_scheduled  ? "the order in which threads reach"
@@ -163,13 +199,14 @@ void Machine::report_undefined(const Warp& warp, int lane, const Step& step, Tai
   const Step& origin = program_.steps.at(taint.step() - launched_.first_origin);
   const char* what = origin.kind == Step::Kind::exchange
                          ? "a value from a lane outside the mask of the shuffle, or absent from it,"
-                     : origin.kind == Step::Kind::async_copy ? "a value read before the end of the copy"
-                                                             : "an uninitialised value, read";
+                     : origin.kind == Step::Kind::async_copy || origin.kind == Step::Kind::bulk_load
+                         ? "a value read before the end of the copy"
+                         : "an uninitialised value, read";
   try {
-    if (!undefined_use_)
+    if (!group_.undefined_use)
       fail(Fault::Kind::uninitialised, warp, lane, step, sformat("{} {} at {}", use, what, program_.place_of(origin)));
   } catch (const FaultError& stopped) {
-    undefined_use_ = stopped.fault;
+    group_.undefined_use = stopped.fault;
   }
 }
 

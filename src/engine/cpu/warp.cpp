@@ -17,7 +17,7 @@ using State = Path::State;
 constexpr int64_t turn = 1 << 16;
 
 // Such a warp ends its turn early. A lock would else cost a whole turn each time that it changes hands.
-bool seems_to_wait(const Warp& warp) { return warp.idle_atomics >= 256; }
+bool seems_to_wait(const Warp& warp) { return warp.idle_atomics >= 256 || warp.sleeps_at; }
 
 void join_paths(std::vector<Path>& paths) {
   std::erase_if(paths, [](const Path& path) { return path.lanes == 0; });
@@ -38,6 +38,7 @@ bool Machine::run_warp(Warp& warp) {
   int64_t left = turn;
   uint32_t last_lanes = 0;
   warp.idle_atomics = 0;
+  if (warp.sleeps_at && warp.seen_grid_phase != grid_phase()) warp.sleeps_at = nullptr;
   while (left > 0 && warp.live != 0 && !seems_to_wait(warp)) {
     if (warp.paths.size() > 1) join_paths(warp.paths);
     auto next = std::ranges::find_if(
@@ -57,13 +58,18 @@ bool Machine::run_warp(Warp& warp) {
   bool is_late = steps_to_clock_ < 0 && launched_.watch.seconds() > launched_.run.limits.seconds;
   if (steps_to_clock_ < 0 && launched_.run.stop.stop_requested()) throw Cancelled();
   if (steps_to_clock_ < 0) steps_to_clock_ = turn;
+  auto hint = [&] {
+    return program_.polls && !launched_.launch.is_cooperative && volume(launched_.launch.grid) > 1
+               ? " (a block can wait for a later one only in a cooperative launch, which host code must make)"
+               : "";
+  };
   if (is_late)
-    throw FaultError(
-        {Fault::Kind::timed_out, sformat("the interpreter was stopped after {:.3g} s", launched_.run.limits.seconds)});
+    throw FaultError({Fault::Kind::timed_out,
+                      sformat("the interpreter was stopped after {:.3g} s{}", launched_.run.limits.seconds, hint())});
   if (steps_taken_ > launched_.run.limits.steps && warp.live != 0) {
     const Path& path = *std::ranges::max_element(warp.paths, {}, &Path::lanes);
     fail(Fault::Kind::timed_out, warp, *LanesOf(path.lanes), program_.steps[path.step],
-         sformat("is still running at the limit of {} steps a block", launched_.run.limits.steps));
+         sformat("is still running at the limit of {} steps a block{}", launched_.run.limits.steps, hint()));
   }
   return left < turn;
 }
@@ -73,9 +79,10 @@ void Machine::compute(Warp& warp, uint32_t lanes, uint32_t index) {
   auto [a, b, c] = step.operands.first_three();
   Lanes* values = warp.values.data();
   Lanes& result = values[step.result];
-  bool needs_taints =
-      checks_ && ((warp.tainted[a] | warp.tainted[b] | warp.tainted[c] | warp.tainted[step.result]) != 0 ||
-                  step.primitive.op == term::Op::approximate || step.primitive.gives_float());
+  // Shadows follow for themselves what is undefined, and round nothing.
+  bool needs_taints = checks_ && !shadows_ &&
+                      ((warp.tainted[a] | warp.tainted[b] | warp.tainted[c] | warp.tainted[step.result]) != 0 ||
+                       step.primitive.op == term::Op::approximate || step.primitive.gives_float());
   uint64_t noise = step.primitive.op == term::Op::approximate ? launched_.run.options.noise : 0;
   bool is_direct = lanes == warp.live && !needs_taints && noise == 0 && !shadows_;
   launched_.evaluators[index].lanes(step.primitive, is_direct ? result : scratch_, values[a], values[b], values[c]);
@@ -83,7 +90,10 @@ void Machine::compute(Warp& warp, uint32_t lanes, uint32_t index) {
   for (int lane : LanesOf(noise == 0 ? 0 : lanes))
     scratch_[lane] = noisy_approximation(step.primitive, values[a][lane], values[b][lane], scratch_[lane], noise);
   if (needs_taints) taint_result(warp, lanes, step, scratch_);
-  if (shadows_) shadows_->compute(warp, lanes, step, scratch_);
+  if (shadows_) {
+    warp.tainted[step.result] &= ~lanes;
+    shadows_->compute(warp, lanes, step, scratch_);
+  }
   if (lanes == warp.live)
     result = scratch_;
   else
@@ -95,6 +105,10 @@ bool Machine::branch(Warp& warp, size_t index, const Step& step) {
   Path& path = warp.paths[index];
   uint32_t taking = path.lanes;
   if (Slot condition = step.operands[0]; condition != semantics::slots::none) {
+    if (auto meeting = shadows_ ? shadows_->take_both_ways(*this, warp, path.lanes, path.step) : std::nullopt) {
+      path.step = *meeting;
+      return true;
+    }
     if (checks_) require_known(warp, path.lanes, step, condition, "a branch");
     taking &= true_lanes(warp.values[condition]);
   }
@@ -123,6 +137,18 @@ void Machine::act(Warp& warp, uint32_t lanes, const Step& step) {
       for (int lane : LanesOf(lanes))
         for (PendingCopy& copy : warp.copies[lane]) ++copy.age;
       break;
+    case Kind::mbarrier_init: init_mbarrier(warp, lanes, step); break;
+    case Kind::mbarrier_arrive: arrive_at_mbarrier(warp, lanes, step); break;
+    case Kind::bulk_load: start_bulk_load(warp, lanes, step); break;
+    case Kind::bulk_store: start_bulk_store(warp, lanes, step); break;
+    case Kind::commit_reads: commit_reads(warp, lanes, step); break;
+    case Kind::await_reads: finish_reads(warp, lanes, step); break;
+    case Kind::matrix_address: find_matrix(warp, lanes, step); break;
+    case Kind::cluster_arrive: arrive_in_cluster(warp, lanes, step); break;
+    case Kind::map_to_block: map_to_block(warp, lanes, step); break;
+    case Kind::texel: fetch_texels(warp, lanes, step); break;
+    case Kind::surface_address: find_in_surface(warp, lanes, step); break;
+    case Kind::timer: read_timer(warp, lanes, step); break;
     case Kind::arrive: arrive(warp, lanes, step); break;
     case Kind::fence:
       for (int lane : LanesOf(checks_ ? lanes : 0)) causality_.fence(warp.first_thread + lane, step);
@@ -134,11 +160,22 @@ void Machine::act(Warp& warp, uint32_t lanes, const Step& step) {
       break;
     case Kind::print: print(warp, lanes, step); break;
     case Kind::trap:
-      if (step.operands[0] == semantics::slots::none) fail(Fault::Kind::assertion, warp, first, step, "traps");
+      if (step.operands[0] == semantics::slots::none)
+        fail(Fault::Kind::assertion, warp, first, step,
+             program_.grid_workspace && !launched_.launch.is_cooperative
+                 ? "traps, as this_grid().sync() does in a launch that is not cooperative"
+                 : "traps");
       fail(Fault::Kind::assertion, warp, first, step,
            sformat("finds `{}` false", text_at(warp, first, step, warp.values[step.operands[0]][first])));
     default: throw FaultError({Fault::Kind::unsupported, "the interpreter does not know " + program_.describe(step)});
   }
+}
+
+void Machine::run_alone(Warp& warp, uint32_t lanes, uint32_t index) {
+  if (program_.steps[index].kind == Kind::compute)
+    compute(warp, lanes, index);
+  else
+    act(warp, lanes, program_.steps[index]);
 }
 
 // Runs until the path waits, parts, or reaches another. Returns the number of steps.
@@ -150,7 +187,7 @@ int64_t Machine::run_path(Warp& warp, size_t index, int64_t budget) {
     if (other.step > path.step) next_path = std::min(next_path, other.step);
   for (int64_t taken = 1;; ++taken) {
     const Step& step = program_.steps[path.step];
-    if (launched_.observer) launched_.observer->see(warp, lanes, step, path.step);
+    if (observer_) observer_->see(warp, lanes, step, path.step);
     switch (step.kind) {
       case Kind::compute: compute(warp, lanes, path.step++); break;
       case Kind::branch:
@@ -172,6 +209,20 @@ int64_t Machine::run_path(Warp& warp, size_t index, int64_t budget) {
         warp.live &= ~std::exchange(path.lanes, 0);
         return taken;
       case Kind::barrier: path.state = State::at_barrier; return taken;
+      case Kind::mbarrier_wait:
+        if (!wait_at_mbarrier(warp, lanes, step, false)) {
+          path.state = State::at_mbarrier;
+          return taken;
+        }
+        ++path.step;
+        break;
+      case Kind::cluster_wait:
+        if (!wait_in_cluster(warp, lanes)) {
+          path.state = State::at_cluster_barrier;
+          return taken;
+        }
+        ++path.step;
+        break;
       case Kind::warp_sync:
         if (lanes != warp.live && lanes_ready(warp, path, step, lanes) != lanes) {
           path.state = State::at_warp_sync;
@@ -291,12 +342,13 @@ bool Machine::resolve_warp_syncs(Warp& warp) {
 void Machine::exchange(Warp& warp, uint32_t lanes, const Step& step) {
   auto [value, source, mask] = step.operands.first_three();
   std::array<Taint, lane_count> taints;
-  std::vector<Shadows::Tags> tags(shadows_ ? lane_count : 0);
+  std::vector<Tags> tags(shadows_ ? lane_count : 0);
   for (int lane : LanesOf(lanes)) {
     auto other_lane = static_cast<int>(warp.values[source][lane] % lane_count);
     bool takes_part = has_lane(lanes & (mask == semantics::slots::none ? lanes : warp.values[mask][lane]), other_lane);
     scratch_[lane] = takes_part ? warp.values[value][other_lane] : 0;
-    if (shadows_ && takes_part) tags[lane] = shadows_->in_register(warp, value, other_lane);
+    if (shadows_)
+      tags[lane] = takes_part ? shadows_->in_register(warp, value, other_lane) : repeated_tag(shadows_->undefined());
     if (checks_)
       taints.at(lane) =
           std::max(takes_part ? warp.taint_of(value, other_lane) : Taint::of(Taint::Kind::undefined, origin_of(step)),

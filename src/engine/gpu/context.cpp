@@ -147,13 +147,14 @@ BoundOperation Context::bind(const Operation& operation, const std::vector<uint6
     return BoundCopy{resolve(copy->to), resolve(copy->from), copy->bytes};
   if (const auto* fill = std::get_if<Fill>(&operation)) return BoundFill{resolve(fill->to), fill->bytes, fill->value};
   const auto& launch = std::get<Launch>(operation);
-  BoundLaunch bound{nullptr, launch.grid, launch.block, launch.shared_bytes, launch.parameters};
+  BoundLaunch bound{nullptr,           launch.grid,    launch.block,         launch.shared_bytes,
+                    launch.parameters, launch.cluster, launch.is_cooperative};
   CUDA_CHECKED(cuModuleGetFunction, &bound.function, load(launch.kernel->module), launch.kernel->symbol.c_str());
   set_pointers(bound.parameters, launch.pointers, starts);
   const Shape& cluster = launch.kernel->cluster;
   for (size_t axis = 0; axis < 3 && launch.kernel->grid_counts_clusters; ++axis)
     bound.grid.at(axis) /= cluster.at(axis);
-  if (volume(cluster) > largest_portable_cluster)
+  if (std::max(volume(cluster), volume(launch.cluster)) > largest_portable_cluster)
     CUDA_CHECKED(cuFuncSetAttribute, bound.function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   // Only ever raised, since another launch of the same kernel may already be bound.
   if (int64_t& limit = shared_limits_[bound.function]; launch.shared_bytes > limit) {
@@ -178,9 +179,22 @@ void Context::enqueue(BoundOperation& operation) const {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's keys are small numbers cast to pointers.
   std::array<void*, 5> extra = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch.parameters.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
                                 &size, CU_LAUNCH_PARAM_END};
-  CUDA_CHECKED(cuLaunchKernel, launch.function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0],
-               launch.block[1], launch.block[2], launch.shared_bytes, stream_, nullptr,
-               size == 0 ? nullptr : extra.data());
+  auto narrow = [](int64_t number) { return static_cast<unsigned>(number); };
+  std::array<CUlaunchAttribute, 2> attributes{};
+  CUlaunchConfig config{narrow(launch.grid[0]),      narrow(launch.grid[1]),
+                        narrow(launch.grid[2]),      narrow(launch.block[0]),
+                        narrow(launch.block[1]),     narrow(launch.block[2]),
+                        narrow(launch.shared_bytes), stream_,
+                        attributes.data(),           0};
+  auto add = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
+    attributes.at(config.numAttrs).id = id;
+    return attributes.at(config.numAttrs++).value;
+  };
+  if (volume(launch.cluster) > 1)
+    add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {narrow(launch.cluster[0]), narrow(launch.cluster[1]),
+                                                             narrow(launch.cluster[2])};
+  if (launch.is_cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+  CUDA_CHECKED(cuLaunchKernelEx, &config, launch.function, nullptr, size == 0 ? nullptr : extra.data());
 }
 
 void Context::fill(uint64_t address, uint64_t size, const std::string& pattern) const {

@@ -16,6 +16,8 @@ struct BoundLaunch {
   Shape block{1, 1, 1};
   int64_t shared_bytes = 0;
   std::string parameters;
+  Shape cluster{1, 1, 1};
+  bool is_cooperative = false;
 };
 struct BoundCopy {
   uint64_t to = 0;

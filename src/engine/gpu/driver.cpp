@@ -21,6 +21,7 @@ Fault::Kind kind_of(CUresult code) {
     case CUDA_ERROR_LAUNCH_TIMEOUT: return Kind::timed_out;
     case CUDA_ERROR_INVALID_VALUE:
     case CUDA_ERROR_INVALID_CLUSTER_SIZE:
+    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
     case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES: return Kind::rejected;
     default: return Kind::other;
   }

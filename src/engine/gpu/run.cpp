@@ -44,6 +44,7 @@ class Run {
       for (const auto& variable : side_.variables)
         result.buffers[variable.buffer] = collect(variable.buffer, context_.initial_content(workload_, variable));
     }
+    for (size_t buffer = 0; buffer < starts_.size(); ++buffer) result.buffers[buffer].address = starts_[buffer];
     return result;
   }
 

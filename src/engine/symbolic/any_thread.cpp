@@ -1,6 +1,7 @@
 // Threads that do not communicate can be taken one at a time: if no two threads of a kernel conflict, and any one
 // thread leaves memory the same in both kernels, then so does the launch.
 #include <numeric>
+#include <ranges>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
@@ -10,6 +11,9 @@
 
 namespace ptxlab::symbolic {
 namespace {
+
+// A look at a pair of accesses is quick, but a long loop makes billions of pairs.
+constexpr size_t looks_a_step = 64;
 
 ThreadIndices any_thread(SymbolicInputs& symbols) {
   const Plan& plan = symbols.plan();
@@ -45,14 +49,14 @@ Term run_alone(Trace& trace, LoopPolicy& loops, ThreadIndices indices, std::vect
 }
 
 // An atomic stands for its share of a total only if the other kernel adds to that total in the same way.
-void require_like_atomics(const Claim& claim) {
-  for (size_t kernel : {0, 1})
-    for (const Access& atomic : claim.accesses.at(kernel))
-      for (const auto& accesses : claim.accesses)
-        for (const Access& other : accesses)
-          if (atomic.step->order == semantics::Order::atomic && atomic.value && other.array == atomic.array &&
-              atomic.clashes_with(other))
-            throw GiveUp("the order of the atomics on " + atomic.array->label + " may matter");
+void require_like_atomics(SymbolicInputs& symbols, const Claim& claim) {
+  for (const Access& atomic : claim.accesses | std::views::join) {
+    if (atomic.step->order != semantics::Order::atomic || !atomic.value) continue;
+    symbols.count_steps((claim.accesses[0].size() + claim.accesses[1].size()) / looks_a_step);
+    for (const Access& other : claim.accesses | std::views::join)
+      if (other.array == atomic.array && atomic.clashes_with(other))
+        throw GiveUp("the order of the atomics on " + atomic.array->label + " may matter");
+  }
 }
 
 std::optional<Claim> attempt(SymbolicInputs& symbols, const ThreadIndices& indices, int rounds, Induction& induction) {
@@ -65,7 +69,7 @@ std::optional<Claim> attempt(SymbolicInputs& symbols, const ThreadIndices& indic
   run_alone(b, rounds == 0 ? induction : unrolling, indices, claim.accesses[1]);
   if (induction.refine()) return std::nullopt;
   claim.has_induction = induction.is_needed();
-  require_like_atomics(claim);
+  require_like_atomics(symbols, claim);
   induction.require_same_rounds({&a, &b}, claim.differences);
   require_same_results({&a, &b}, claim.has_induction ? exits : exits.like(1), claim.differences);
   // A round that stands for any has counters that no run need reach.
@@ -209,6 +213,7 @@ void require_no_conflict(SymbolicInputs& symbols, size_t kernel, const ThreadInd
   std::map<std::string, Obligation> by_array;
   for (size_t index = 0; index < accesses.size(); ++index) {
     const Access& first = accesses[index];
+    symbols.count_steps((accesses.size() - index) / looks_a_step);
     for (size_t later = index; later < accesses.size(); ++later) {
       const Access& second = accesses[later];
       if (first.array != second.array || !first.clashes_with(second)) continue;

@@ -67,6 +67,7 @@ SymbolicInputs::SymbolicInputs(const Plan& plan, const std::vector<Condition>& c
     if (!n && is_scalar && argument.is_given && !is_fixed(argument.value) && (is_known || argument.value != "n"))
       throw GiveUp(argument.name + " is given in terms of n");
     scalars_.push_back(is_scalar ? make_scalar(index, is_known ? &nominal_ : nullptr) : Term());
+    if (argument.is_private && argument.kind == Argument::Kind::buffer) throw GiveUp(argument.name + " is scratch");
     if (is_scalar || argument.is_private) continue;
     Array array{argument.name, argument.name, Space::global, std::nullopt, index};
     for (const auto& field : argument.element.fields)

@@ -18,6 +18,8 @@ Thread::Thread(Trace& trace, LoopPolicy& loops, const ThreadIndices& indices)
       program_(trace.symbols.program(trace.kernel)),
       indices_(indices),
       exits_(trace.symbols.graph().truth(false)) {
+  if (program_.uses_clusters || program_.grid_workspace)
+    throw GiveUp("blocks that work together are beyond the prover");
   SymbolicInputs& symbols = trace.symbols;
   term::Graph& graph = symbols.graph();
   Path path{{}, graph.truth(true), Terms(program_.slot_bits.size())};

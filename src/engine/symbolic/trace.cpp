@@ -93,7 +93,8 @@ bool Access::clashes_with(const Access& other) const {
   bool both_commute = step->order == semantics::Order::atomic && other.step->order == semantics::Order::atomic &&
                       step->primitive == other.step->primitive && step->primitive.op != Op::constant;
   if (array->space == semantics::Space::global)
-    both_commute &= !step->synchrony.is_block_scoped && !other.step->synchrony.is_block_scoped;
+    for (const Step* each : {step, other.step})
+      both_commute &= !each->synchrony.is_block_scoped && !each->synchrony.is_cluster_scoped;
   return (value || other.value) && !both_commute;
 }
 

@@ -123,6 +123,13 @@ void reduce(Emitter& emitter, Form& form) {
   emitter.write(form[0], total);
 }
 
+// The manual promises only the same lane for the same mask. The GPU takes the lowest.
+void elect(Emitter& emitter, Form& form) {
+  Term members = ballot(emitter, sync_warp(emitter, form), emitter.number(1, 1));
+  Term leader = make(term::Op::leading_zeros, make(term::Op::reverse_bits, members));
+  write_with_flag(emitter, form[0], leader, equal(leader, emitter.lane()));
+}
+
 }  // namespace
 
 bool lower_collective(Emitter& emitter, Form& form) {
@@ -133,6 +140,7 @@ bool lower_collective(Emitter& emitter, Form& form) {
       {"vote", vote},
       {"match", match},
       {"redux", reduce},
+      {"elect", elect},
       {"activemask",
        [](Emitter& to, Form& from) { to.write(from[0], to.effect({.kind = Kind::active_lanes}, {}, 32)); }}};
   auto found = meanings.find(form.opcode());

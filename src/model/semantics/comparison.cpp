@@ -4,16 +4,6 @@
 namespace ptxlab::semantics {
 namespace {
 
-Term compare_integers(std::string_view test, Term a, Term b, bool is_signed) {
-  if (test == "eq") return equal(a, b);
-  if (test == "ne") return ~equal(a, b);
-  is_signed = is_signed && !one_of(test, {"lo", "ls", "hi", "hs"});
-  if (one_of(test, {"lt", "lo"})) return less(a, b, is_signed);
-  if (one_of(test, {"gt", "hi"})) return less(b, a, is_signed);
-  require(one_of(test, {"le", "ls", "ge", "hs"}));
-  return one_of(test, {"le", "ls"}) ? ~less(b, a, is_signed) : ~less(a, b, is_signed);
-}
-
 Term compare_floats(std::string_view test, Term a, Term b, const FloatMode& mode) {
   static const std::map<std::string_view, std::string_view> opposites = {
       {"equ", "ne"}, {"neu", "eq"}, {"ltu", "ge"}, {"leu", "gt"}, {"gtu", "le"}, {"geu", "lt"}, {"num", "nan"}};
@@ -79,6 +69,16 @@ Term float_class(Emitter& emitter, Form& form) {
 }
 
 }  // namespace
+
+Term compare_integers(std::string_view test, Term a, Term b, bool is_signed) {
+  if (test == "eq") return equal(a, b);
+  if (test == "ne") return ~equal(a, b);
+  is_signed = is_signed && !one_of(test, {"lo", "ls", "hi", "hs"});
+  if (one_of(test, {"lt", "lo"})) return less(a, b, is_signed);
+  if (one_of(test, {"gt", "hi"})) return less(b, a, is_signed);
+  require(one_of(test, {"le", "ls", "ge", "hs"}));
+  return one_of(test, {"le", "ls"}) ? ~less(b, a, is_signed) : ~less(a, b, is_signed);
+}
 
 bool lower_comparison(Emitter& emitter, Form& form) {
   const std::string& opcode = form.opcode();

@@ -5,6 +5,7 @@
 namespace ptxlab::semantics {
 
 Type Type::named(std::string_view name) {
+  if (one_of(name, {"e4m3", "e5m2"})) return {.name = name, .bits = 8, .format = Format::f16};
   Type type{name, ptx::type_bits(name), name.ends_with("x2") ? 2 : 1, name.starts_with('s')};
   if (name.starts_with("bf16"))
     type.format = Format::bf16;
@@ -15,8 +16,8 @@ Type Type::named(std::string_view name) {
 
 Form::Form(const ptx::Instruction& instruction) : instruction_(instruction) {
   for (const auto& modifier : instruction.modifiers) {
-    if (ptx::type_bits(modifier) > 0 && ptx::type_bits(modifier) <= 64)
-      types_.push_back(Type::named(modifier));
+    if (Type type = Type::named(modifier); type.bits > 0 && type.bits <= 64)
+      types_.push_back(type);
     else
       left_.emplace_back(modifier);
   }
@@ -53,6 +54,11 @@ Space Form::take_space() {
          : name == "local" ? Space::local
          : name == "const" ? Space::constant
                            : Space::shared;
+}
+
+void Form::take_space(Step& step) {
+  step.reaches_cluster = take("shared::cluster");
+  step.space = step.reaches_cluster ? Space::shared : take_space();
 }
 
 using OperandKind = ptx::Operand::Kind;
@@ -227,9 +233,12 @@ Term special_register(Emitter& emitter, const std::string& name) {
   if (name == "WARP_SZ") return emitter.number(32, 32);
   // Cooperative groups keep their own state there.
   if (name == "%reserved_smem_offset_1") return resize(emitter.value_in(emitter.symbols().reserved_shared()), 32);
+  // The standard library notes the time before it waits, to know when to sleep. Any other kernel would act on it.
+  if (name == "%globaltimer" && std::ranges::count(emitter.function().body, "mbarrier", &ptx::Instruction::opcode) > 0)
+    return emitter.effect({.kind = Step::Kind::timer}, {}, 64);
   if (name == "%laneid") return emitter.lane();
   if (name == "%dynamic_smem_size") return emitter.value_in(slots::dynamic_shared_bytes);
-  if (!name.starts_with("%lanemask_")) return {};
+  if (!name.starts_with("%lanemask_")) return cluster_register(emitter, name);
   Term own = emitter.number(32, 1) << emitter.lane();
   Term below = own + UINT64_MAX;
   std::map<std::string, Term> masks = {

@@ -36,10 +36,11 @@ struct Type {
   int bits = 0;   // in all
   int count = 1;  // 2 for f16x2
   bool is_signed = false;
-  Format format = Format::none;
+  Format format = Format::none;  // of an 8-bit float, the half that it is widened to
 
   static Type named(std::string_view name);
   bool is_float() const { return format != Format::none; }
+  bool is_fp8() const { return is_float() && bits == 8; }
   int element_bits() const { return bits / count; }
 };
 
@@ -63,6 +64,8 @@ class Form {
   // rn, rz, rm or rp, followed by the suffix.
   std::optional<Rounding> take_rounding(std::string_view suffix = "");
   Space take_space();
+  // The same, for an instruction that can reach the shared memory of other blocks.
+  void take_space(Step& step);
   bool is_spent() const { return left_.empty(); }
 
  private:
@@ -148,9 +151,15 @@ bool lower_float(Emitter& emitter, Form& form);
 bool lower_approximation(Emitter& emitter, Form& form);
 bool lower_comparison(Emitter& emitter, Form& form);
 bool lower_conversion(Emitter& emitter, Form& form);
+bool lower_fp8(Emitter& emitter, Form& form);
+bool lower_video(Emitter& emitter, Form& form);
 bool lower_memory(Emitter& emitter, Form& form);
+bool lower_cluster(Emitter& emitter, Form& form);
 bool lower_collective(Emitter& emitter, Form& form);
 bool lower_matrix(Emitter& emitter, Form& form);
+bool lower_warpgroup(Emitter& emitter, Form& form);
+bool lower_bulk(Emitter& emitter, Form& form);
+bool lower_texture(Emitter& emitter, Form& form);
 bool lower_control(Emitter& emitter, Form& form);
 
 // Gives a call of the math library its meaning. Returns false for any other function.
@@ -159,6 +168,12 @@ bool lower_library_call(Emitter& emitter, const ptx::Function& callee, const std
 
 // The value of a special register such as %tid.x; nothing if it is not one that we know.
 Term special_register(Emitter& emitter, const std::string& name);
+Term cluster_register(Emitter& emitter, const std::string& name);
+// Whether a shared address lies in the block's own memory.
+Term is_in_own_block(Emitter& emitter, Term address);
+
+// The test is as PTX spells it: "lt", "hs".
+Term compare_integers(std::string_view test, Term a, Term b, bool is_signed);
 
 // What the families of float instructions share.
 
@@ -169,6 +184,8 @@ enum class Unspecified : uint8_t { quotient, remainder, field, matrix_product, c
 constexpr uint64_t unspecified_as(Unspecified what, uint64_t variant = 0) {
   return term::unspecified + static_cast<uint64_t>(what) + variant * term::approximation_variant;
 }
+
+Term half_of_fp8(Term byte, const Type& type);
 
 // The rounding, `.ftz`, `.sat` and `.relu` of one instruction.
 struct FloatMode : term::FloatOps {

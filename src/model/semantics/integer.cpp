@@ -221,6 +221,12 @@ bool lower_bits(Emitter& emitter, Form& form) {
   if (!one_of(form.opcode(), {"mov", "and", "or", "xor", "not", "cnot", "lop3", "shl", "shr", "shf", "prmt", "popc",
                               "clz", "brev", "bfind", "bfe", "bfi", "szext", "bmsk"}))
     return false;
+  if (form.opcode() == "mov" && !form.take_any({"v2", "v4"}).empty()) {
+    require(!form[0].parts.empty() && form[0].parts.size() == form[1].parts.size());
+    for (size_t index = 0; index < form[0].parts.size(); ++index)
+      emitter.write(form[0].parts[index], emitter.read(form[1].parts[index], form.type().bits));
+    return true;
+  }
   emitter.write(form[0], bits_result(emitter, form));
   return true;
 }

@@ -166,8 +166,9 @@ void lower_instruction(Emitter& emitter, const ptx::Instruction& instruction) {
     }
     Form form(instruction);
     require(std::ranges::any_of(
-        std::array{lower_memory, lower_comparison, lower_conversion, lower_approximation, lower_float, lower_integer,
-                   lower_bits, lower_control, lower_collective, lower_matrix},
+        std::array{lower_bulk, lower_memory, lower_comparison, lower_fp8, lower_video, lower_conversion,
+                   lower_approximation, lower_float, lower_integer, lower_bits, lower_control, lower_cluster,
+                   lower_collective, lower_matrix, lower_warpgroup, lower_texture},
         [&](auto family) { return family(emitter, form); }));
     require(form.is_spent());
     emitter.end();
@@ -233,14 +234,49 @@ bool decides_exit(const Program& program, const Loop& loop, uint32_t load) {
   return false;
 }
 
+// By step: whether its address is made from that of the grid's barrier.
+std::vector<bool> accesses_to_grid_barrier(const Program& program) {
+  std::vector<bool> found(program.steps.size());
+  std::vector<bool> follows(program.slot_bits.size());
+  if (!program.grid_workspace) return found;
+  follows[program.objects[*program.grid_workspace].address] = true;
+  for (size_t index = 0; const Step& step : program.steps) {
+    found[index++] = follows[step.operands[0]];
+    follows[step.result] = step.kind == Step::Kind::compute &&
+                           std::ranges::any_of(step.operands.first_three(), [&](Slot slot) { return follows[slot]; });
+  }
+  return found;
+}
+
+// The interpreter knows the barrier of the grid, so its loop is left out.
 void mark_polling(Program& program) {
+  std::vector<bool> is_of_grid_barrier = accesses_to_grid_barrier(program);
   for (const Loop& loop : program.loops) {
     for (uint32_t index = loop.begin; index < loop.latch; ++index) {
       const Step& step = program.steps[index];
-      if (step.order == Order::plain || step.result == slots::none || !decides_exit(program, loop, index)) continue;
+      if (step.order == Order::plain || step.result == slots::none || is_of_grid_barrier[index] ||
+          !decides_exit(program, loop, index))
+        continue;
       program.polls = true;
       program.polls_shared |= step.space != Space::global;
     }
+  }
+}
+
+// A wait at an mbarrier may give up. That does no harm if it is tried again, there or later.
+void mark_repeated_waits(Program& program) {
+  auto is_wait = [](const Step& step) { return step.kind == Step::Kind::mbarrier_wait; };
+  for (const Loop& loop : program.loops)
+    for (uint32_t index = loop.begin; index < loop.latch; ++index)
+      if (is_wait(program.steps[index]) && decides_exit(program, loop, index)) program.steps[index].is_strict = true;
+  for (size_t index = 0; index < program.steps.size(); ++index) {
+    Step& step = program.steps[index];
+    if (!is_wait(step) || step.is_strict) continue;
+    bool decides =
+        std::ranges::any_of(program.steps, [&](const Step& other) { return other.operands.contains(step.result); });
+    step.is_strict = decides && program.finds(index + 1, [&](const Step& later) {
+      return is_wait(later) && later.is_strict ? std::optional(true) : std::nullopt;
+    });
   }
 }
 
@@ -258,14 +294,24 @@ int64_t most_threads_of(const ptx::Function& kernel) {
 }  // namespace
 
 Program lower(const ptx::Module& module, const ptx::Function& kernel, const MachineLines& machine,
-              Arithmetic arithmetic) {
-  Program program{.module = &module, .arithmetic = arithmetic, .most_threads = most_threads_of(kernel)};
-  Symbols symbols(program, kernel);
-  for (size_t routine = 0; routine < program.routines.size(); ++routine)
-    lower_routine(program, symbols, routine, machine);
+              Arithmetic arithmetic, std::span<const uint32_t> parameter_offsets) {
+  auto lower_with = [&](bool has_cluster_addresses) {
+    Program program{.module = &module,
+                    .arithmetic = arithmetic,
+                    .most_threads = most_threads_of(kernel),
+                    .has_cluster_addresses = has_cluster_addresses};
+    Symbols symbols(program, kernel, parameter_offsets);
+    for (size_t routine = 0; routine < program.routines.size(); ++routine)
+      lower_routine(program, symbols, routine, machine);
+    symbols.lay_out_shared_memory();
+    return program;
+  };
+  Program program = lower_with(false);
+  // That changes what the instructions before the first `mapa` mean too.
+  if (program.has_cluster_addresses) program = lower_with(true);
   mark_recursion(program);
   mark_polling(program);
-  symbols.lay_out_shared_memory();
+  mark_repeated_waits(program);
   return program;
 }
 

@@ -1,39 +1,15 @@
-// The tensor core instructions, in which each lane holds a few elements of a matrix. Lanes come in groups of four: a
-// group shares a row, and each of its lanes has one register's worth of that row.
+// `mma`, `wmma`, `ldmatrix` and `stmatrix`.
+#include "model/semantics/matrix.hpp"
+
 #include <cmath>
 
 #include "base/bytes.hpp"
-#include "model/semantics/emitter.hpp"
 
 namespace ptxlab::semantics {
 namespace {
 
 using Kind = Step::Kind;
 using term::Op;
-
-class Fragments {
- public:
-  Fragments(Emitter& emitter, Form& form)
-      : emitter_(emitter), group_(emitter.lane() >> 2), member_(emitter.lane() & 3) {
-    require(form.take("sync") && form.take("aligned"));
-    emitter.effect({.kind = Kind::warp_sync}, {emitter.number(32, UINT32_MAX)});
-  }
-
-  Term group() const { return group_; }
-  Term member() const { return member_; }
-
-  Term from_lane(Term value, Term lane) {
-    Term& known = fetched_[{value, lane}];
-    if (!known) known = emitter_.effect({.kind = Kind::exchange}, {value, lane}, value.bits());
-    return known;
-  }
-
- private:
-  Emitter& emitter_;
-  Term group_;
-  Term member_;
-  std::map<std::pair<Term, Term>, Term> fetched_;
-};
 
 // Each of the first 8, 16 or 32 lanes gives the address of one row of eight 16-bit elements.
 void move_rows(Emitter& emitter, Form& form) {
@@ -63,6 +39,7 @@ void move_rows(Emitter& emitter, Form& form) {
     }
     if (loads) emitter.write(registers[matrix], loaded);
   }
+  lanes.sync();
 }
 
 struct Factors {
@@ -71,8 +48,10 @@ struct Factors {
 };
 
 // The manual leaves the rounding open. The guess is what Hopper does: it lines up the products and the addend on the
-// largest exponent, keeps 25 bits below that, and cuts the sum. If no card could lose a bit, the result is exact.
-Term float_product(const Factors& factors, Format input, Term addend, Format from, Format to) {
+// largest exponent, keeps some bits below that, and cuts the sum. If no card could lose a bit, the result is exact.
+Term float_product(const TileProduct& tile, const Factors& factors, Term addend) {
+  const auto [to, input, from] = std::tuple(tile.types[0].format, tile.types[1].format, tile.types[3].format);
+  const int precision = std::min(fraction_bits(to), tile.types[1].is_fp8() ? bits_kept_of_fp8 : INT32_MAX);
   FloatMode wide{{Format::f64}};
   FloatMode cutting{{Format::f64, Rounding::zero}};
   Term zero = wide.number(addend, 0);
@@ -90,30 +69,41 @@ Term float_product(const Factors& factors, Format input, Term addend, Format fro
     plain = wide.add(plain, parts.back());
     largest = maximum(largest, wide.multiply(power_of(a, input), power_of(b, input)));
   }
-  Term scale = wide.rounded(Op::float_divide, wide.number(zero, 0x1p25), largest);
+  Term scale = wide.rounded(Op::float_divide, wide.number(zero, std::ldexp(1, tile.kept_bits)), largest);
+  // Older cards keep fewer bits, and add a few products at a time. This bounds all their partial sums.
+  Term bound = wide.multiply(largest, wide.number(zero, 0x1p7));
+  if (tile.types[1].is_fp8()) {
+    bound = largest;
+    for (Term part : parts) bound = wide.add(bound, wide.absolute(part));
+    bound = power_of(bound, Format::f64);
+  }
+  Term coarse_scale = wide.rounded(Op::float_divide, wide.number(zero, std::ldexp(1, precision)), bound);
   Term total = zero;
   Term lost = zero;
   for (Term part : parts) {
-    Term scaled = wide.multiply(part, scale);
-    total = wide.add(total, cutting.rounded(Op::float_round, scaled));
-    // Older cards keep fewer bits, and add a few products at a time.
-    Term coarse = wide.multiply(scaled, wide.number(zero, std::ldexp(1, fraction_bits(to) - 25 - 7)));
+    total = wide.add(total, cutting.rounded(Op::float_round, wide.multiply(part, scale)));
+    Term coarse = wide.multiply(part, coarse_scale);
     lost = lost | resize(~wide.equal(coarse, cutting.rounded(Op::float_round, coarse)), 64);
   }
   Term is_finite = wide.less(wide.absolute(plain), wide.number(zero, HUGE_VAL));
   Term sum = select(is_finite, wide.rounded(Op::float_divide, total, scale), plain);
   Term result = (to == Format::f32 ? cutting : wide).convert(sum, to);
   Term is_exact = is_finite & equal(lost, 0) & wide.equal(term::FloatOps{to}.convert(result, Format::f64), sum);
+  // The error is a few units in the last place of this.
+  if (precision < fraction_bits(to))
+    largest = wide.multiply(bound, wide.number(zero, std::ldexp(1, fraction_bits(to) - precision)));
   return select(is_exact, result,
                 approximate(unspecified_as(Unspecified::matrix_product, factors.a.size()), to, result,
                             cutting.convert(largest, to)));
 }
 
-// Of the result, the two factors and the addend.
-using ProductTypes = std::array<Type, 4>;
-
-Term product(const Emitter& emitter, const ProductTypes& types, Factors factors, Term addend, bool saturates) {
+Term product(const Emitter& emitter, const TileProduct& tile, Factors factors, Term addend) {
+  const ProductTypes& types = tile.types;
   const Type& input = types[1];
+  for (size_t k = 0; input.is_fp8() && k < factors.a.size(); ++k) {
+    factors.a[k] = half_of_fp8(factors.a[k], input);
+    factors.b[k] = half_of_fp8(factors.b[k], types[2]);
+  }
   if (input.format == Format::f64 || (input.is_float() && emitter.is_as_meant())) {
     term::FloatOps sums{input.format == Format::f64 ? Format::f64 : Format::f32};
     auto widened = [&](Term value, const Type& type) {
@@ -127,11 +117,11 @@ Term product(const Emitter& emitter, const ProductTypes& types, Factors factors,
   if (input.name == "tf32")
     for (Terms* side : {&factors.a, &factors.b})
       for (Term& factor : *side) factor = factor & ~low_bits(13);
-  if (input.is_float()) return float_product(factors, input.format, addend, types[3].format, types[0].format);
+  if (input.is_float()) return float_product(tile, factors, addend);
   Term total = resize(addend, 64, true);
   for (size_t k = 0; k < factors.a.size(); ++k)
     total = total + resize(factors.a[k], 64, input.is_signed) * resize(factors.b[k], 64, types[2].is_signed);
-  if (saturates) total = maximum(minimum(total, total.like(INT32_MAX), true), total.like(~low_bits(31)), true);
+  if (tile.saturates) total = maximum(minimum(total, total.like(INT32_MAX), true), total.like(~low_bits(31)), true);
   return extract(total, 0, 32);
 }
 
@@ -145,30 +135,20 @@ void multiply(Emitter& emitter, Form& form) {
   size_t packed = register_bits / bits;
   require(form.take("row") && form.take("col") && (halves == 2 || shape.starts_with("m8n8k")) &&
           depth == 4 * packed * form[2].parts.size());
-  bool saturates = form.take("satfinite");
-  auto element = [&](const ptx::Operand& holder, Term row, size_t k) {
-    Term held = lanes.from_lane(emitter.read(holder, register_bits), row * 4 + k / packed % 4);
-    return extract(held, static_cast<int>(k % packed) * bits, bits);
+  auto registers = [&](size_t operand, int width) {
+    Terms held;
+    for (const ptx::Operand& part : form[operand].parts) held.push_back(emitter.read(part, std::max(width, 32)));
+    return held;
   };
-  Terms results;
-  for (size_t index = 0; index < 2 * halves; ++index) {
-    Factors factors;
-    for (size_t k = 0; k < depth; ++k) {
-      size_t chunk = k / (4 * packed);
-      factors.a.push_back(element(required(form[1].parts, index / 2 + halves * chunk), lanes.group(), k));
-      factors.b.push_back(element(required(form[2].parts, chunk), lanes.member() * 2 + index % 2, k));
-    }
-    int addend_bits = form.type(3).bits;
-    Term addend = addend_bits == 16
-                      ? extract(emitter.read(required(form[3].parts, index / 2), 32), index % 2 == 0 ? 0 : 16, 16)
-                      : emitter.read(required(form[3].parts, index), addend_bits);
-    results.push_back(
-        product(emitter, {form.type(0), form.type(1), form.type(2), form.type(3)}, factors, addend, saturates));
-  }
+  Terms results = multiply_tile(emitter, lanes,
+                                {{form.type(0), form.type(1), form.type(2), form.type(3)},
+                                 halves,
+                                 form.take("satfinite"),
+                                 registers(1, bits),
+                                 registers(2, bits),
+                                 registers(3, form.type(3).bits)});
   for (size_t index = 0; index < form[0].parts.size(); ++index)
-    emitter.write(form[0].parts[index],
-                  form.type(0).bits == 16 ? concatenate(required(results, 2 * index + 1), required(results, 2 * index))
-                                          : required(results, index));
+    emitter.write(form[0].parts[index], required(results, index));
 }
 
 // The manual does not say which lane holds what of a `wmma` fragment. This is how Hopper holds it: as blocks of eight
@@ -247,6 +227,7 @@ void move_fragment(Emitter& emitter, Form& form, bool loads) {
       emitter.effect(step, {address, fragment_element(emitter, form[1], index, bits)});
   }
   if (loads) write_fragment(emitter, form[0], elements);
+  lanes.sync();
 }
 
 void multiply_fragments(Emitter& emitter, Form& form) {
@@ -276,13 +257,38 @@ void multiply_fragments(Emitter& emitter, Form& form) {
       factors.a.push_back(factor(a, form[1], row.first, row.second, k));
       factors.b.push_back(factor(b, form[2], column.first, column.second, k));
     }
-    results.push_back(
-        product(emitter, types, factors, fragment_element(emitter, form[3], index, types[3].bits), saturates));
+    results.push_back(product(emitter, {.types = types, .saturates = saturates}, factors,
+                              fragment_element(emitter, form[3], index, types[3].bits)));
   }
   write_fragment(emitter, form[0], results);
 }
 
 }  // namespace
+
+Terms multiply_tile(const Emitter& emitter, Fragments& lanes, const TileProduct& tile) {
+  int bits = tile.types[1].bits;
+  size_t packed = std::max(bits, 32) / bits;
+  auto element = [&](Term holder, Term row, size_t k) {
+    return extract(lanes.from_lane(holder, row * 4 + k / packed % 4), static_cast<int>(k % packed) * bits, bits);
+  };
+  Terms results;
+  for (size_t index = 0; index < 2 * tile.halves; ++index) {
+    Factors factors;
+    for (size_t k = 0; k < 4 * packed * tile.b.size(); ++k) {
+      size_t chunk = k / (4 * packed);
+      factors.a.push_back(element(required(tile.a, index / 2 + tile.halves * chunk), lanes.group(), k));
+      factors.b.push_back(element(tile.b[chunk], lanes.member() * 2 + index % 2, k));
+    }
+    Term addend = tile.types[3].bits == 16 ? extract(required(tile.addends, index / 2), index % 2 == 0 ? 0 : 16, 16)
+                                           : required(tile.addends, index);
+    Term result = product(emitter, tile, factors, addend);
+    if (tile.types[0].bits == 16 && index % 2 == 1)
+      results.back() = concatenate(result, results.back());
+    else
+      results.push_back(result);
+  }
+  return results;
+}
 
 bool lower_matrix(Emitter& emitter, Form& form) {
   if (form.opcode() == "mma")

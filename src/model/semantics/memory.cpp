@@ -20,7 +20,9 @@ void take_cache_hints(Form& form) {
 void take_order(Emitter& emitter, Form& form, Step& step) {
   std::string_view order = form.take_any({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"});
   step.order = one_of(order, {"", "weak"}) ? Order::plain : Order::relaxed;
-  step.synchrony = {.is_block_scoped = form.take_any({"cta", "cluster", "gpu", "sys"}) == "cta",
+  std::string_view scope = form.take_any({"cta", "cluster", "gpu", "sys"});
+  step.synchrony = {.is_block_scoped = scope == "cta",
+                    .is_cluster_scoped = scope == "cluster",
                     .acquires = one_of(order, {"acquire", "acq_rel"}),
                     .releases = one_of(order, {"release", "acq_rel"}),
                     .is_volatile = order == "volatile",
@@ -49,7 +51,8 @@ struct Access {
     take_cache_hints(form);
     std::string_view vector = form.take_any({"v2", "v4", "v8"});
     count = vector.empty() ? 1 : vector[1] - '0';
-    step = {.kind = kind, .space = form.take_space(), .bytes = static_cast<uint8_t>(form.type().bits / 8)};
+    step = {.kind = kind, .bytes = static_cast<uint8_t>(form.type().bits / 8)};
+    form.take_space(step);
     take_order(emitter, form, step);
     if (step.space == Space::generic && emitter.names_shared_variable(address)) step.space = Space::shared;
     step.alignment = static_cast<uint8_t>(step.bytes * count);
@@ -72,6 +75,22 @@ struct Access {
   }
 };
 
+// After `st.async` or `red.async`, which are made at once.
+void complete_on_mbarrier(Emitter& emitter, Form& form, const Access& access) {
+  if (!form.take("async")) return;
+  require(form.take("mbarrier::complete_tx::bytes"));
+  emitter.program().uses_clusters = true;
+  Term zero = emitter.number(32, 0);
+  emitter.effect({.kind = Kind::mbarrier_arrive,
+                  .space = access.step.space,
+                  .synchrony = {.releases = true},
+                  .alignment = 8,
+                  .reaches_cluster = true},
+                 {emitter.address(form[2]), zero, -zero.like(access.step.alignment), zero,
+                  access.base + static_cast<uint64_t>(access.step.offset)},
+                 64);
+}
+
 void load(Emitter& emitter, Form& form) {
   Access access(emitter, form, Kind::load, form[1]);
   auto among_parameters = emitter.parameter_offset(form[1]);
@@ -89,11 +108,23 @@ void store(Emitter& emitter, Form& form) {
   for (size_t index = 0; index < access.count; ++index)
     emitter.effect(access.element(index),
                    {access.base, emitter.read(access.part_of(form[1], index), form.type().bits)});
+  complete_on_mbarrier(emitter, form, access);
 }
 
 Term is_in(Space space, Term address) {
   uint64_t window = static_cast<uint64_t>(space) + (space == Space::shared ? generic_shared_bias >> 30 : 0);
   return space == Space::global ? ~equal(address >> 33, 0) : equal(address >> 30, window);
+}
+
+void test_space(Emitter& emitter, Form& form) {
+  Step wanted;
+  form.take_space(wanted);
+  require(wanted.space != Space::generic);
+  Term address = emitter.read(form[1], 64);
+  Term inside = is_in(wanted.space, address);
+  bool leaves_out_others =
+      wanted.space == Space::shared && !wanted.reaches_cluster && emitter.program().has_cluster_addresses;
+  emitter.write(form[0], leaves_out_others ? inside & is_in_own_block(emitter, address) : inside);
 }
 
 Term float_sum(Form& form, const Access& access, Term old, Term operand) {
@@ -151,6 +182,7 @@ void atomic(Emitter& emitter, Form& form) {
   emitter.effect(access.step, {access.base, value});
   emitter.step(first).target = static_cast<uint32_t>(emitter.step_count() - 1);
   if (address == 1) emitter.write(form[0], old);
+  complete_on_mbarrier(emitter, form, access);
 }
 
 void async_copy(Emitter& emitter, Form& form) {
@@ -189,12 +221,10 @@ bool lower_memory(Emitter& emitter, Form& form) {
   } else if (opcode == "cp") {
     async_copy(emitter, form);
   } else if (opcode == "cvta") {
-    uint64_t bias = form.take_space() == Space::shared ? generic_shared_bias : 0;
+    uint64_t bias = form.take("shared::cluster") || form.take_space() == Space::shared ? generic_shared_bias : 0;
     emitter.write(form[0], emitter.read(form[1], form.type().bits) + (form.take("to") ? 0 - bias : bias));
   } else if (opcode == "isspacep") {
-    Space space = form.take_space();
-    require(space != Space::generic);
-    emitter.write(form[0], is_in(space, emitter.read(form[1], 64)));
+    test_space(emitter, form);
   } else if (one_of(opcode, {"membar", "fence", "prefetch", "prefetchu", "createpolicy"})) {
     if (one_of(opcode, {"membar", "fence"})) fence(emitter, form);
     while (!form.take_starting("").empty()) {

@@ -45,6 +45,7 @@ class Ordering {
 
   uint32_t now() const { return now_; }
   uint32_t tick() { return ++now_; }
+  void continue_after(const Ordering& other) { now_ = other.now_ + 1; }
   uint32_t block_start() const { return block_start_; }
   uint32_t barrier_time() const { return barrier_time_; }
 
@@ -62,6 +63,8 @@ class Ordering {
     return earlier_thread / 32 == thread / 32 &&
            (time < clocks.warps[thread / 32] || time < clocks.lanes[thread][earlier_thread % 32]);
   }
+  // The time before which all its loads precede what any of its lanes does now.
+  uint32_t loads_before(size_t warp) const { return loads_.warps.at(warp); }
   // By lane of its warp: the time before which all that lane's accesses precede what this thread does now.
   LaneTimes lanes_before(uint32_t thread) const;
 

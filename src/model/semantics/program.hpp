@@ -4,6 +4,8 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,7 +27,9 @@ constexpr Slot block = 7;
 constexpr Slot grid_size = 10;
 constexpr Slot lane = 13;
 constexpr Slot dynamic_shared_bytes = 14;
-constexpr Slot first_free = 15;
+constexpr Slot cluster_size = 15;
+constexpr Slot is_cooperative = 18;
+constexpr Slot first_free = 19;
 }  // namespace slots
 
 // The number of a shared, local or constant space is bits 30 and 31 of its addresses.
@@ -37,10 +41,13 @@ enum class Order : uint8_t { plain, relaxed, atomic };
 // How a fence or an access takes part in the memory model.
 struct Synchrony {
   bool is_block_scoped = false;
+  bool is_cluster_scoped = false;
   bool acquires = false;
   bool releases = false;
   bool is_volatile = false;
   bool is_noncoherent = false;  // a load through the cache for data that nothing writes
+  // Of `wgmma`. Its loads go on until its barrier, which orders nothing else and leaves the latest `target` groups.
+  bool is_of_warpgroup = false;
 };
 
 // The slots that a step reads, in any number. Past the last they read as `none`.
@@ -82,27 +89,45 @@ struct Effects {
 
 struct Step {
   enum class Kind : uint8_t {
-    compute,       // result = primitive(operands)
-    load,          // result = memory[operand 0 + offset]
-    store,         // memory[operand 0 + offset] = operand 1
-    atomic,        // a load, then computations, then at `target` the store, all as one
-    branch,        // to `target` if operand 0 is true or `none`
-    call,          // calls[target]
-    leave,         // the function
-    exit,          //
-    barrier,       // number operand 0, for operand 1 threads or all; the result counts those whose operand 2 is true
-    arrive,        // at such a barrier, without waiting
-    warp_sync,     // waits for the lanes in the mask in operand 0
-    exchange,      // result = operand 0 of the lane in operand 1, which must be in the mask in operand 2, if any
-    ballot,        // result = the mask of the running lanes whose operand 0 is true
-    active_lanes,  //
-    async_copy,    // operand 2 bytes from operand 1, then zeros, to operand 0; they land at a later async_wait
-    async_commit,  //
-    async_wait,    // for all but the latest `target` groups
-    print,         // the format at operand 0, with the arguments at operand 1
-    fence,         //
-    aligned_row,   // operand 0 must be true, or the row of a matrix is misaligned
-    trap,          // operand 0, if any, points to the text of a failed assertion
+    compute,        // result = primitive(operands)
+    load,           // result = memory[operand 0 + offset]
+    store,          // memory[operand 0 + offset] = operand 1
+    atomic,         // a load, then computations, then at `target` the store, all as one
+    branch,         // to `target` if operand 0 is true or `none`
+    call,           // calls[target]
+    leave,          // the function
+    exit,           //
+    barrier,        // number operand 0, for operand 1 threads or all; the result counts those whose operand 2 is true
+    arrive,         // at such a barrier, without waiting
+    warp_sync,      // waits for the lanes in the mask in operand 0
+    exchange,       // result = operand 0 of the lane in operand 1, which must be in the mask in operand 2, if any
+    ballot,         // result = the mask of the running lanes whose operand 0 is true
+    active_lanes,   //
+    async_copy,     // operand 2 bytes from operand 1, then zeros, to operand 0; they land at a later async_wait
+    async_commit,   //
+    async_wait,     // for all but the latest `target` groups
+    mbarrier_init,  // at operand 0, for operand 1 arrivals; 0 ends its use
+    // For `st.async`, operand 4 is where it stored.
+    mbarrier_arrive,  // operand 1 times, announcing operand 2 bytes and dropping operand 3; result = the phase's parity
+    mbarrier_wait,    // result = whether the phase whose parity is operand 1 has ended
+    // Between shared memory at operand 0, and operand 3 bytes at operand 2. With `target` axes, operand 2 is a tensor
+    // map and the coordinates follow. Last may come a mask of the blocks of the cluster that are to have the data.
+    bulk_load,       // completes on the mbarrier at operand 1
+    bulk_store,      //
+    commit_reads,    // of shared memory, by bulk stores or by `wgmma`
+    await_reads,     // of bulk stores, but for the latest `target` groups
+    matrix_address,  // result = where the matrix that operand 0 describes starts
+    cluster_arrive,  // at the barrier of the cluster
+    cluster_wait,    //
+    map_to_block,    // result = the shared address in operand 0, in the block of the cluster whose rank is operand 1
+    // Of the object in operand 0, in the layer in operand 1 if any, at the coordinates that follow.
+    texel,            // result = channel `target`; the format is that of the coordinates
+    surface_address,  // result = where `target` bytes lie; outside it, a strict one traps
+    timer,            // result = a value of which nothing is known
+    print,            // the format at operand 0, with the arguments at operand 1
+    fence,            //
+    aligned_row,      // operand 0 must be true, or the row of a matrix is misaligned
+    trap,             // operand 0, if any, points to the text of a failed assertion
     unsupported,
   };
 
@@ -112,8 +137,10 @@ struct Step {
   Synchrony synchrony;
   uint8_t bytes = 0;
   uint8_t alignment = 0;  // the first element of a vector has the whole vector's, and the others none
-  // A warp_sync that has no other part, or a barrier that a warp must reach as one.
+  // A warp_sync that has no other part; a barrier that a warp must reach as one; a wait at an mbarrier that is
+  // repeated; an arrival that follows the thread's async copies; a wait for the writes of bulk stores too.
   bool is_strict = false;
+  bool reaches_cluster = false;  // its shared addresses may be another block's
   Slot result = slots::none;
   Operands operands;
   uint32_t target = 0;
@@ -132,6 +159,8 @@ struct Step {
       case Kind::leave:
       case Kind::exit: return {.ends_basic_block = true};
       case Kind::barrier:
+      case Kind::cluster_arrive:
+      case Kind::cluster_wait:
       case Kind::arrive: return {.involves = Effects::Scope::block};
       case Kind::warp_sync:
       case Kind::exchange:
@@ -141,6 +170,18 @@ struct Step {
       case Kind::active_lanes:
       case Kind::async_commit:
       case Kind::async_wait:
+      case Kind::mbarrier_init:
+      case Kind::mbarrier_arrive:
+      case Kind::mbarrier_wait:
+      case Kind::bulk_load:
+      case Kind::bulk_store:
+      case Kind::commit_reads:
+      case Kind::await_reads:
+      case Kind::matrix_address:
+      case Kind::map_to_block:
+      case Kind::texel:
+      case Kind::surface_address:
+      case Kind::timer:
       case Kind::print:
       case Kind::fence:
       case Kind::aligned_row:
@@ -221,9 +262,14 @@ struct Program {
   bool polls = false;
   bool polls_shared = false;
   bool has_fused_sums = false;
+  bool uses_clusters = false;
+  bool has_cluster_addresses = false;    // a shared address then holds the rank of its block
+  std::optional<size_t> grid_workspace;  // the object in which cooperative groups keep the barrier of the grid
 
   bool has(Step::Kind kind) const;
   bool reads(Slot slot) const;
+  // As the function of that name below, for an address in any block of a cluster.
+  size_t index_at(uint64_t address) const;
   // Follows every way on from a step, within its function. `test` says true to end the search, and false to end
   // one way.
   bool finds(size_t from, const std::function<std::optional<bool>(const Step&)>& test) const;
@@ -264,6 +310,22 @@ constexpr size_t index_at(uint64_t address, size_t object_count) {
   return object < object_count ? object : SIZE_MAX;
 }
 
+// A block's rank in its cluster takes the top bits of the object's number.
+constexpr int rank_shift = 26;
+constexpr uint64_t largest_cluster = 16;
+constexpr size_t most_objects_in_cluster = (1 << (rank_shift - near_shift)) - 2;
+
+constexpr bool is_shared_address(uint64_t address) { return address >> 30 == 1 || address >> 30 == 7; }
+constexpr uint64_t rank_in(uint64_t address) { return address >> rank_shift & (largest_cluster - 1); }
+constexpr uint64_t in_block(uint64_t address, uint64_t rank) {
+  return address ^ (rank_in(address) ^ rank) << rank_shift;
+}
+
+inline size_t Program::index_at(uint64_t address) const {
+  return semantics::index_at(has_cluster_addresses && is_shared_address(address) ? in_block(address, 0) : address,
+                             objects.size());
+}
+
 // The float arithmetic that ptxas made of one line of PTX.
 struct MachineArithmetic {
   bool adds = false;
@@ -282,8 +344,8 @@ bool stores_noncoherent_value(const Program& program, const Step& store);
 bool has_lost_a_parameter(const ptx::Function& function);
 
 // Never fails: an instruction with no meaning here becomes a step that says so when it is reached. The module must
-// outlive the program.
+// outlive the program. The offsets are the machine code's, which pads before a parameter that is aligned past 16 bytes.
 Program lower(const ptx::Module& module, const ptx::Function& kernel, const MachineLines& machine = {},
-              Arithmetic arithmetic = Arithmetic::as_on_gpu);
+              Arithmetic arithmetic = Arithmetic::as_on_gpu, std::span<const uint32_t> parameter_offsets = {});
 
 }  // namespace ptxlab::semantics

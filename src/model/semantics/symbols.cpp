@@ -56,13 +56,16 @@ uint64_t literal_bits(const ptx::Operand& operand, int bits) {
   return given == wanted ? encoding : from_double(wanted, to_double(given, encoding));
 }
 
-Symbols::Symbols(Program& program, const ptx::Function& kernel) : program_(program) {
+Symbols::Symbols(Program& program, const ptx::Function& kernel, std::span<const uint32_t> parameter_offsets)
+    : program_(program) {
   program.slot_bits.assign(slots::first_free, 32);
   routine_of(kernel);
   add_object("the parameters", Space::constant, 0);
   Object& parameters = program.objects[0];
   for (const auto& parameter : kernel.parameters) {
     parameters.size = round_up(parameters.size, alignment_of(parameter));
+    if (alignment_of(parameter) > 16 && parameter_offsets.size() == kernel.parameters.size())
+      parameters.size = parameter_offsets[&parameter - kernel.parameters.data()];
     places_[&parameter] = {parameters.address, parameters.size};
     parameters.size += static_cast<uint64_t>(parameter.size());
   }
@@ -208,12 +211,16 @@ void Symbols::lay_out_shared_memory() {
   for (size_t routine = 0, own = 0; routine < functions_.size(); ++routine)
     for (const ptx::Variable& variable : functions_[routine]->variables)
       variables.insert(routine == 0 ? variables.begin() + static_cast<ptrdiff_t>(own++) : variables.end(), &variable);
-  uint64_t end = 0;
+  std::ranges::stable_partition(variables, [](const ptx::Variable* variable) { return variable->size() > 0; });
+  // Swizzles and matrix descriptors take more of an address's bits. The GPU keeps the first kilobyte for itself.
+  bool needs_offsets = program_.has(Step::Kind::matrix_address) || program_.has(Step::Kind::bulk_load) ||
+                       program_.has(Step::Kind::bulk_store);
+  uint64_t end = 1024;
   for (const ptx::Variable* variable : variables) {
     if (variable->space != "shared" || !module_objects_.contains(variable)) continue;
     Object& object = program_.objects[module_objects_[variable]];
     end = round_up(end, alignment_of(*variable));
-    object.skew = end % widest_access;
+    object.skew = needs_offsets ? end : end % widest_access;
     end += object.size;
   }
 }
@@ -221,6 +228,11 @@ void Symbols::lay_out_shared_memory() {
 Slot Symbols::reserved_shared() {
   if (!reserved_shared_) reserved_shared_ = add_object("reserved memory", Space::shared, 1024);
   return program_.objects[*reserved_shared_].address;
+}
+
+Slot Symbols::grid_workspace() {
+  if (!program_.grid_workspace) program_.grid_workspace = add_object("the barrier of the grid", Space::global, 8);
+  return program_.objects[*program_.grid_workspace].address;
 }
 
 size_t Symbols::routine_of(const ptx::Function& function) {

@@ -15,7 +15,7 @@ class Symbols {
     uint64_t offset = 0;
   };
 
-  Symbols(Program& program, const ptx::Function& kernel);
+  Symbols(Program& program, const ptx::Function& kernel, std::span<const uint32_t> parameter_offsets);
 
   Slot fresh(int bits);
   Slot constant(int bits, uint64_t value);
@@ -29,6 +29,8 @@ class Symbols {
 
   // The address of the shared memory that the driver sets aside in each block.
   Slot reserved_shared();
+  // And of the global memory that it sets aside for a cooperative launch.
+  Slot grid_workspace();
 
   // Once all the functions are lowered.
   void lay_out_shared_memory();

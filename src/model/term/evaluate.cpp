@@ -112,6 +112,8 @@ struct Native {
           return unless_tiny(std::fma(in(a), in(b), in(c)), std::fma(2 * in(a), in(b), 2 * in(c)));
         });
     }
+    if (primitive.op == Op::float_round && primitive.rounding == Rounding::zero && primitive.value == 0)
+      return from([](S, V a) { return out(std::trunc(in(a))); });
     switch (primitive.rounding == Rounding::nearest && primitive.value == 0 ? primitive.op : Op::constant) {
       case Op::float_add: return from([](S, V a, V b) { return out(in(a) + in(b)); });
       case Op::float_multiply: return from([](S, V a, V b) { return out(in(a)*in(b)); });
@@ -135,6 +137,8 @@ Evaluator for_floats(const Primitive& primitive) {
   Evaluator native = primitive.format == Format::f32   ? Native<float>::find(primitive)
                      : primitive.format == Format::f64 ? Native<double>::find(primitive)
                                                        : Evaluator{};
+  if (primitive.op == Op::float_convert && primitive.target == Format::f64 && primitive.value == 0)
+    return from([](S s, V a) { return Native<double>::out(to_double(s.primitive->format, a)); });
   return native.lanes ? native : from([](S s, V a, V b, V c) { return evaluate_float(*s.primitive, a, b, c); });
 }
 

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "workload/replay.hpp"
+
 namespace ptxlab::host {
 namespace {
 
@@ -18,25 +20,20 @@ std::string kind_of(std::string parameters, const Runtime& runtime) {
 
 }  // namespace
 
-size_t Recorder::module_number(const load::Kernel& kernel, const DeviceKernel& on_device) {
-  const load::Module& module = *kernel.module;
+size_t Recorder::module_number(const load::Module& module) {
   auto [known, is_new] = modules_.try_emplace(&module);
-  if (!is_new) return known->second;
-  // The float verdicts need that second build, and the source may have changed by the time that they are asked for.
-  bool has_floats = contains(module.ptx_text, ".f32") || contains(module.ptx_text, ".f64");
-  return known->second = writer_.add(
-             load::RecordedModule{writer_.store(on_device.module->cubin), writer_.store(on_device.module->ptx),
-                                  writer_.store(has_floats ? ptx_with_library_calls(tools_, *module.job) : ""),
-                                  writer_.store(module.debug ? module.debug->image : "")});
+  if (is_new) known->second = record_compiled(module, writer_, tools_);
+  return known->second;
 }
 
 void Recorder::record(const Launch& launch, Runtime& runtime, const ContentOf& content_of) {
   const load::Kernel& kernel = program_.kernels()[program_.number_of(launch.kernel)];
-  if (!kernel.name.matches_any(patterns_)) return;
+  if (!kernel.name.matches_any(selection_.kernels)) return;
   constexpr size_t most_of_a_shape = 4;
-  auto& kept = launches_[{launch.kernel, launch.grid, launch.block, launch.shared_bytes}];
+  auto& [launches, kept] = shapes_[{launch.kernel, launch.grid, launch.block, launch.cluster, launch.shared_bytes}];
+  if (++launches <= selection_.skip) return;
   std::string kind = kind_of(launch.parameters, runtime);
-  if (kept.contains(kind) || kept.size() == most_of_a_shape) {
+  if (launches > selection_.skip + selection_.keep && (kept.contains(kind) || kept.size() >= most_of_a_shape)) {
     writer_.count_again(kept.contains(kind) ? kept[kind] : std::ranges::max(kept | std::views::values));
     return;
   }
@@ -47,13 +44,16 @@ void Recorder::record(const Launch& launch, Runtime& runtime, const ContentOf& c
       if (seen.insert(pointer.target.buffer).second) reached.push_back(pointer.target.buffer);
   };
   follow(launch.parameters);
-  load::RecordedLaunch recorded{.module = module_number(kernel, *launch.kernel),
+  load::RecordedLaunch recorded{.module = module_number(*kernel.module),
                                 .symbol = kernel.name.symbol,
                                 .grid = launch.grid,
                                 .block = launch.block,
                                 .shared_bytes = launch.shared_bytes,
                                 .parameters = writer_.store(launch.parameters),
-                                .place = runtime.place()};
+                                .place = runtime.place(),
+                                .count = kept.empty() ? launches : 1};
+  recorded.cluster = launch.cluster;
+  recorded.is_cooperative = launch.is_cooperative;
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows as it is read.
   for (size_t next = 0; next < reached.size(); ++next) {
     const Allocation& allocation = runtime.allocation(reached[next]);

@@ -5,28 +5,32 @@
 
 namespace ptxlab::host {
 
-// Keeps the first launch of each kernel and shape, with the memory that it can reach, and a few more whose parameters
-// differ in kind. It counts the rest.
+// Keeps the selected launches of each kernel and shape, with the memory that they can reach, and a few more whose
+// parameters differ in kind. It counts the rest.
 class Recorder {
  public:
   using ContentOf = std::function<std::string_view(size_t allocation)>;
 
-  Recorder(const Program& program, const toolchain::Toolchain& tools, load::RecordingWriter& writer, Strings patterns)
-      : program_(program), tools_(tools), writer_(writer), patterns_(std::move(patterns)) {}
+  Recorder(const Program& program, const toolchain::Toolchain& tools, load::RecordingWriter& writer,
+           load::LaunchSelection selection)
+      : program_(program), tools_(tools), writer_(writer), selection_(std::move(selection)) {}
 
   // Before it runs.
   void record(const Launch& launch, Runtime& runtime, const ContentOf& content_of);
 
  private:
-  size_t module_number(const load::Kernel& kernel, const DeviceKernel& on_device);
+  size_t module_number(const load::Module& module);
 
   const Program& program_;
   const toolchain::Toolchain& tools_;
   load::RecordingWriter& writer_;
-  Strings patterns_;
+  load::LaunchSelection selection_;
   std::map<const load::Module*, size_t> modules_;
-  // Their numbers in the recording, by shape and then by the kind of their parameters.
-  std::map<std::tuple<KernelRef, Shape, Shape, int64_t>, std::map<std::string, size_t>> launches_;
+  struct Seen {
+    int64_t launches = 0;
+    std::map<std::string, size_t> kept;  // their numbers in the recording, by the kind of their parameters
+  };
+  std::map<std::tuple<KernelRef, Shape, Shape, Shape, int64_t>, Seen> shapes_;
 };
 
 }  // namespace ptxlab::host

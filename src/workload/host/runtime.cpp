@@ -337,6 +337,12 @@ LaunchOutcome Runtime::refusal(const Launch& launch, const load::Kernel& kernel)
   if (std::ranges::min(launch.grid) == 0 || std::ranges::min(launch.block) == 0)
     return refuse(LaunchOutcome::bad_shape,
                   std::ranges::min(launch.grid) == 0 ? "its grid has no blocks" : "its blocks have no threads");
+  if (std::ranges::min(launch.cluster) == 0 || std::ranges::max(launch.cluster) > 1024 ||
+      (volume(launch.cluster) > 1 && launch.cluster != launch.cluster_shape()))
+    return refuse(LaunchOutcome::bad_shape, "its kernel cannot run in clusters of that shape");
+  if (std::cmp_greater(volume(launch.cluster_shape()), request_.values[13]))
+    return refuse(LaunchOutcome::bad_shape,
+                  "a cluster holds at most 8 blocks, or 16 if cudaFuncSetAttribute allows it");
   if (request_.values[8] > request_.values[9])
     return refuse(
         LaunchOutcome::too_much_shared_memory,
@@ -359,6 +365,8 @@ void Runtime::launch() {
                 {value(2), value(3), value(4)},
                 {value(5), value(6), value(7)},
                 value(8)};
+  launch.cluster = {value(10), value(11), value(12)};
+  launch.is_cooperative = value(14) != 0;
   for (size_t axis = 0; axis < 3 && launch.kernel->grid_counts_clusters; ++axis)
     launch.grid.at(axis) *= launch.kernel->cluster.at(axis);
   for (size_t taken = 0; const auto& [offset, size] : kernel.function->parameters) {

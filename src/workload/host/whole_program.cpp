@@ -24,7 +24,7 @@ class LiveMemory : public Target {
       : options_(options),
         stop_(tools.stop()),
         runtime_(program, *this, {options.card, true, options.arguments, HUGE_VAL, stop_}) {
-    if (options.recording) recorder_.emplace(program, tools, *options.recording, options.recorded_kernels);
+    if (options.recording) recorder_.emplace(program, tools, *options.recording, options.selection);
   }
 
   ProgramOutcome run() {
@@ -160,8 +160,9 @@ class LiveMemory : public Target {
     bool has_streams = runtime_.order().stream_count() > 1;
     Hasher key =
         Hasher().add(reinterpret_cast<uintptr_t>(launch.kernel.get())).add(launch.parameters).add(has_streams ? 1 : 0);
-    for (int64_t extent : {launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0], launch.block[1],
-                           launch.block[2], launch.shared_bytes})
+    for (int64_t extent :
+         {launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0], launch.block[1], launch.block[2],
+          launch.cluster[0], launch.cluster[1], launch.cluster[2], launch.shared_bytes, int64_t{launch.is_cooperative}})
       key.add(extent);
     double bytes = 0;
     for (const auto& [number, mapping] : mappings_) bytes += static_cast<double>(workload_.buffers[number].size);

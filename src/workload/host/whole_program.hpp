@@ -12,7 +12,7 @@ struct ProgramOptions {
   bool runs_checks = true;
   RunLimits limits;
   load::RecordingWriter* recording = nullptr;
-  Strings recorded_kernels;  // patterns; all if there is none
+  load::LaunchSelection selection;
   std::function<void(const std::string&)> progress;
 };
 

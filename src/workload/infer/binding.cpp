@@ -43,10 +43,14 @@ bool is_stricter(const Layout& a, const Layout& b) {
   return a.size == b.size && rank(a) > rank(b);
 }
 
-// By name where the names are the same in another order, or the lists differ in length.
-bool matches_by_position(const std::vector<Slot>& first, const std::vector<Slot>& slots) {
-  return !std::ranges::is_permutation(first, slots, {}, &Slot::name, &Slot::name) &&
-         std::ranges::equal(first, slots, {}, kind_of, kind_of);
+// How many are matched by position. They go by name where the names are the same in another order, or the lists differ
+// in length. But PTX has no names, and may have more parameters at the end, as Triton's has.
+size_t count_matched_by_position(const std::vector<Slot>& first, const std::vector<Slot>& slots, bool lacks_names) {
+  size_t common = std::min(first.size(), slots.size());
+  bool are_alike =
+      (lacks_names || first.size() == slots.size()) &&
+      std::ranges::equal(std::span(first).first(common), std::span(slots).first(common), {}, kind_of, kind_of);
+  return are_alike && !std::ranges::is_permutation(first, slots, {}, &Slot::name, &Slot::name) ? common : 0;
 }
 
 size_t find_or_add(Inference& inference, const std::string& name, Kind kind, const Layout& element, uint64_t count) {
@@ -84,9 +88,12 @@ void bind_parameters(Inference& inference, const KernelInterface& interface, Ker
   auto slots = stated_slots(inference, interface);
   auto usage = find_usage(interface, slots);
   auto first = stated_slots(inference, inference.interfaces[0]);
-  bool by_position = matches_by_position(first, slots);
+  auto has_names = [](const KernelInterface& of) { return std::ranges::any_of(of.parameters, &Parameter::is_typed); };
+  size_t positional =
+      count_matched_by_position(first, slots, has_names(interface) != has_names(inference.interfaces[0]));
   for (size_t index = 0; index < slots.size(); ++index) {
     const Slot& slot = slots[index];
+    bool by_position = index < positional;
     Layout element = element_of(slot);
     size_t position =
         find_or_add(inference, (by_position ? first[index] : slot).name, kind_of(slot), element, slot.field.count);
@@ -123,25 +130,17 @@ void find_unsupported_needs(Inference& inference, const KernelInterface& interfa
   for (size_t index = 0; interface.body && index < interface.body->body.size(); ++index) {
     const ptx::Instruction& instruction = interface.body->body[index];
     if (one_of(instruction.opcode, {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"}))
-      inference.plan.obstacle = interface.label + " uses a texture or a surface, which ptxlab cannot create";
-    // That is where a grid-wide barrier finds its workspace.
-    if (instruction.operands.size() == 2 && instruction.operands[1].text == "%envreg2")
-      inference.plan.obstacle =
-          interface.label + " synchronises the whole grid, and ptxlab makes no cooperative launches";
+      inference.plan.obstacle = interface.label + " uses a texture or a surface, which only a whole program can create";
   }
 }
 
-void check_shared_buffers(Inference& inference) {
-  const auto& kernels = inference.plan.kernels;
-  auto is_bound = [](const KernelPlan& kernel, size_t argument) {
-    return std::ranges::find(kernel.bindings, argument, &Binding::argument) != kernel.bindings.end();
-  };
-  for (size_t index = 0; index < inference.notes.size(); ++index)
-    for (const auto& kernel : kernels)
-      if (!is_bound(kernel, index) && inference.notes[index].usage.roles != 0 &&
-          inference.plan.arguments[index].kind == Kind::buffer)
-        inference.plan.incomparable = sformat("the kernels take different buffers: {} has no {}", kernel.name,
-                                              inference.plan.arguments[index].name);
+void bind_cluster(Inference& inference, const KernelInterface& interface, KernelPlan& kernel) {
+  std::optional<Shape> given = given_cluster(interface, inference.options);
+  kernel.cluster = given.value_or(kernel.cluster);
+  if (!inference.options.cluster.empty())
+    inference.plan.choices.push_back(
+        {"cluster", given ? option_for(interface, inference.options.cluster) : "none", "", "--cluster", false});
+  if (std::string lack = lack_of_cluster(interface, inference.options); !lack.empty()) inference.plan.obstacle = lack;
 }
 
 // A variable that either kernel uses is set, and compared, for both.
@@ -178,6 +177,20 @@ void bind_variables(Inference& inference) {
 
 }  // namespace
 
+void check_shared_buffers(Inference& inference) {
+  const auto& kernels = inference.plan.kernels;
+  auto is_bound = [](const KernelPlan& kernel, size_t argument) {
+    return std::ranges::find(kernel.bindings, argument, &Binding::argument) != kernel.bindings.end();
+  };
+  for (size_t index = 0; index < inference.notes.size(); ++index)
+    for (const auto& kernel : kernels)
+      if (!is_bound(kernel, index) && inference.notes[index].usage.roles != 0 &&
+          inference.plan.arguments[index].kind == Kind::buffer && !inference.plan.arguments[index].is_private)
+        inference.plan.incomparable =
+            sformat("the kernels take different buffers: {0} has no {1}. If that is no result, give --arg {1}=scratch",
+                    kernel.name, inference.plan.arguments[index].name);
+}
+
 void bind_arguments(Inference& inference) {
   for (const auto& interface : inference.interfaces) {
     KernelPlan kernel{.name = interface.label, .kernel = interface.kernel};
@@ -186,11 +199,11 @@ void bind_arguments(Inference& inference) {
     inference.element_ratios.push_back(1);
     bind_parameters(inference, interface, kernel);
     find_unsupported_needs(inference, interface);
+    if (interface.function) bind_cluster(inference, interface, kernel);
     inference.plan.kernels.push_back(std::move(kernel));
   }
   int64_t narrowest = std::ranges::min(inference.element_ratios);
   for (int64_t& ratio : inference.element_ratios) ratio /= narrowest;
-  if (inference.interfaces[0].function) check_shared_buffers(inference);
   bind_variables(inference);
 }
 

@@ -36,6 +36,7 @@ class Tiling {
   std::map<size_t, int64_t> advance_;  // by buffer, in elements, along x
 };
 
+constexpr int64_t cooperative_side = 8;
 constexpr int64_t quick_budget = 200'000;
 constexpr int64_t full_block_budget = 8'000'000;
 
@@ -206,6 +207,7 @@ struct Guess {
   bool fits_poorly = false;
   bool checks_some_index = false;
   bool fits_any_size = true;
+  bool is_capped = false;
 };
 
 Strings shape_text(const Shape& shape) {
@@ -392,7 +394,15 @@ Guess guess_grid(Inference& inference, size_t kernel, const Shape& block, bool i
     }
     guess.reason = checks_index ? "" : "no index check was seen";
   }
-
+  const semantics::Program* program = inference.programs[kernel].program;
+  if (program && program->grid_workspace && guess.value[2] == "1" && strides_over_grid(inference, kernel)) {
+    bool is_flat = guess.value[1] == "1";
+    guess.value[0] =
+        sformat("min({},{})", guess.value[0], is_flat ? cooperative_side * cooperative_side : cooperative_side);
+    if (!is_flat) guess.value[1] = sformat("min({},{})", guess.value[1], cooperative_side);
+    guess.reason = "all blocks of a cooperative launch must run at once";
+    guess.is_capped = true;
+  }
   return guess;
 }
 
@@ -438,6 +448,21 @@ Guess given_shape(const Inference& inference, const std::string& option, const s
 
 }  // namespace
 
+bool strides_over_grid(const Inference& inference, size_t kernel) {
+  const semantics::Program* program = inference.programs[kernel].program;
+  if (!program || program->loops.empty() || !program->reads(semantics::slots::grid_size)) return false;
+  if (!program->grid_workspace) return true;
+  // The barrier of the grid has such a loop too.
+  auto accesses_in_grid = [&](const char* blocks) {
+    Plan plan = inference.plan;
+    plan.kernels[kernel].grid = {blocks, inference.is_matrix ? "64" : "1"};
+    int64_t count = 0;
+    inference.tracer(plan, kernel, inference.probe_size()).run({}, 0, [&](const Access&) { return ++count != 0; });
+    return count;
+  };
+  return accesses_in_grid("2") > accesses_in_grid("4");
+}
+
 Shape tile_of(const Inference& inference, size_t kernel) {
   Variables variables = variables_at(inference.plan, inference.probe_size());
   Tiling tiling(inference, kernel, evaluate_shape(inference.plan.kernels[kernel].block, variables));
@@ -445,6 +470,7 @@ Shape tile_of(const Inference& inference, size_t kernel) {
 }
 
 void guess_geometry(Inference& inference) {
+  Strings capped;
   for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
     std::string block = option_for(inference.interfaces[kernel], inference.options.block);
     std::string grid = option_for(inference.interfaces[kernel], inference.options.grid);
@@ -455,6 +481,7 @@ void guess_geometry(Inference& inference) {
     inference.is_volume |= grows_as_cube(inference, kernel);
     Guess guess = guess_grid(inference, kernel, shape, grid.empty());
     settle(inference, kernel, "grid", grid.empty() ? guess : given_shape(inference, "--grid", grid), grid.empty());
+    if (grid.empty() && guess.is_capped) capped.push_back(inference.interfaces[kernel].label);
     // The user's grid need not cover a size that the user did not ask for.
     bool rounds_up = contains(grid, "ceil") || contains(grid, "+");
     bool is_as_guessed = grid.empty() || (grid == guess.value[0] && guess.value[1] == "1" && guess.value[2] == "1");
@@ -462,6 +489,9 @@ void guess_geometry(Inference& inference) {
     if (!grid.empty() && !takes_part_tiles) need_whole_tiles_of_grid(inference, kernel);
     inference.all_check_index &= (is_as_guessed && guess.fits_any_size) || takes_part_tiles;
   }
+  if (!capped.empty() && capped.size() < inference.interfaces.size())
+    inference.plan.unfair_guess =
+        sformat("the grid of {} is a guess that may not fill the GPU; give --grid", capped[0]);
 }
 
 }  // namespace ptxlab::infer

@@ -56,6 +56,7 @@ struct Inference {
 
 // The steps, in order.
 void bind_arguments(Inference& inference);
+void check_shared_buffers(Inference& inference);
 void guess_arguments(Inference& inference);
 void guess_geometry(Inference& inference);
 void fit_sizes_to_tiles(Inference& inference);
@@ -79,6 +80,8 @@ struct Overturn {
 std::vector<Overturn> overturns_of(const Inference& inference);
 // Other blocks, in which the two kernels take equal shares of the data.
 std::vector<Overturn> rivals_of(const Inference& inference);
+// Whether its threads take on more work in a smaller grid.
+bool strides_over_grid(const Inference& inference, size_t kernel);
 // The elements along each axis that a block of the plan advances by.
 Shape tile_of(const Inference& inference, size_t kernel);
 

@@ -15,6 +15,9 @@ void apply_fill(Argument& argument, const std::string& text) {
       {"offsets", FillKind::offsets}, {"sorted", FillKind::sorted},           {"null", FillKind::null}};
   if (auto found = named.find(text); found != named.end()) {
     argument.fill = found->second;
+  } else if (text == "scratch") {
+    argument.fill = FillKind::poison;
+    argument.is_private = true;
   } else if (size_t dots = text.find(".."); dots != std::string::npos) {
     argument.fill = FillKind::range;
     argument.values = {text.substr(0, dots), text.substr(dots + 2)};

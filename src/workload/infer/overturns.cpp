@@ -10,11 +10,6 @@
 namespace ptxlab::infer {
 namespace {
 
-bool strides_over_grid(const KernelInterface& interface) {
-  const semantics::Program* program = interface.kernel->program.get();
-  return program && !program->loops.empty() && program->reads(semantics::slots::grid_size);
-}
-
 // The numbers that the kernels compare or clamp something with, where one may treat a value differently.
 std::set<int64_t> thresholds_of(const Inference& inference) {
   std::set<int64_t> found;
@@ -198,15 +193,16 @@ class Overturner {
 
   // With a block for every element, a grid-stride loop would never go round twice.
   void few_blocks() {
-    auto striding = std::ranges::count_if(inference_.interfaces, strides_over_grid);
-    if (striding == 0 || inference_.is_matrix || !base_.options.grid.empty() ||
-        (plan_.has_results_by_block && striding < std::ssize(inference_.interfaces)))
+    Strings grids;
+    for (size_t kernel = 0; const auto& interface : inference_.interfaces)
+      if (strides_over_grid(inference_, kernel++))
+        grids.push_back((interface.origin.empty() ? interface.name.symbol : interface.origin) + "=2");
+    if (grids.empty() || inference_.is_matrix || !base_.options.grid.empty() ||
+        (plan_.has_results_by_block && grids.size() < inference_.interfaces.size()))
       return;
     Overturn& made = add({}, 0, " --grid 2");
     made.lengthens_loops = true;
-    for (const auto& interface : inference_.interfaces)
-      if (strides_over_grid(interface))
-        made.options.grid.push_back((interface.origin.empty() ? interface.name.symbol : interface.origin) + "=2");
+    made.options.grid = grids;
   }
 
   // A kernel that never checks its index is written for whole tiles, which is worth knowing if the other does check.

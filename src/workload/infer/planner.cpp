@@ -78,6 +78,7 @@ Inference work_out(const std::vector<KernelInterface>& interfaces, const LaunchO
   PTXLAB_ASSERT(inference.notes.size() == inference.plan.arguments.size() &&
                 inference.plan.kernels.size() == interfaces.size());
   guess_arguments(inference);
+  if (interfaces[0].function) check_shared_buffers(inference);
   guess_launch(inference);
   if (heed_assertions(inference)) guess_launch(inference);
   count_in_vectors(inference);
@@ -104,9 +105,34 @@ std::string option_for(const KernelInterface& interface, const Strings& values) 
   return general;
 }
 
+std::optional<Shape> given_cluster(const KernelInterface& interface, const LaunchOptions& options) {
+  std::string text = option_for(interface, options.cluster);
+  if (text.empty()) return std::nullopt;
+  Shape shape{1, 1, 1};
+  Strings lengths = split(text, ',');
+  for (size_t axis = 0; axis < std::min(lengths.size(), shape.size()); ++axis)
+    shape.at(axis) = std::clamp<int64_t>(parse_integer(trim(lengths[axis])).value_or(0), 0, 1024);
+  if (lengths.size() > shape.size() || volume(shape) == 0 ||
+      std::cmp_greater(volume(shape), semantics::largest_cluster))
+    throw Error("--cluster {}: write up to three numbers, for at most {} blocks in all", text,
+                semantics::largest_cluster);
+  if (const Shape& own = interface.kernel->cluster; volume(own) > 1 && own != shape)
+    throw Error("--cluster {}: {} declares clusters of {} blocks", text, interface.label, volume(own));
+  return shape;
+}
+
+std::string lack_of_cluster(const KernelInterface& interface, const LaunchOptions& options) {
+  const auto& program = interface.kernel->program;
+  if (!program || !program->uses_clusters || volume(interface.kernel->cluster) > 1 || given_cluster(interface, options))
+    return "";
+  return interface.label + " works in clusters and does not say how large; give --cluster";
+}
+
 void check_options(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options) {
-  for (auto [option, values] :
-       {std::pair{"--grid", &options.grid}, {"--block", &options.block}, {"--shared", &options.shared}})
+  for (auto [option, values] : {std::pair{"--grid", &options.grid},
+                                {"--block", &options.block},
+                                {"--shared", &options.shared},
+                                {"--cluster", &options.cluster}})
     for (const auto& value : *values)
       if (std::ranges::all_of(interfaces,
                               [&](const KernelInterface& interface) { return option_for(interface, {value}).empty(); }))
@@ -143,7 +169,7 @@ std::string fill_text(const Argument& argument) {
   switch (argument.fill) {
     case FillKind::data: return "random";
     case FillKind::nonzero: return "nonzero";
-    case FillKind::poison: return "poison";
+    case FillKind::poison: return argument.is_private ? "scratch" : "poison";
     case FillKind::initial:
     case FillKind::zeros: return "zeros";
     case FillKind::permutation: return "permutation";
@@ -161,13 +187,13 @@ std::string fill_text(const Argument& argument) {
 // One line where the kernels agree, else one a kernel.
 std::vector<Choice> merged_geometry(const Plan& plan) {
   std::vector<Choice> merged;
-  for (const char* option : {"grid", "block", "shared"}) {
+  for (const char* option : {"grid", "block", "cluster", "shared"}) {
     std::vector<Choice> own;
     std::ranges::copy_if(plan.choices, std::back_inserter(own),
                          [&](const Choice& choice) { return choice.subject == option; });
     if (own.empty()) continue;
     if (std::ranges::all_of(own, [&](const Choice& choice) { return choice.value == own[0].value; })) {
-      if (own[0].value != "0 bytes") merged.push_back(own[0]);
+      if (!one_of(own[0].value, {"0 bytes", "none"})) merged.push_back(own[0]);
       continue;
     }
     for (size_t kernel = 0; kernel < own.size(); ++kernel) {

@@ -17,6 +17,9 @@ void apply_argument(Argument& argument, const std::string& text);
 // each guess is listed in the plan.
 Plan make_plan(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options);
 
+std::optional<Shape> given_cluster(const KernelInterface& interface, const LaunchOptions& options);
+// Why a kernel that works in clusters cannot be launched with these options; empty if it can.
+std::string lack_of_cluster(const KernelInterface& interface, const LaunchOptions& options);
 // Throws for an option that names no kernel or no argument of any of these.
 void check_options(const std::vector<KernelInterface>& interfaces, const LaunchOptions& options);
 

@@ -1,6 +1,7 @@
 #include "workload/infer/signature.hpp"
 
 #include "base/error.hpp"
+#include "workload/infer/index_axes.hpp"
 
 namespace ptxlab::infer {
 
@@ -98,30 +99,6 @@ void demote_false_pointers(const load::Kernel& kernel, std::vector<Parameter>& p
   }
 }
 
-void find_index_reads(const load::Kernel& kernel, KernelInterface& interface) {
-  for (const auto& [section, decoded] : kernel.module->decoded) {
-    if (section != kernel.function->section && kernel.module->cubin.functions().at(section).is_kernel) continue;
-    for (const auto& instruction : decoded.listing) {
-      if (instruction.operands.size() != 2 || !instruction.operands[1].starts_with("SR_")) continue;
-      const std::string& source = instruction.operands[1];
-      size_t axis = source.ends_with(".Z") ? 2 : source.ends_with(".Y") ? 1 : 0;
-      interface.reads_thread.at(axis) |=
-          source.starts_with("SR_TID") || source == "SR_LANEID" || source.ends_with("MASK");
-      interface.reads_block.at(axis) |= source.starts_with("SR_CTAID");
-    }
-  }
-}
-
-// Cooperative groups compute a thread's rank from all three axes, whatever the shape of the block.
-void ignore_axes_of_thread_rank(KernelInterface& interface) {
-  bool flattens = interface.body && std::ranges::any_of(interface.body->body, [](const ptx::Instruction& instruction) {
-                    return instruction.operands.size() == 2 && instruction.operands[1].text == "%ntid.y";
-                  });
-  if (!flattens || !interface.reads_thread[2] || interface.reads_block[2]) return;
-  interface.reads_thread[2] = false;
-  interface.reads_thread[1] = interface.reads_block[1];
-}
-
 void find_variables(const load::Kernel& kernel, KernelInterface& interface) {
   const load::Module& module = *kernel.module;
   if (interface.body) interface.used_variables = load::ptx_variables_used(*interface.ptx, *interface.body);
@@ -191,8 +168,7 @@ KernelInterface interface_of(const load::Kernel& kernel, const std::string& labe
   KernelInterface interface{label, kernel.module->origin, kernel.name, kernel.function, parameters_of(kernel)};
   interface.body = kernel.ptx();
   if (interface.body) interface.ptx = &*kernel.module->ptx;
-  find_index_reads(kernel, interface);
-  ignore_axes_of_thread_rank(interface);
+  find_index_axes(kernel, interface);
   find_variables(kernel, interface);
   return interface;
 }

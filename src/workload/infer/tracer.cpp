@@ -28,6 +28,7 @@ bool take_in(const semantics::Program& program, const Step& step, std::vector<bo
       need(step.operands[1]);
       need(step.operands[2]);
       break;
+    case Step::Kind::map_to_block: need(step.operands[0]); break;
     // The arguments of a call pass through memory.
     case Step::Kind::store:
       if (step.origin->has_modifier("param")) need(step.operands[1]);
@@ -74,6 +75,9 @@ Tracer::Tracer(const AddressProgram& program, Launch launch) : program_(program)
     write_scalar(launch_.parameters, position, Scalar::u64,
                  semantics::buffer_address(target.buffer) + static_cast<uint64_t>(target.offset));
   values_[slots::none] = {0, true};
+  values_[slots::is_cooperative] = {launch_.is_cooperative ? 1U : 0U, true};
+  for (semantics::Slot slot = slots::cluster_size; int64_t length : launch_.cluster_shape())
+    values_[slot++] = {static_cast<uint64_t>(length), true};
   for (auto [slot, value] : whole.constants) values_[slot] = {value, true};
   for (auto [slot, offset] : whole.parameters) values_[slot] = parameter(offset, whole.slot_bits[slot] / 8);
   for (size_t index = 0; index < whole.objects.size(); ++index)
@@ -130,6 +134,13 @@ void Tracer::move(const std::vector<semantics::Move>& moves) {
   for (auto [to, from] : moves) values_[to] = values_[from];
 }
 
+// Alternating lets a loop that data ends come to an end.
+bool Tracer::is_taken(uint32_t branch, bool first_way) {
+  semantics::Slot condition = program_.program->steps[branch].operands[0];
+  return values_[condition].is_known ? values_[condition].bits != 0 || condition == slots::none
+                                     : (unknown_visits_[branch]++ % 2 == 0) == first_way;
+}
+
 int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
   const semantics::Program& program = *program_.program;
   unknown_visits_.assign(program.steps.size(), 0);
@@ -145,10 +156,7 @@ int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
                               a.is_known && b.is_known && c.is_known};
     } else if (step.kind == Step::Kind::branch) {
       met_unknown_branch_ |= !a.is_known;
-      // Alternating lets a loop that data ends come to an end.
-      bool is_taken = a.is_known ? a.bits != 0 || step.operands[0] == slots::none
-                                 : (unknown_visits_[index]++ % 2 == 0) == take_unknown_branches;
-      if (is_taken) next = step.target;
+      if (is_taken(index, take_unknown_branches)) next = step.target;
     } else if (step.effects().accesses_memory()) {
       if (!access(step, visit)) break;
     } else if (step.kind == Step::Kind::call && !program.routines[program.calls[step.target].routine].is_recursive) {
@@ -161,6 +169,8 @@ int64_t Tracer::walk(bool take_unknown_branches, const Visitor& visit) {
       callers.pop_back();
     } else if (step.kind == Step::Kind::exit) {
       break;
+    } else if (step.kind == Step::Kind::map_to_block) {
+      values_[step.result] = a;
     } else if (step.kind == Step::Kind::trap) {
       failed_assertion_ |= !met_unknown_branch_;
     } else if (step.result != slots::none) {
@@ -214,9 +224,11 @@ Tracer::Exact Tracer::exact_result(const Step& step, const std::vector<Exact>& e
 }
 
 std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_t thread,
-                                                      const std::map<size_t, int64_t>& contents, int64_t most_steps) {
+                                                      const std::map<size_t, int64_t>& contents, int64_t most_steps,
+                                                      std::optional<bool> first_way) {
   const semantics::Program& program = *program_.program;
   start(block, thread);
+  unknown_visits_.assign(first_way ? program.steps.size() : 0, 0);
   std::vector<Exact> exact(values_.size());
   for (size_t slot = 0; slot < exact.size(); ++slot) exact[slot].value = static_cast<int64_t>(values_[slot].bits);
   // How far a grid-stride counter goes past the end depends on the grid, which is a guess.
@@ -240,10 +252,10 @@ std::optional<Tracer::Overflow> Tracer::find_overflow(const Shape& block, int64_
         found.step && (is_branch || step.effects().accesses_memory()))
       return found;
     bool ends = is_branch
-                    ? !a.is_known || (strides && step.target <= index)
+                    ? (!a.is_known && !first_way) || (strides && step.target <= index)
                     : step.effects().ends_basic_block || step.kind == Step::Kind::call || step.kind == Step::Kind::trap;
     if (ends) return std::nullopt;
-    if (is_branch && (a.bits != 0 || step.operands[0] == slots::none)) next = step.target;
+    if (is_branch && is_taken(index, first_way.value_or(false))) next = step.target;
     if (step.result == slots::none) continue;
     auto content =
         step.kind == Step::Kind::load && a.is_known ? contents.find(semantics::index_at(a.bits, 0)) : contents.end();

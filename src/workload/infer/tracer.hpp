@@ -58,8 +58,9 @@ class Tracer {
     int64_t exact = 0;
   };
   // Runs the thread for as long as data does not decide its way. Every element of these buffers holds the given value.
+  // With `first_way`, it goes on past a branch on data: that way first, and then each in turn.
   std::optional<Overflow> find_overflow(const Shape& block, int64_t thread, const std::map<size_t, int64_t>& contents,
-                                        int64_t most_steps);
+                                        int64_t most_steps, std::optional<bool> first_way = {});
 
  private:
   struct Value {
@@ -73,6 +74,7 @@ class Tracer {
   };
   void start(const Shape& block, int64_t thread);
   Exact exact_result(const semantics::Step& step, const std::vector<Exact>& exact, uint64_t bits) const;
+  bool is_taken(uint32_t branch, bool first_way);
   int64_t walk(bool take_unknown_branches, const Visitor& visit);
   Value parameter(uint64_t offset, int bytes) const;
   bool touch(Value address, Access access, const Visitor& visit);

@@ -204,6 +204,10 @@ class UsageFinder {
     for (const auto& memory : memory_operands(instruction)) note_access(instruction, memory);
     if (instruction.opcode == "st" && instruction.has_modifier("param"))
       add_roles(of(operands.back()).pointers, read | written | escapes);
+    if (instruction.opcode == "tensormap" && instruction.has_modifier("replace")) {
+      add_roles(of(operands.back()).pointers, read | written | escapes);
+      add_roles(of(operands.back()).scalars, stride);
+    }
     if (loop_branches_.contains(index) && !instruction.guard.empty()) {
       const Origin& condition = origins_[instruction.guard];
       add_roles(condition.is_loaded ? condition.data : condition.scalars, loop_count);

@@ -1,0 +1,72 @@
+// `cvt` to and from pairs of 8-bit floats.
+#include <cmath>
+
+#include "base/bytes.hpp"
+#include "model/semantics/emitter.hpp"
+
+namespace ptxlab::semantics {
+namespace {
+
+struct Fp8Format {
+  int fraction_bits;
+  int bias;
+  double largest;
+};
+
+constexpr Fp8Format e4m3{3, 7, 448};
+constexpr Fp8Format e5m2{2, 15, 57344};
+constexpr uint64_t fp8_nan = 0x7f;
+
+// Of a float. It rounds to nearest, and gives the largest finite value for all beyond it.
+Term to_fp8(Term a, const Fp8Format& format, bool is_rectified) {
+  FloatMode single{{Format::f32}};
+  Term size = minimum(a & low_bits(31), single.number(a, format.largest));
+  int dropped = 23 - format.fraction_bits;
+  Term rounded = (size + ((size >> dropped) & 1) + low_bits(dropped - 1)) >> dropped;
+  Term normal = rounded - a.like((127 - format.bias) << format.fraction_bits);
+  // The last bit of a sum with this is worth the least subnormal, so the addition does the rounding.
+  Term subnormal = single.add(size, single.number(a, std::ldexp(1, dropped + 1 - format.bias)));
+  Term magnitude =
+      extract(select(less(size, single.number(a, std::ldexp(1, 1 - format.bias))), subnormal, normal), 0, 7);
+  Term byte = concatenate(top_bit(a), magnitude);
+  return select(single.is_nan(a), byte.like(fp8_nan), is_rectified ? select(top_bit(a), byte.like(0), byte) : byte);
+}
+
+// To a half, which holds every such value.
+Term from_fp8(Term byte, const Fp8Format& format, bool is_rectified) {
+  FloatMode half{{Format::f16}};
+  Term value = concatenate(top_bit(byte), resize(extract(byte, 0, 7), 15) << (10 - format.fraction_bits));
+  Term is_nan = &format == &e4m3 ? equal(byte & fp8_nan, fp8_nan) : half.is_nan(value);
+  if (&format == &e4m3) value = half.multiply(value, half.number(value, std::ldexp(1, 15 - format.bias)));
+  return select(is_nan, value.like(low_bits(15)), is_rectified ? select(top_bit(byte), value.like(0), value) : value);
+}
+
+}  // namespace
+
+Term half_of_fp8(Term byte, const Type& type) { return from_fp8(byte, type.name == "e4m3" ? e4m3 : e5m2, false); }
+
+bool lower_fp8(Emitter& emitter, Form& form) {
+  std::string_view name = form.opcode() == "cvt" ? form.take_any({"e4m3x2", "e5m2x2"}) : "";
+  if (name.empty()) return false;
+  const Fp8Format& format = name == "e4m3x2" ? e4m3 : e5m2;
+  const Strings& words = form.instruction().modifiers;
+  const Type& other = form.type();
+  bool is_rectified = form.take("relu");
+  require(form.take("rn") && one_of(other.name, {"f32", "f16x2"}));
+  if (std::ranges::find(words, other.name) < std::ranges::find(words, name)) {
+    Term pair = emitter.read(form[1], 16);
+    auto element = [&](int first) { return from_fp8(extract(pair, first, 8), format, is_rectified); };
+    emitter.write(form[0], concatenate(element(8), element(0)));
+    return true;
+  }
+  // A shadow cannot pass through such a float, so its rounding would be taken for mathematics.
+  require(form.take("satfinite") && !emitter.is_as_meant());
+  auto element = [&](int index) {
+    Term a = other.count == 1 ? emitter.read(form[2 - index], 32) : extract(emitter.read(form[1], 32), 16 * index, 16);
+    return to_fp8(term::FloatOps{other.format}.convert(a, Format::f32), format, is_rectified);
+  };
+  emitter.write(form[0], concatenate(element(1), element(0)));
+  return true;
+}
+
+}  // namespace ptxlab::semantics
