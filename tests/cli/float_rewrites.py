@@ -16,7 +16,7 @@ from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import Ptxlab, comparer
+from harness import Ptxlab, comparer, prove_alone
 
 # A warp works on each row. SUM(v, term) and MAX(v, term) reduce over i, and EACH(statement) does that for each i.
 SOFTMAX = "MAX(top, x[i]) SUM(total, expf(x[i] - top))"
@@ -131,7 +131,8 @@ __device__ float tanh_by_exp(float v) { return 1.0f - 2.0f / (expf(2.0f * v) + 1
 __device__ float erf_by_erfc(float v) { return 1.0f - erfcf(v); }
 """
 SIZE = 45
-OPTIONS = f"--size {SIZE} --grid 4 --block 32 --arg in=f32[4*n] --arg weights=f32[4*n] --arg result=f32[4*n]".split()
+BUFFERS = [f"{name}=f32[4*n]" for name in ("in", "weights", "result")]
+OPTIONS = [f"--size={SIZE}", "--grid=4", "--block=32", *(f"--arg={buffer}" for buffer in BUFFERS)]
 
 Rewrite = namedtuple("Rewrite", "number name source")
 
@@ -264,17 +265,28 @@ def check(tool, numbers):
     return [(each, truth, compare(each.number)["results"]) for each, truth in zip(rewrites, truths, strict=True)]
 
 
+def proofs(tool, rewrites):
+    """Whether each is proved, by the prover alone."""
+    lines = prove_alone(tool, [each.source for each in rewrites], SIZE, 4, 32, *BUFFERS)
+    return [line.startswith("proved") for line in lines]
+
+
 def main():
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 480
 
     def check_batch(first):
         with tempfile.TemporaryDirectory() as scratch:
-            return check(Ptxlab(Path(scratch), Path(scratch, "cache")), range(first, min(first + 24, count)))
+            tool = Ptxlab(Path(scratch), Path(scratch, "cache"))
+            checked = check(tool, range(first, min(first + 24, count)))
+            return zip(checked, proofs(tool, [each for each, _, _ in checked]), strict=True)
 
     with ThreadPoolExecutor(2) as pool:
         outcomes = [outcome for batch in pool.map(check_batch, range(0, count, 24)) for outcome in batch]
     tally = Counter()
-    for each, truth, results in outcomes:
+    for (each, truth, results), is_proved in outcomes:
+        tally["proved", truth.is_same] += is_proved
+        if is_proved != truth.is_same:
+            print(f"{each.number} {each.name}: {'FALSELY' if is_proved else 'not'} proved")
         verdict = results["math"]["verdict"]
         alarms = {
             "ptxlab": verdict == "differ",
@@ -287,8 +299,9 @@ def main():
     print(f"{len(KERNELS)} kernels: {tally[False]} faulty and {tally[True]} correct rewrites")
     for tool in alarms:
         print(f"{tool}: {tally[False] - tally[tool, False]} missed, {tally[tool, True]} false alarms")
-    print("target for ptxlab: at most 1% missed, and no false alarm")
-    return int(tally["ptxlab", True] > 0 or tally["ptxlab", False] < 0.99 * tally[False])
+    print(f"the prover alone: {tally['proved', False]} faulty and {tally['proved', True]} correct ones proved")
+    print("target for ptxlab: at most 1% missed, no false alarm, and no false proof")
+    return int(tally["ptxlab", True] + tally["proved", False] > 0 or tally["ptxlab", False] < 0.99 * tally[False])
 
 
 if __name__ == "__main__":

@@ -145,6 +145,10 @@ def conversion_forms():
         yield plain(name, name.split(".")[-2], "f32", "f32")
     for name in spelt("cvt", "rna|rna.satfinite|rn|rz|rn.relu", "tf32.f32"):
         yield plain(name, "f32", "f32", is_exact=False)
+    for narrow, relu in product(["e4m3x2", "e5m2x2"], ["", ".relu"]):
+        yield plain(f"cvt.rn.satfinite{relu}.{narrow}.f32", "b16", "f32", "f32")
+        yield plain(f"cvt.rn.satfinite{relu}.{narrow}.f16x2", "b16", "f16x2")
+        yield plain(f"cvt.rn{relu}.f16x2.{narrow}", "b32", "b16")
 
 
 def warp_forms():
@@ -159,8 +163,51 @@ def warp_forms():
         yield Form(name, "b32", (name[-3:],), f"{name} {{d}}, {{0}}, %quad;")
     for name in spelt("redux.sync", "add|min|max", "u32|s32"):
         yield Form(name, "b32", (name[-3:],), f"{name} {{d}}, {{0}}, -1;")
+    for mask in ["-1", "%quad"]:
+        yield Form(f"elect {mask}", "b32", (), f"elect.sync {{d}}|%spare, {mask};")
+        yield Form(f"elect {mask} flag", "pred", (), f"elect.sync _|{{d}}, {mask};")
     for name in spelt("%lanemask_eq|%lanemask_lt|%lanemask_le|%lanemask_gt|%lanemask_ge|%laneid"):
         yield Form(name, "b32", (), f"mov.u32 {{d}}, {name};")
+
+
+def selected(name, *selectors):
+    """A video instruction, with a selector or a sign for each operand."""
+    operands = [
+        f"{'-' * selector.startswith('-')}{{{place}}}{selector.lstrip('-')}"
+        for place, selector in zip(["d", 0, 1, 2], selectors, strict=False)
+    ]
+    sources = ("s32", "count" if name.startswith("vsh") else "s32", "s32")[: len(selectors) - 1]
+    return Form(f"{name} {','.join(selectors)}", "b32", sources, f"{name} {', '.join(operands)};")
+
+
+def video_forms():
+    types = "u32.u32.u32|s32.s32.s32|s32.u32.s32|u32.s32.u32"
+    tests = "u32.u32.lt|s32.s32.le|u32.s32.gt|s32.u32.ge|s32.s32.eq|u32.u32.ne"
+    shifts = spelt("vshl|vshr", "u32.u32.u32|s32.s32.u32", "clamp|wrap")
+    for name in spelt("vadd|vsub|vabsdiff|vmin|vmax", types) + shifts + spelt("vset", tests):
+        yield selected(name, "", "", "")
+        yield selected(f"{name}.add", "", ".b1", ".h1", "")
+        yield selected(name, ".b2", ".h0", ".b3", "")
+    for name in spelt("vmad", types):
+        yield selected(f"{name}.po", "", "", "", "")
+        yield from (selected(name, "", *each) for each in [("-.h1", ".b0", ""), ("", "", "-")])
+    for count, selectors in [(2, (".h1", ".h21", ".h03")), (4, (".b310", ".b0514", ".b7726"))]:
+        opcodes = "|".join(f"{opcode}{count}" for opcode in ["vadd", "vsub", "vavrg", "vabsdiff", "vmin", "vmax"])
+        for name in spelt(opcodes, types) + spelt(f"vset{count}", tests):
+            yield selected(name if "vset" in name else f"{name}.sat", "", "", "", "")
+            yield selected(f"{name}.add" if "s32" in name else name, *selectors, "")
+    yield from (plain(name, "b32", "s32", "s32") for name in spelt("cvt.pack.sat", "u16|s16", "s32"))
+    for name in spelt("cvt.pack.sat", "u2|s2|u4|s4|u8|s8", "s32.b32"):
+        yield plain(name, "b32", "s32", "s32", "b32")
+
+
+def vector_register_forms():
+    swap = "mov.b32 %v.x, {0}; mov.b32 %v.g, {1}; mov.v2.b32 %v, {{%v.y, %v.r}}; mov.b64 {d}, %v;"
+    yield Form("vector register swapped", "b64", ("b32",) * 2, ".reg .v2 .b32 %v;" + swap)
+    fill = ".reg .v4 .b32 %v, %u; mov.v4.b32 %v, {{{0}, {1}, {2}, {3}}}; st.shared.v4.b32 [%cell], %v;"
+    for part in "xyzwrgba":
+        text = f"{fill} ld.shared.v4.b32 %u, [%cell]; mov.v4.b32 %v, %u; mov.b32 {{d}}, %v.{part};"
+        yield Form(f"vector register .{part}", "b32", ("b32",) * 4, text)
 
 
 def atomic_forms():
@@ -229,6 +276,8 @@ FAMILIES = {
         comparison_forms,
         conversion_forms,
         warp_forms,
+        video_forms,
+        vector_register_forms,
         atomic_forms,
         matrix_forms,
     ]

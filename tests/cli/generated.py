@@ -212,10 +212,12 @@ def main():
     arguments = parser.parse_args()
     numbers = range(arguments.first, arguments.first + arguments.count)
     batches = [numbers[start : start + 25] for start in range(0, len(numbers), 25)]
+    outcomes = []
     with ProcessPoolExecutor() as pool:
-        outcomes = [
-            each for batch in pool.map(check_batch, batches, [arguments.device] * len(batches)) for each in batch
-        ]
+        for batch in pool.map(check_batch, batches, [arguments.device] * len(batches)):
+            outcomes += batch
+            if len(outcomes) % 500 == 0:
+                print(f"{len(outcomes)} pairs so far", flush=True)
     wrong = sum(is_wrong for _, is_wrong in outcomes)
     print(f"{len(outcomes)} pairs: {dict(Counter(verdict for verdict, _ in outcomes))}; {wrong} contradicted")
     return wrong > 0

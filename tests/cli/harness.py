@@ -203,6 +203,15 @@ def comparer(tool, pairs, *common):
     return lambda name: compare(pairs[name][1])[name]
 
 
+def prove_alone(tool, sources, *launch):
+    """What the prover over the reals says of each source's kernels a and b, with no tests before it."""
+    tool.write("alone.cu", gathered(sources))
+    command = [Path(BINARY).with_name("prove_alone"), "alone.cu", len(sources), *launch]
+    return subprocess.check_output(
+        list(map(str, command)), cwd=tool.folder, env=tool.environment, text=True
+    ).splitlines()
+
+
 def case_pairs(kind):
     return {
         case["name"]: ((CASES / kind / f"{case['name']}.cu").read_text(), tuple(words(case["options"])))

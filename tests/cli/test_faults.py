@@ -210,6 +210,15 @@ PAIRS = {
             "if (t == 0) out[blockIdx.x] = x;",
         ),
     ),
+    "the same index behind a branch on the data": (
+        SAME,
+        "",
+        kernels(
+            "out[i] = in[i];",
+            "__shared__ volatile int s[1024]; s[t] = 3; while (s[t] > 0) s[t] = s[t] - 1; out[i] = in[i];",
+            "const int* in, int* out",
+        ),
+    ),
     "a thread for each column": (
         SAME,
         "",

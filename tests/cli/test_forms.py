@@ -25,6 +25,13 @@ def test_the_interpreter_gives_what_was_recorded(ptxlab, recorded, family):
             assert faults(form, ours, recorded[form.name]) == []
 
 
+@pytest.mark.parametrize("form", ["vadd.s32.s32.s32.sat.max", "vsub.u32.u32.u32.min", "vmad.s32.s32.s32.shr7"])
+def test_a_form_on_which_the_manual_and_the_gpu_disagree_is_refused(ptxlab, form):
+    ptxlab.write("k.cu", f'__global__ void k(int* x) {{ asm("{form} %0, %0, %0, %0;" : "+r"(x[threadIdx.x])); }}')
+    run = ptxlab.json("run", "k.cu", "--device", "cpu", status=None)["run"]
+    assert run["outcome"] != "finished" and form in run["reason"]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_interpreter_gives_what_this_gpu_does(ptxlab, family):

@@ -44,3 +44,31 @@ def test_the_fault_is_found_and_its_twin_is_clean(outcome, name):
     for bug, status in ("false", 0), ("true", 1):
         done = outcome(f"{name}<int, {bug}>")
         assert done.returncode == status, done.stdout + done.stderr
+
+
+# What two warps do with the shared `s`, and what mends it where `MEND` stands.
+SHARED_VALUES = {
+    "a value that one warp stores many times": ("if (t < 32) s = in[0]; MEND; out[t] = s;", "__syncthreads()"),
+    "or that each warp stores": ("if (t % 32 < 2) s = in[0]; MEND; out[t] = s;", "__syncwarp()"),
+    "many readers, and a store by the last warp": (
+        "if (t == 0) s = in[0]; __syncthreads(); out[t] = s; __syncwarp(); MEND; if (t == 32) s = 0;",
+        "__syncthreads()",
+    ),
+    "a store that equals only the last value": (
+        "if (t == 0) s = in[0], out[0] = s + 1; MEND; if (t == 0) s = 0; if (t == 32) s = 0;",
+        "__syncthreads()",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SHARED_VALUES)
+def test_a_race_does_not_hide_among_many_readers_or_equal_stores(ptxlab, name):
+    body, mend = SHARED_VALUES[name]
+    kernels = [
+        f"__global__ void {side}(const int* in, int* out) {{\n"
+        f"  __shared__ volatile int s; int t = threadIdx.x; {text} }}\n"
+        for side, text in [("racy", body.replace("MEND", "")), ("mended", body.replace("MEND", mend))]
+    ]
+    command = ("run", ptxlab.write("k.cu", "".join(kernels)), "--device=cpu", "--grid=1", "--block=64", "--arg=in=1..9")
+    assert ptxlab.json(*command, "-k", "racy")["run"]["hazard"]["kind"] == "race"
+    assert ptxlab.json(*command, "-k", "mended")["run"]["outcome"] == "finished"

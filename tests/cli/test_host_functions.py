@@ -99,7 +99,7 @@ PAIRS = {
         "nothing to compare",
     ),
     "uses a pointer on the host": (functions(SQUARE, "out[0] = in[0];"), "unknown", "is to device memory"),
-    "makes a graph": (functions(SQUARE, "cudaGraph_t g; cudaGraphCreate(&g, 0);"), "unknown", "cudaGraphCreate"),
+    "frees an array": (functions(SQUARE, "cudaFreeMipmappedArray(nullptr);"), "unknown", "cudaFreeMipmappedArray"),
 }
 CASE_PAIRS = {
     case["name"]: ((CASES / "programs" / f"{case['name']}.cu").read_text(), truth, "")

@@ -17,6 +17,15 @@ SET_UP = """int *in, *out, n = 100, on_host[100] = {};
 READY = "cudaMemcpy(in, on_host, 400, cudaMemcpyHostToDevice);"
 WRITE, READ = "twice<<<1, 128, 0, {}>>>(in, out, n);".format, "twice<<<1, 128, 0, {}>>>(out, in, n);".format
 
+CAPTURE = (
+    f"{READY} cudaGraph_t graph; cudaGraphExec_t instance; cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);"
+)
+FORK = "cudaEventRecord(done, first); cudaStreamWaitEvent(second, done);"
+JOIN = "cudaEventRecord(done, second); cudaStreamWaitEvent(first, done);"
+END = "cudaStreamEndCapture(first, &graph)"
+REPLAY = f"""{END}; cudaGraphInstantiate(&instance, graph);
+  for (auto on : {{loose, first}}) cudaGraphLaunch(instance, on);"""
+
 # What main() goes on to do, and the hazard with words from its message.
 FINDINGS = [
     (f"{READY} {WRITE('first')} {READ('second')}", "race", "on another stream"),
@@ -37,6 +46,39 @@ FINDINGS = [
     (f"{READY} {WRITE('first')} {READ(0)} {WRITE('second')}", None, ""),
     (f"{READY} {WRITE('loose')} cudaStreamSynchronize(loose); {READ('second')}", None, ""),
     (f"{READY} twice<<<1, 64, 0, first>>>(in, out, 50); twice<<<1, 64, 0, second>>>(in, out + 50, 50);", None, ""),
+    (f"{CAPTURE} {FORK} {WRITE('first')} {READ('second')} {JOIN} {REPLAY}", "race", "nothing orders"),
+    (
+        f"""{CAPTURE} {FORK} {WRITE("first")} cudaLaunchHostFunc(first, [](void*) {{}}, nullptr);
+        cudaMemcpyAsync(on_host, in, 4, cudaMemcpyDefault, first);
+        cudaLaunchHostFunc(second, [](void*) {{}}, nullptr); cudaLaunchHostFunc(second, [](void*) {{}}, nullptr);
+        cudaMemsetAsync(out, 0, 400, second); {JOIN} {REPLAY}""",
+        "race",
+        "nothing orders",
+    ),
+    (
+        f"""{CAPTURE} {WRITE("first")} {END}; cudaGraph_t outer; cudaGraphNode_t node; cudaGraphCreate(&outer, 0);
+        cudaGraphAddChildGraphNode(&node, outer, nullptr, 0, graph);
+        for (auto on : {{first, second}}) cudaGraphInstantiate(&instance, outer), cudaGraphLaunch(instance, on);""",
+        "race",
+        "nothing orders",
+    ),
+    (
+        f"""{CAPTURE} {WRITE("first")} {REPLAY} cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+        cudaMemsetAsync(in, 0, 400, first); {END}; cudaGraphExecUpdateResultInfo why;
+        if (cudaGraphExecUpdate(instance, graph, &why) != cudaErrorGraphExecUpdateFailure) return 1;""",
+        None,
+        "",
+    ),
+    (f"{CAPTURE} {WRITE('first')} {FORK} {READ('second')} {JOIN} {REPLAY}", None, ""),
+    (f"{CAPTURE} {WRITE('first')} {END}; {READ(0)}", "uninitialised", "in the launch of twice"),
+    (f"{CAPTURE} {FORK} {WRITE('second')} if ({END} != cudaErrorStreamCaptureUnjoined) return 1;", None, ""),
+    (
+        f"""{CAPTURE} cudaMemsetAsync(in, 1, 400, first); {WRITE("first")}
+        cudaMemcpyAsync(in, out, 400, cudaMemcpyDefault, first); {REPLAY}
+        cudaMemcpy(on_host, in, 400, cudaMemcpyDefault); if (on_host[99] != 0x02020202) return 1;""",
+        None,
+        "",
+    ),
     (WRITE(0), "uninitialised", "in the launch of twice"),
     (f"{READY} twice<<<1, 128>>>(in, out, 99); {READ(0)}", "uninitialised", "thread 99"),
     (f"cudaMemcpy(out, in, 400, cudaMemcpyDeviceToDevice); {READ(0)}", "uninitialised", ""),
@@ -54,7 +96,10 @@ FINDINGS = [
     ),
 ]
 ENDINGS = {
-    "graph": "cudaGraph_t graph; cudaGraphCreate(&graph, 0);",
+    "array": "cudaFreeMipmappedArray(nullptr);",
+    "allocates": f"{CAPTURE} cudaMalloc(&in, 4);",
+    "waits": f"{CAPTURE} cudaStreamSynchronize(first);",
+    "forgets its stream": f"{CAPTURE} {WRITE(0)}",
     "status": 'puts("giving up"); return 3;',
     "crash": "return *in;",
     "assertion": f"{READY} check<<<1, 128>>>(in, out, n); return cudaDeviceSynchronize() == cudaErrorAssert ? 0 : 1;",
@@ -84,8 +129,13 @@ def test_findings_in_a_program(run_case, body, kind, words):
 
 
 @pytest.mark.xdist_group("programs")
+@pytest.mark.parametrize("ending", ["allocates", "waits", "forgets its stream"])
+def test_a_call_that_would_spoil_a_capture_stops_the_program(run_case, ending):
+    assert "spoils" in run_case(ENDINGS[ending], status=2)["reason"]
+
+
 def test_how_a_program_ends(run_case):
-    assert "calls cudaGraphCreate at line" in run_case(ENDINGS["graph"], status=2)["reason"]
+    assert "calls cudaFreeMipmappedArray at line" in run_case(ENDINGS["array"], status=2)["reason"]
     run = run_case(ENDINGS["status"], "--fail-on", "results", status=1)
     assert (run["program"]["exit_status"], run["printed"]) == (3, "giving up\n")
     assert "signal 11" in run_case(ENDINGS["crash"])["program"]["failure"]
@@ -128,7 +178,7 @@ def test_a_program_of_two_files_with_every_kind_of_memory(ptxlab):
 )
 def test_recorded_cases(ptxlab, case):
     source = CASES / "programs" / f"{case['name']}.cu"
-    ptxlab.run("record", "-o", "R", source)
+    ptxlab.run("record", "--device", "cpu", "-o", "R", source)
     results = ptxlab.json("compare", "R", source, "--pair", "a:b", "--only", "results")["comparisons"][0]["results"]
     assert results["verdict"] == {"same": "tested", "differ": "differ"}[case["truth"]]
 
@@ -162,9 +212,14 @@ def recorded(ptxlab):
     return ptxlab.write("R", (DATA / "recording_format_1").read_bytes())
 
 
+def test_a_recording_from_a_gpu_replays_without_one(ptxlab):
+    program = ptxlab.json("run", DATA / "recording_format_2", "--device", "cpu")["run"]["program"]
+    assert (program["launches"], program["launches_reproduced"]) == (4, 4)
+
+
 def test_a_recording_keeps_one_launch_of_each_shape(ptxlab):
     ptxlab.write("step.cu", step() + MAIN)
-    program = ptxlab.json("record", "-o", "R", "step.cu", "-k", "activate")["run"]["program"]
+    program = ptxlab.json("record", "--device", "cpu", "-o", "R", "step.cu", "-k", "activate")["run"]["program"]
     assert (program["launches"], program["launches_kept"]) == (7, 2)
     comparisons = ptxlab.json("compare", "R", "step.cu")["comparisons"]
     assert [(each["recorded"]["launches"], each["speed"]["verdict"]) for each in comparisons] == [
@@ -213,7 +268,14 @@ def test_a_recording_holds_what_sets_its_launches_apart(ptxlab):
       in_place<<<1, 1>>>(in, out), in_place<<<1, 1>>>(in, in);
       bounded<<<1, 64>>>(out);
     }"""
-    ptxlab.run("record", "-o", "R", ptxlab.write("old.cu", source("a, b", 0, "step", "*out = *in + 1;", "") + main))
+    ptxlab.run(
+        "record",
+        "--device",
+        "cpu",
+        "-o",
+        "R",
+        ptxlab.write("old.cu", source("a, b", 0, "step", "*out = *in + 1;", "") + main),
+    )
     ptxlab.write("new.cu", source("b, a", 7, "0", "*out = 1; *out += *in;", "__launch_bounds__(32)"))
     verdicts = {}
     for each in ptxlab.json("compare", "R", "new.cu", "--only", "results")["comparisons"]:
@@ -253,7 +315,10 @@ def test_a_recording_that_is_cut_off_or_damaged(ptxlab, recorded):
     assert "cut off" in report["notes"][0]
     assert "holds no launch" in ptxlab.error("run", ptxlab.write("cut", whole[:200]))
     assert "damaged" in ptxlab.error("run", ptxlab.write("bad", whole[:100] + bytes([whole[100] ^ 1]) + whole[101:]))
-    assert "has format 2" in ptxlab.error("run", ptxlab.write("new", whole[:17] + struct.pack("<I", 2) + whole[21:]))
+    assert "more after its end" in ptxlab.error("run", ptxlab.write("twice", whole + whole))
+    length = whole.rindex(b'{"module"') - 10
+    assert "damaged" in ptxlab.error("run", ptxlab.write("long", whole[:length] + b"\1" + whole[length + 1 :]))
+    assert "has format 3" in ptxlab.error("run", ptxlab.write("new", whole[:17] + struct.pack("<I", 3) + whole[21:]))
 
 
 def test_diff_runs_only_the_kernels_that_changed(ptxlab, recorded):

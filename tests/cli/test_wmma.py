@@ -83,3 +83,20 @@ def test_every_form_gives_the_product(ptxlab):
 @pytest.mark.gpu
 def test_each_lane_holds_what_it_does_on_this_gpu(ptxlab):
     assert run_forms(ptxlab, "cpu") == run_forms(ptxlab, 0)
+
+
+def test_a_stored_fragment_may_be_read_by_its_own_warp_but_by_no_other(ptxlab):
+    source = ptxlab.write(
+        "k.cu",
+        """#include <mma.h>
+using namespace nvcuda::wmma;
+__global__ void k(float* out) {
+  __shared__ __align__(32) float tile[256];
+  fragment<accumulator, 16, 16, 16, float> sums;
+  fill_fragment(sums, threadIdx.x + 1);
+  if (threadIdx.x < 32) store_matrix_sync(tile, sums, 16, mem_row_major);
+  out[threadIdx.x] = tile[threadIdx.x];
+}""",
+    )
+    runs = [ptxlab.json("run", source, "--device=cpu", "--grid=1", "--block", threads)["run"] for threads in (32, 64)]
+    assert runs[0]["outcome"] == "finished" and runs[1]["hazard"]["kind"] == "race"

@@ -1,0 +1,159 @@
+"""Proofs over the reals."""
+
+import float_rewrites
+import pytest
+from harness import case_pairs, cases, comparer, kernel, pair, prove_alone
+
+ON_THE_CPU = ("--only", "results", "--arch", "sm_90", "--device", "cpu")
+PARAMETERS = "const float* in, const float* other, const int* whole, float* out, float scale, int n"
+PRELUDE = """#include <cuda_fp16.h>
+#include <cuda_bf16.h>
+template <class T> __device__ T hidden(T value) { asm volatile("" : "+r"(*(int*)&value)); return value; }"""
+INPUTS = "float x = in[i], y = other[i]; int k = whole[i]; (void)x, (void)y, (void)k;"
+SHARED = "__shared__ float cells[64];"
+
+
+def statements(first, second, prelude=""):
+    return pair(f"{INPUTS} {first}", f"{INPUTS} {second}", PARAMETERS, f"{PRELUDE}\n{prelude}")
+
+
+def values(first, second):
+    return statements(f"out[i] = {first};", f"out[i] = {second};")
+
+
+def looped(start, step, result):
+    return f"float {start}; for (int j = 0; j < n; ++j) {{ float v = in[j]; {step} }} out[i] = {result};"
+
+
+PAIRS = ["half2(x, x * y + x)", "half2(x, x * (y + 1))"]
+TOP = "top = -INFINITY"
+SAME = {
+    "a free scalar": values("scale * x + scale * y", "scale * (x + y)"),
+    "a third": values("x / 3", "x * (1.f / 3)"),
+    "a fast exponential": values("expf(x) / y", "__fdividef(__expf(x), y)"),
+    "a sum in an exponent": values("expf(x + y)", "expf(x) * expf(y)"),
+    "tanh": values("2 / (1 + expf(-2 * x))", "1 + tanhf(x)"),
+    "a logarithm undone": values("expf(x - logf(y))", "expf(x) / y"),
+    "a root by its inverse": values("sqrtf(x)", "x * rsqrtf(x)"),
+    "a power": values("powf(x, 3.f)", "x * x * x"),
+    "a choice is a maximum": values("x > y ? x * 1 : y", "fmaxf(y, x)"),
+    "and an absolute value": values("(x + y < 0 ? -(x + y) : x + y) * 3", "fabsf(y + x) * 3"),
+    "a mask": values("x > 0 ? y / 3 : 0", "(x > 0 ? 1.f : 0.f) * y / 3"),
+    "integers among floats": values("(k >> 3) * x + (k >> 3) * y", "(k >> 3) * (x + y)"),
+    "rounding that was meant": values("floorf(x * y + x)", "floorf(x * (y + 1))"),
+    "narrow floats": values("x * y", "float(__nv_bfloat16(x)) * float(half(y))"),
+    "a sign bit": values("-(x * y + x)", "__int_as_float(__float_as_int(x * (y + 1)) ^ INT_MIN)"),
+    "a branch is a choice": statements(
+        "out[i] = x > 0 ? x : scale * (expf(x) - 1);", "if (x > 0) out[i] = x; else out[i] = scale * expm1f(x);"
+    ),
+    "a store under two conditions": statements(
+        "if (x > 0) { if (y / 3 > x) out[i] = x / y; }", "if (x > 0) { if (x < y * (1.f / 3)) out[i] = 1 / y * x; }"
+    ),
+    "a maximum is a choice": values("fmaxf(x, 0) * y", "x > 0 ? x * y : 0"),
+    "a choice of pairs": values(*(f"__high2float(hidden(k > 0 ? {pair} : half2(y, x)))" for pair in PAIRS)),
+    "Welford's mean": statements(
+        looped("sum = 0", "sum += v;", "sum / n"), looped("mean = 0", "mean += (v - mean) / (j + 1);", "mean")
+    ),
+    "the lowest float": statements(
+        looped(TOP, "top = fmaxf(top, v);", "top"), looped("top = -3.40282347e38f", "top = v > top ? v : top;", "top")
+    ),
+}
+# They differ on inputs that a test might never draw, or do something that the prover must not pass over.
+OTHER = {
+    "one point": values("x * y", "x == 1.2345f ? 0 : x * y"),
+    "a tie": values("x > y ? scale : 1", "x >= y ? scale : 1"),
+    "one value of a scalar": values("x * scale", "x * 1.5f"),
+    "one integer": values("x * y", "k == 123456789 ? x : x * y"),
+    "an atomic behind a branch": statements(
+        "out[i] = x * y;", "out[i] = x * y; if (k == 77777) atomicAdd(out + i, 1);"
+    ),
+    "a store that a branch may skip": statements("out[i] = x / y;", "if (x != 1.2345f) out[i] = x / y;"),
+    "the other way of a branch": values("k == 77777 ? x / y : logf(x)", "k == 77777 ? y / x : logf(x)"),
+    "a flag that any thread may set": statements("if (i == 0 && x > 9) out[0] = 1;", "if (i < 2 && x > 9) out[0] = 1;"),
+    "a guard in its own divisor": values("x > 0 ? scale / hidden(x > 0 ? y : 0) : 0", "scale / y"),
+    "a clamp": values("x * y", "fminf(x * y, 1e30f)"),
+    "a maximum from zero": statements(
+        looped(TOP, "top = fmaxf(top, v);", "top"), looped("top = 0", "top = fmaxf(top, v);", "top")
+    ),
+    "a root of a square": values("x", "sqrtf(x * x)"),
+    "a constant that is 1 in some field": values("x", "x * 0x1p127f"),
+    "nearly a third": values("x / 3", "x * 0.3333334f"),
+    "nearly log2(e)": values("expf(x)", "exp2f(x * 1.4427f)"),
+    "a magic number": values("x * y", "__fadd_rn(x * y, 12582912.f) - 12582912.f"),
+    "two roundings": values("floorf(x * y)", "truncf(x * y)"),
+    "two conversions": values("float(k) * x", "float(unsigned(k)) * x"),
+    "a dropped bit": values("x * y", "__int_as_float(__float_as_int(x * y) & ~1)"),
+    "a dropped byte": values("x", "__int_as_float(__float_as_int(x) & ~0xff)"),
+    "the sign of a zero": values("copysignf(1, -(x - y))", "copysignf(1, y - x)"),
+    "an infinite factor": values("x * INFINITY", "INFINITY"),
+    "a gather": values("in[k & 7]", "in[k & 3]"),
+    "a store left out": statements("out[i] = x * y;", "if (i != 36) out[i] = x * y;"),
+    "shared memory that was never set": statements(
+        "out[i] = x > 1e9f ? 0 : y;", SHARED + "out[i] = x > 1e9f ? ((volatile float*)cells)[threadIdx.x] : y;"
+    ),
+    "a lane that is absent": values("x > 1e9f ? 0 : y", "x > 1e9f ? __shfl_sync(1u << i % 32, 0.f * x, i + 1) : y"),
+    "a race": statements("if (i == n - 1) out[0] = x;", "out[0] = x;"),
+    "what an atomic returns": statements(*["out[i + 1] = atomicAdd(out, x);"] * 2),
+    "exchanges": statements(*["atomicExch(out, x);"] * 2),
+    "state": statements("out[i] = x;", "out[i] = x + kept[i]; kept[i] = 1;", "__device__ float kept[64];"),
+}
+LAUNCH = (37, 2, 32, "in=f32[64]", "other=f32[64]", "whole=i32[64]", "out=f32[64]", "n=n")
+
+
+@pytest.fixture(scope="module")
+def answers(module_ptxlab):
+    pairs = SAME | OTHER
+    return dict(zip(pairs, prove_alone(module_ptxlab, list(pairs.values()), *LAUNCH), strict=True))
+
+
+@pytest.mark.xdist_group("real proofs")
+@pytest.mark.parametrize("name", SAME | OTHER)
+def test_the_prover_alone(answers, name):
+    assert answers[name].startswith("proved" if name in SAME else "open"), answers[name]
+
+
+@pytest.mark.xdist_group("real proofs")
+def test_a_failed_proof_says_why(answers):
+    assert "makes an address from the data at line" in answers["a gather"]
+    assert "may use a value that was never set" in answers["shared memory that was never set"]
+    assert "no known law turns one side's out[36] into the other's" in answers["a store left out"]
+
+
+@pytest.mark.parametrize("name", [case["name"] for case in cases("math") if case["proof"] == "yes"][1::3])
+def test_real_kernels_are_proved(ptxlab, name):
+    math = comparer(ptxlab, {name: case_pairs("math")[name]}, *ON_THE_CPU)(name)["results"]["math"]
+    assert math["verdict"] == "bounded" and 0 < math["error_bound"] <= 2**-60 and math["proved_sizes"], math
+
+
+def test_a_proof_names_what_it_fixed_and_assumed(ptxlab):
+    math = ptxlab.compare(
+        values("x * scale / 3", "x * (1.f / 3) * scale"), *ON_THE_CPU, "--size=37,64", "--arg=scale=7"
+    )["results"]["math"]
+    assert math["proved_sizes"] == [37, 64] and "with scale = 7;" in math["reason"]
+    assert "0.33333334 stands for 1/3" in [assumption["text"] for assumption in math["assumptions"]]
+
+
+def test_no_seeded_faulty_rewrite_is_proved(ptxlab):
+    rewrites = [float_rewrites.rewrite(number) for number in range(3, 200, 7)]
+    truths = [truth.is_same for truth in float_rewrites.oracle(ptxlab.folder, rewrites)]
+    proofs = float_rewrites.proofs(ptxlab, rewrites)
+    assert {(True, True), (False, False)} <= set(zip(truths, proofs, strict=True))
+    assert not [each.number for each, truth, proof in zip(rewrites, truths, proofs, strict=True) if proof > truth]
+
+
+def test_a_kernel_that_ptxas_refuses_is_judged_and_passes_no_gate(ptxlab):
+    staged = "__shared__ volatile float cells[16384]; cells[threadIdx.x] = x + x * y; out[i] = cells[threadIdx.x];"
+    command = ("compare", ptxlab.write("k.cu", statements("out[i] = x * (y + 1);", staged)), *ON_THE_CPU, "--size=64")
+    report = ptxlab.json(*command)
+    assert "too much shared data" in report["cannot_launch"]
+    assert report["comparisons"][0]["results"]["math"]["verdict"] == "bounded"
+    assert "cannot launch" in ptxlab.run(*command, "--fail-on=math", status=1).stdout
+
+
+def test_a_scratch_buffer_is_no_result(ptxlab):
+    source = kernel("a", "out[i] = in[i] / 3;", "const float* in, float* out, int n") + kernel(
+        "b", "kept[i] = in[i] * 2; out[i] = kept[i] * (1.f / 6);", "const float* in, float* out, int n, float* kept"
+    )
+    options = (*ON_THE_CPU, "--size=64")
+    assert "--arg kept=scratch" in ptxlab.compare(source, *options)["results"]["reason"]
+    assert ptxlab.compare(source, *options, "--arg=kept=scratch")["results"]["math"]["verdict"] == "bounded"
