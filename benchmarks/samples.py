@@ -22,7 +22,7 @@ def sources_of(folder: Path) -> list[Path]:
 
 def is_program(folder: Path) -> bool:
     text = "".join(file.read_text(errors="replace") for file in folder.rglob("*") if file.suffix[:2] in (".c", ".h"))
-    return "<<<" in text and not NEEDS_MORE.search(text)
+    return ("<<<" in text or "cudaLaunchCooperativeKernel" in text) and not NEEDS_MORE.search(text)
 
 
 def failure(sample: Path, common: Path, options: list[str], seconds: float) -> str:
