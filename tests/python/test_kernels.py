@@ -83,7 +83,7 @@ def test_ctrl_c_stops_a_command():
     endless = source("for (long long step = 0; step < 1ll << 50; ++step) ((volatile int*)out)[i] += in[i]")
     threading.Timer(1, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        ptxlab.run(endless, timeout=1000, max_steps=1 << 60, **ON_CPU)
+        ptxlab.run(endless, timeout=60, max_steps=1 << 60, **ON_CPU)
 
 
 @triton.jit
