@@ -129,6 +129,8 @@ class Device {
 
   virtual const DeviceInfo& info() const = 0;
   virtual bool is_interpreter() const { return false; }
+  // Whether two threads may each run a side of it at the same time.
+  virtual bool can_run_both(const Workload& /*workload*/) const { return false; }
   virtual bool is_lost() const { return false; }
   DeviceKind kind() const { return is_interpreter() ? DeviceKind::cpu : DeviceKind::gpu; }
 

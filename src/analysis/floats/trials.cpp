@@ -10,7 +10,7 @@ std::optional<std::array<RunResult, 2>> run_for_real(Device& device, const Workl
   std::array<OrFault<RunResult>, 2> outcomes;
   // With checks the interpreter's threads run in one order, which is that of a run with shadows.
   auto run = [&](size_t side) { outcomes.at(side) = device.run(workload, side, {.checks = true, .noise = noise}); };
-  if (dynamic_cast<cpu::Interpreter*>(&device)) {
+  if (device.can_run_both(workload)) {
     parallel_for(2, run);
   } else {
     run(0);

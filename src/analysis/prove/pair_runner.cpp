@@ -32,6 +32,27 @@ bool are_launched_alike(const Side& a, const Side& b) {
   });
 }
 
+using Outcomes = std::array<OrFault<RunResult>, 2>;
+
+// After a fault of the first side, the second may be left as if it had done nothing.
+Outcomes run_sides(Device& device, const Workload& workload, const std::array<size_t, 2>& sides,
+                   const RunOptions& options) {
+  Outcomes outcomes;
+  auto run = [&](size_t turn) { outcomes.at(turn) = device.run(workload, sides.at(turn), options); };
+  bool is_parallel = device.can_run_both(workload);
+  if (is_parallel)
+    parallel_for(2, run);
+  else
+    run(0);
+  // The other side may yet show a hazard, but that is not worth a second wait, or a GPU's second worker.
+  if (const auto& fault = outcomes[0].fault;
+      fault && (!device.is_interpreter() || fault->kind == Fault::Kind::timed_out))
+    outcomes[1] = {};
+  else if (!is_parallel)
+    run(1);
+  return outcomes;
+}
+
 }  // namespace
 
 Difference PairRunner::compare(PairOutputs& outputs, const std::array<size_t, 2>& sides) {
@@ -43,13 +64,12 @@ Difference PairRunner::compare(PairOutputs& outputs, const std::array<size_t, 2>
   bool needs_marks = !outputs.marks && difference.met_open_nan && setup_.interpreter &&
                      std::ranges::max(workload_.buffers, {}, &Buffer::size).size <= most_marked_bytes;
   if (!needs_marks && !difference.may_exceed_errors) return difference;
-  for (size_t side : {0, 1}) {
-    for (uint64_t run = 1; run <= (needs_marks ? 1 : noisy_runs_); ++run) {
-      auto outcome = (needs_marks ? *setup_.interpreter : setup_.device)
-                         .run(workload_, sides.at(side), {.checks = needs_marks, .noise = needs_marks ? 0 : run});
-      if (outcome.fault) return difference;
-      (needs_marks ? marks.at(side) : outputs.noisy.at(side).emplace_back()) = std::move(outcome.value);
-    }
+  for (uint64_t run = 1; run <= (needs_marks ? 1 : noisy_runs_); ++run) {
+    Outcomes outcomes = run_sides(needs_marks ? *setup_.interpreter : setup_.device, workload_, sides,
+                                  {.checks = needs_marks, .noise = needs_marks ? 0 : run});
+    if (outcomes[0].fault || outcomes[1].fault) return difference;
+    for (size_t side : {0, 1})
+      (needs_marks ? marks.at(side) : outputs.noisy.at(side).emplace_back()) = std::move(outcomes.at(side).value);
   }
   if (needs_marks) outputs.marks = &marks;
   difference = compare_outputs(workload_, outputs, setup_.tolerance);
@@ -65,19 +85,17 @@ std::optional<Difference> PairRunner::run(const Inputs& inputs, size_t first, si
   for (size_t side : {first, second})
     if (const auto& fault = workload_.sides[side].host.fault) faults_.emplace_back(side, *fault);
   bool has_host_fault = !faults_.empty();
+  Outcomes outcomes = has_host_fault ? Outcomes{} : run_sides(setup_.device, workload_, {first, second}, options_);
   for (size_t turn = 0; size_t side : {first, second}) {
     if (has_host_fault) break;
-    auto outcome = setup_.device.run(workload_, side, options_);
+    auto& outcome = outcomes.at(turn);
     slowest_run_ = std::max(slowest_run_, outcome.value.seconds);
     // Host code may have made anything of a value that the interpreter cannot vouch for.
     if (const HostActivity& host = workload_.sides[side].host; !host.inexact_cause.empty())
       outcome.value.inexact = {host.inexact_cause + ", which the host reads", host.reads_results_at, false, true,
                                false};
     outputs.runs.at(turn++) = std::move(outcome.value);
-    if (!outcome.fault) continue;
-    faults_.emplace_back(side, *outcome.fault);
-    // The other side may yet show a hazard, but that is not worth a second wait, or a GPU's second worker.
-    if (!setup_.device.is_interpreter() || outcome.fault->kind == Fault::Kind::timed_out) break;
+    if (outcome.fault) faults_.emplace_back(side, *outcome.fault);
   }
   auto weight = [&](const auto& found) {
     return std::tuple(is_unsafe(found.second, found.first), found.second.kind == Fault::Kind::assertion,

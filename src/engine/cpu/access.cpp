@@ -57,42 +57,62 @@ bool allows(const Region& region, Space space, bool writes) {
 
 }  // namespace
 
-// The usual case, in which every lane is inside one region and nothing needs watching. Returns false for any other.
-bool Machine::access_together(Warp& warp, uint32_t lanes, const Step& step) {
-  bool writes = step.kind == Step::Kind::store;
+const Region* Machine::region_of_all(const Warp& warp, uint32_t lanes, const Step& step) {
   const Lanes& addresses = warp.values[step.operands[0]];
   size_t index = program_.index_at(addresses[*LanesOf(lanes)] + static_cast<uint64_t>(step.offset));
-  if (index >= regions_.size()) return false;
+  if (index >= regions_.size()) return nullptr;
   const Region& region = regions_[index];
-  if (shadows_ || region.taints || region.sparse || (checks_ && writes) || !allows(region, step.space, writes) ||
-      region.size < step.bytes || region.is_grid_workspace)
-    return false;
-  const uint64_t shift = static_cast<uint64_t>(step.offset) - base_for(region, step.space);
-  const uint64_t last = region.size - step.bytes;
-  uint64_t outside = 0;
-  uint64_t all_bits = 0;
-  auto check = [&](int lane) {
-    outside |= last - (addresses[lane] + shift);
-    all_bits |= addresses[lane] + shift;
-  };
-  if (lanes == UINT32_MAX)
-    for (int lane = 0; lane < lane_count; ++lane) check(lane);
-  else
-    for (int lane : LanesOf(lanes)) check(lane);
-  if ((outside | all_bits) >> 63 != 0 || ((all_bits | region.base) & (std::max(step.alignment, step.bytes) - 1U)) != 0)
-    return false;
-  Lanes& values = warp.values[writes ? step.operands[1] : step.result];
-  by_width(
-      step.bytes, [&, data = region.data, stride = region.thread_stride, first = warp.first_thread]<class Word>(Word) {
-        auto word = [&](int lane) { return word_at<Word>(data + (addresses[lane] + shift + stride * (first + lane))); };
-        if (writes)
-          for (int lane : LanesOf(lanes)) word(lane).store(static_cast<Word>(values[lane]), std::memory_order_release);
-        else if (lanes == UINT32_MAX && stride == 0)
-          for (int lane = 0; lane < lane_count; ++lane) values[lane] = word(lane).load(std::memory_order_acquire);
-        else
-          for (int lane : LanesOf(lanes)) values[lane] = word(lane).load(std::memory_order_acquire);
-      });
+  if (region.sparse || !allows(region, step.space, step.kind == Step::Kind::store) || region.size < step.bytes ||
+      region.is_grid_workspace)
+    return nullptr;
+  Spread spread = find_offsets(offsets_, addresses, static_cast<uint64_t>(step.offset) - base_for(region, step.space),
+                               lanes, step.bytes);
+  if (spread.highest > region.size - step.bytes ||
+      ((spread.all_bits | region.base) & (std::max(step.alignment, step.bytes) - 1U)) != 0)
+    return nullptr;
+  // A strong access may meet one from another core, and so must be made word by word.
+  are_offsets_consecutive_ =
+      spread.is_consecutive && region.thread_stride == 0 && step.order == semantics::Order::plain;
+  for (int lane : LanesOf(region.thread_stride == 0 ? 0 : lanes))
+    offsets_[lane] += region.thread_stride * (warp.first_thread + lane);
+  return &region;
+}
+
+// These two are for the usual case, and return false for any other.
+bool Machine::load_together(Warp& warp, uint32_t lanes, const Step& step) {
+  const Region* region = step.synchrony.is_of_warpgroup && checks_ ? nullptr : region_of_all(warp, lanes, step);
+  if (!region) return false;
+  Lanes& values = warp.values[step.result];
+  if (are_offsets_consecutive_) {
+    load_consecutive(values, region->data + offsets_[0], step.bytes);
+  } else {
+    by_width(step.bytes, [&, data = region->data]<class Word>(Word) {
+      for (int lane : LanesOf(lanes))
+        values[lane] = word_at<Word>(data + offsets_[lane]).load(std::memory_order_acquire);
+    });
+  }
+  for (int lane : LanesOf(shadows_ ? lanes : 0))
+    shadows_->load(warp, step.result, lane, region->data + offsets_[lane], step.bytes);
   warp.tainted[step.result] &= ~lanes;
+  if (region->taints) {
+    watch_loads(warp, lanes, step, *region);
+    taint_loaded(warp, lanes, step, *region);
+  }
+  return true;
+}
+
+bool Machine::store_together(Warp& warp, uint32_t lanes, const Step& step) {
+  const Region* region = checks_ || shadows_ ? nullptr : region_of_all(warp, lanes, step);
+  if (!region) return false;
+  const Lanes& values = warp.values[step.operands[1]];
+  if (are_offsets_consecutive_) {
+    store_consecutive(values, region->data + offsets_[0], step.bytes);
+    return true;
+  }
+  by_width(step.bytes, [&, data = region->data]<class Word>(Word) {
+    for (int lane : LanesOf(lanes))
+      word_at<Word>(data + offsets_[lane]).store(static_cast<Word>(values[lane]), std::memory_order_release);
+  });
   return true;
 }
 
@@ -115,7 +135,7 @@ Cell Machine::locate(const Warp& warp, int lane, const Step& step, uint64_t addr
 void Machine::load(Warp& warp, uint32_t lanes, const Step& step) {
   if (step.order != semantics::Order::plain) note_strong_load(warp, lanes, step);
   if (checks_) require_known(warp, lanes, step, step.operands[0], "an address");
-  if (access_together(warp, lanes, step)) return;
+  if (load_together(warp, lanes, step)) return;
   for (int lane : LanesOf(lanes)) {
     Cell cell = locate(warp, lane, step, warp.values[step.operands[0]][lane] + static_cast<uint64_t>(step.offset),
                        step.bytes, false);
@@ -146,7 +166,7 @@ void Machine::store_one(Warp& warp, int lane, const Step& step, const Cell& cell
 
 void Machine::store(Warp& warp, uint32_t lanes, const Step& step) {
   if (checks_) require_known(warp, lanes, step, step.operands[0], "an address");
-  if (access_together(warp, lanes, step)) return;
+  if (store_together(warp, lanes, step)) return;
   auto [address, value, unused] = step.operands.first_three();
   for (int lane : LanesOf(lanes)) {
     Cell cell =

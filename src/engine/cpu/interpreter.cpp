@@ -20,7 +20,7 @@ namespace {
 std::string run_blocks(const RunningLaunch& running) {
   const RunOptions& options = running.run.options;
   const Shape shape = BlockGroup::shape_for(running);
-  const Shape counts = divided(running.launch.grid, shape);
+  const Shape counts = divided(running.run.first_blocks.value_or(running.launch.grid), shape);
   int64_t groups = options.only_block ? 1 : volume(counts);
   auto first_block_of = [&](int64_t group) {
     Shape block = position_in(counts, group);
@@ -158,6 +158,12 @@ Interpreter::Interpreter(const RunLimits& run_limits, std::stop_token stop)
 
     : info_{.name = "the interpreter", .memory_bytes = usable_memory() / memory_for_a_byte}, stop_(std::move(stop)) {
   limits = run_limits;
+}
+
+bool Interpreter::can_run_both(const Workload& workload) const {
+  uint64_t bytes = 0;
+  for (const Buffer& buffer : workload.buffers) bytes += buffer.size;
+  return core_count() > 1 && bytes <= info_.memory_bytes / 4;
 }
 
 OrFault<RunResult> Interpreter::run(const Workload& workload, size_t side, const RunOptions& options) {

@@ -22,6 +22,7 @@ class Interpreter : public Device {
 
   const DeviceInfo& info() const override { return info_; }
   bool is_interpreter() const override { return true; }
+  bool can_run_both(const Workload& workload) const override;
   OrFault<RunResult> run(const Workload& workload, size_t side, const RunOptions& options) override;
   OrFault<TimingResult> time(const Workload& workload, const TimingRequest& request) override;
 

@@ -7,6 +7,7 @@
 #include "base/parallel.hpp"
 #include "engine/cpu/causality.hpp"
 #include "engine/cpu/interpreter.hpp"
+#include "engine/cpu/lanes.hpp"
 #include "engine/cpu/memory.hpp"
 #include "model/semantics/ordering.hpp"
 #include "model/term/evaluate.hpp"
@@ -53,6 +54,7 @@ struct RunningSide {
   GlobalMemory memory;
   Shadows* shadows = nullptr;  // a run with them has one thread
   Observer* observer = nullptr;
+  std::optional<Shape> first_blocks;  // of each launch, if no others are to run
   TaintOrigins origins;
   std::optional<size_t> inexact_origin;
   bool is_all_inexact = false;
@@ -163,13 +165,6 @@ struct Warp {
     tainted[slot] = (tainted[slot] & ~(1U << lane)) | (taint.bits != 0 ? 1U << lane : 0);
   }
 };
-
-inline uint32_t true_lanes(const Lanes& conditions) {
-  uint64_t lanes = 0;
-#pragma GCC unroll 32
-  for (int lane = 0; lane < lane_count; ++lane) lanes |= (conditions[lane] & 1) << lane;
-  return static_cast<uint32_t>(lanes);
-}
 
 // noise.cpp. The first two take an `approximate`.
 bool has_error_bound(const term::Primitive& primitive);
@@ -311,7 +306,13 @@ class Machine {
   void ballot(Warp& warp, uint32_t lanes, const Step& step);
 
   // access.cpp
-  bool access_together(Warp& warp, uint32_t lanes, const Step& step);
+  // The region that holds all that these lanes access, if one does. Their offsets are then in `offsets_`.
+  const Region* region_of_all(const Warp& warp, uint32_t lanes, const Step& step);
+  bool load_together(Warp& warp, uint32_t lanes, const Step& step);
+  bool store_together(Warp& warp, uint32_t lanes, const Step& step);
+  Cell cell_in(const Region& region, int lane, const Step& step) const {
+    return {region.storage(offsets_[lane], step.bytes, granule_shift_), &region, offsets_[lane], step.bytes};
+  }
   Cell locate(const Warp& warp, int lane, const Step& step, uint64_t address, uint64_t bytes, bool writes,
               std::optional<semantics::Space> space = {});
   uint64_t granules_of(const Cell& cell) const {
@@ -359,6 +360,7 @@ class Machine {
   void taint_result(Warp& warp, uint32_t lanes, const Step& step, const Lanes& result);
   void require_known(const Warp& warp, uint32_t lanes, const Step& step, Slot slot, const char* use);
   Taint taint_in(const Cell& cell, const Step& step) const;
+  void taint_loaded(Warp& warp, uint32_t lanes, const Step& step, const Region& region);
   void taint_cell(const Warp& warp, int lane, const Step& step, const Cell& cell, Taint taint);
   void taint_update(Warp& warp, int lane, const Step& step, const Cell& cell);
 
@@ -367,6 +369,7 @@ class Machine {
   // races.cpp
   // Returns whether another thread's store was not ordered before this access.
   bool watch(Warp& warp, int lane, const Step& step, const Cell& cell, bool writes, bool changes);
+  void watch_loads(Warp& warp, uint32_t lanes, const Step& step, const Region& region);
   bool is_unordered(const AccessRecord& earlier, bool is_store, uint32_t thread, const Cell& cell) const;
   Distance distance_to(const AccessRecord& earlier, uint32_t thread) const;
   Distance exposure_of(const History& history, uint32_t thread, const Cell& cell) const;
@@ -401,6 +404,8 @@ class Machine {
   size_t origin_of(const Step& step) const { return launched_.first_origin + index_of(step); }
 
   Lanes scratch_{};
+  Lanes offsets_{};
+  bool are_offsets_consecutive_ = false;
   const RunningLaunch& launched_;
   const semantics::Program& program_;
   GroupState& group_;

@@ -18,9 +18,11 @@ struct Taint {
   enum class Kind : uint8_t { none = 0, which_nan = 1, approximate = 2, undefined = 3, inexact = 4 };
   uint32_t bits = 0;
 
-  static Taint of(Kind kind, size_t step) { return {static_cast<uint32_t>(kind) << 29 | static_cast<uint32_t>(step)}; }
-  Kind kind() const { return static_cast<Kind>(bits >> 29); }
-  uint32_t step() const { return bits & ~(7U << 29); }
+  static constexpr Taint of(Kind kind, size_t step) {
+    return {static_cast<uint32_t>(kind) << 29 | static_cast<uint32_t>(step)};
+  }
+  constexpr Kind kind() const { return static_cast<Kind>(bits >> 29); }
+  constexpr uint32_t step() const { return bits & ~(7U << 29); }
   auto operator<=>(const Taint&) const = default;
 };
 

@@ -52,7 +52,7 @@ inline void Machine::check_reads(const Warp& warp, int lane, const Step& step, c
   }
 }
 
-Distance Machine::distance_to(const AccessRecord& earlier, uint32_t thread) const {
+inline Distance Machine::distance_to(const AccessRecord& earlier, uint32_t thread) const {
   return earlier.block != block_number_       ? Distance::blocks
          : earlier.thread / 32 != thread / 32 ? Distance::warps
          : earlier.thread != thread           ? Distance::lanes
@@ -151,6 +151,33 @@ bool Machine::watch(Warp& warp, int lane, const Step& step, const Cell& cell, bo
   }
   if (program_.has_fences && writes) causality_.store(thread, step, cell.data);
   return is_contended;
+}
+
+// As watch() for each lane. Most loads come after a barrier or a launch that follows all stores to their places.
+void Machine::watch_loads(Warp& warp, uint32_t lanes, const Step& step, const Region& region) {
+  const semantics::Ordering& barriers = causality_.barriers();
+  const bool is_ordinary =
+      region.history && !program_.has_fences && !step.synchrony.is_noncoherent && !group_.has_several_blocks;
+  const uint32_t oldest = region.space == Space::shared ? 0 : barriers.block_start();
+  const uint32_t barrier = barriers.barrier_time();
+  auto is_settled = [&](const AccessRecord& record) {
+    return record.time == 0 || (record.time >= oldest && record.time < barrier);
+  };
+  AccessRecord visit{barriers.now(), block_number_, static_cast<uint32_t>(index_of(step))};
+  const uint64_t granules = std::max(step.bytes >> granule_shift_, 1);
+  for (int lane : LanesOf(lanes)) {
+    std::span histories(is_ordinary ? region.history + (offsets_[lane] >> granule_shift_) : nullptr,
+                        is_ordinary ? granules : 0);
+    bool is_quiet = is_ordinary;
+    for (const History& history : histories) is_quiet &= is_settled(history.write) && is_settled(history.other_write);
+    if (!is_quiet) {
+      watch(warp, lane, step, cell_in(region, lane, step), false, false);
+      continue;
+    }
+    warp.last_access[lane] = visit.step;
+    visit.thread = static_cast<uint16_t>(warp.first_thread + lane);
+    for (History& history : histories) keep_reader(history, visit, visit.thread, {.region = &region});
+  }
 }
 
 // Shared memory is put to one use after another, so a computed value that equals what an earlier use left says nothing.

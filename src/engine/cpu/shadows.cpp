@@ -21,13 +21,11 @@ void Shadows::start_block(const semantics::Program& program, const std::vector<W
   }
 }
 
-void Shadows::set_register(const Warp& warp, Slot slot, int lane, const Tags& tags) {
-  clear_register(warp, slot, 1U << lane);
-  if (!has_tag(tags)) return;
-  Register& held = register_of(warp, slot);
-  if (!held.tags) held.tags = std::make_unique<std::array<Tags, lane_count>>();
-  (*held.tags)[lane] = tags;
-  held.tagged |= 1U << lane;
+void Shadows::exchange(const Warp& warp, uint32_t lanes, const Step& step,
+                       const std::array<uint8_t, lane_count>& sources, uint32_t absent) {
+  for (int lane : LanesOf(lanes))
+    exchanged_[lane] = has_lane(absent, lane) ? undefined_ : in_register(warp, step.operands[0], sources[lane]);
+  for (int lane : LanesOf(lanes)) set_register(warp, step.result, lane, exchanged_[lane]);
 }
 
 Shadows::Page* Shadows::page_of(const char* data, bool must_exist) {

@@ -50,7 +50,18 @@ class Shadows {
     const Register& held = register_of(warp, slot);
     return has_lane(held.tagged, lane) ? (*held.tags)[lane] : has_lane(held.unset, lane) ? undefined_ : none;
   }
-  void set_register(const Warp& warp, Slot slot, int lane, const Tags& tags);
+  void set_register(const Warp& warp, Slot slot, int lane, const Tags& tags) {
+    Register& held = register_of(warp, slot);
+    held.unset &= ~(1U << lane);
+    held.tagged &= ~(1U << lane);
+    if (!has_tag(tags)) return;
+    if (!held.tags) held.tags = std::make_unique<std::array<Tags, lane_count>>();
+    (*held.tags)[lane] = tags;
+    held.tagged |= 1U << lane;
+  }
+  // Each lane's result comes from the lane in `sources`, unless that is absent for it.
+  void exchange(const Warp& warp, uint32_t lanes, const Step& step, const std::array<uint8_t, lane_count>& sources,
+                uint32_t absent);
   void clear_register(const Warp& warp, Slot slot, uint32_t lanes) {
     Register& held = register_of(warp, slot);
     held.tagged &= ~lanes;
@@ -108,6 +119,7 @@ class Shadows {
 
   const semantics::Program* program_ = nullptr;
   Tags undefined_{};
+  std::array<Tags, lane_count> exchanged_{};
   std::vector<std::vector<Register>> registers_;  // by warp and slot
   std::unordered_map<const char*, std::unique_ptr<Page>> pages_;
   std::pair<const char*, Page*> latest_page_;

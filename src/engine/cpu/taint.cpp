@@ -11,26 +11,81 @@ namespace {
 using term::Op;
 using Kind = Taint::Kind;
 
-Taint as_inexact(Taint taint) { return Taint::of(Kind::inexact, taint.step()); }
+// The bits of a taint for each lane. The rules below have no branch for any one lane, so that they become vector code.
+using LaneTaints = std::array<uint32_t, lane_count>;
 
-Taint combined(const term::Primitive& primitive, const std::array<uint64_t, 3>& values, std::array<Taint, 3> taints) {
-  Op op = primitive.op;
-  if (op == Op::select && taints[0].bits == 0) return taints.at(2 - values[0]);
-  if (op == Op::select && taints[0].kind() == Kind::approximate && taints.at(1 + values[0]).kind() == Kind::undefined)
-    return as_inexact(taints[0]);
-  if (op == Op::bit_and || op == Op::bit_or || op == Op::multiply) {
-    uint64_t decisive = op == Op::bit_or ? low_bits(primitive.bits) : 0;
-    if ((taints[0].bits == 0 && values[0] == decisive) || (taints[1].bits == 0 && values[1] == decisive)) return {};
-  }
-  bool only_moves = op == Op::zero_extend || op == Op::extract || op == Op::concatenate;
-  for (Taint& taint : taints)
-    if (taint.kind() == Kind::which_nan && !only_moves)
-      taint = primitive.takes_floats() || op == Op::approximate ? Taint{} : as_inexact(taint);
-  Taint worst = std::ranges::max(taints);
+constexpr bool is(Kind kind, uint32_t taint) { return Taint{taint}.kind() == kind; }
+constexpr uint32_t as_inexact(uint32_t taint) { return Taint::of(Kind::inexact, Taint{taint}.step()).bits; }
+constexpr uint32_t if_among(uint32_t lanes, uint32_t lane, uint32_t taint) { return taint & (0 - (lanes >> lane & 1)); }
+
+template <class Rule>
+[[gnu::always_inline]] inline void set_each(LaneTaints& taints, Rule rule) {
+#pragma omp simd
+  for (uint32_t lane = 0; lane < lane_count; ++lane) taints[lane] = rule(lane, taints[lane]);
+}
+
+[[gnu::always_inline]] inline LaneTaints taints_in(const Warp& warp, Slot slot) {
+  LaneTaints taints{};
+  const Taint* held = warp.taints[slot].data();
+  if (uint32_t lanes = warp.tainted[slot]; lanes != 0)
+    set_each(taints, [&](uint32_t lane, uint32_t) { return if_among(lanes, lane, held[lane].bits); });
+  return taints;
+}
+
+// What the operands' taints make of the result's.
+[[gnu::always_inline]] inline LaneTaints combined(const Warp& warp, const Step& step) {
+  const Op op = step.primitive.op;
+  const auto& operands = step.operands.first_three();
+  const LaneTaints a = taints_in(warp, operands[0]);
+  const LaneTaints b = taints_in(warp, operands[1]);
+  const LaneTaints c = taints_in(warp, operands[2]);
+  const Lanes& first = warp.values[operands[0]];
+  const Lanes& second = warp.values[operands[1]];
+  // Which NaN a value is matters only to a step that looks at its bits.
+  const bool only_moves = op == Op::zero_extend || op == Op::extract || op == Op::concatenate;
+  const uint32_t kept_of_nan = step.primitive.takes_floats() || op == Op::approximate ? 0 : UINT32_MAX;
+  auto used = [&](uint32_t taint) {
+    return is(Kind::which_nan, taint) && !only_moves ? as_inexact(taint) & kept_of_nan : taint;
+  };
+  auto worse = [](uint32_t one, uint32_t other) { return one < other ? other : one; };
+  LaneTaints result{};
+  set_each(result, [&](uint32_t lane, uint32_t) { return worse(worse(used(a[lane]), used(b[lane])), used(c[lane])); });
   // Bits that are defined may be picked out again later.
-  bool mixes = primitive.bits > 1 && (op == Op::concatenate || op == Op::bit_or) &&
-               std::min(taints[0], taints[1]).kind() != Kind::undefined;
-  return mixes && worst.kind() == Kind::undefined ? as_inexact(worst) : worst;
+  if (step.primitive.bits > 1 && (op == Op::concatenate || op == Op::bit_or))
+    set_each(result, [&](uint32_t lane, uint32_t worst) {
+      bool are_both_undefined = is(Kind::undefined, a[lane]) & is(Kind::undefined, b[lane]);
+      return is(Kind::undefined, worst) & !are_both_undefined ? as_inexact(worst) : worst;
+    });
+  if (op == Op::bit_and || op == Op::bit_or || op == Op::multiply)
+    set_each(
+        result, [&, decisive = op == Op::bit_or ? low_bits(step.primitive.bits) : 0](uint32_t lane, uint32_t worst) {
+          return ((a[lane] | (first[lane] ^ decisive)) == 0) | ((b[lane] | (second[lane] ^ decisive)) == 0) ? 0 : worst;
+        });
+  if (op == Op::select)
+    set_each(result, [&](uint32_t lane, uint32_t worst) {
+      uint32_t chosen = c[lane] ^ ((b[lane] ^ c[lane]) & (0 - static_cast<uint32_t>(first[lane])));
+      bool may_be_undefined = is(Kind::approximate, a[lane]) & is(Kind::undefined, b[lane] ^ c[lane] ^ chosen);
+      return a[lane] == 0 ? chosen : may_be_undefined ? as_inexact(a[lane]) : worst;
+    });
+  return result;
+}
+
+// The step's own taint is for the lanes in which it is inexact.
+PTXLAB_VECTORISED void hand_on(Warp& warp, uint32_t lanes, const Step& step, uint32_t inexact, Taint own) {
+  LaneTaints result = combined(warp, step);
+  if (inexact != 0)
+    set_each(result, [&](uint32_t lane, uint32_t taint) {
+      uint32_t added = if_among(inexact, lane, own.bits);
+      return (Taint{taint}.kind() < Taint{added}.kind()) & !is(Kind::undefined, taint) ? added : taint;
+    });
+  Taint* held = warp.taints[step.result].data();
+  uint32_t tainted = 0;
+#pragma omp simd reduction(| : tainted)
+  for (uint32_t lane = 0; lane < lane_count; ++lane) {
+    held[lane].bits ^= if_among(lanes, lane, held[lane].bits ^ result[lane]);
+    tainted |= (result[lane] != 0 ? 1U : 0U) << lane;
+  }
+  warp.tainted[step.result] = (warp.tainted[step.result] & ~lanes) | (tainted & lanes);
 }
 
 // Arithmetic below 64 bits always gives the usual NaN.
@@ -40,32 +95,13 @@ bool leaves_nan_open(const term::Primitive& primitive) {
   return primitive.gives_float() && primitive.takes_floats() && (primitive.format == Format::f64 || !is_arithmetic);
 }
 
-uint32_t nan_lanes(Format format, const Lanes& values) {
+PTXLAB_VECTORISED uint32_t nan_lanes(Format format, const Lanes& values) {
   const uint64_t magnitude = sign_bit(format) - 1;
   const uint64_t largest = infinity(format);
-  uint64_t any = 0;
-  for (uint64_t value : values) any |= largest - (value & magnitude);
-  uint32_t lanes = 0;
-  for (int lane : LanesOf(any >> 63 == 0 ? 0 : UINT32_MAX)) lanes |= is_nan(format, values[lane]) ? 1U << lane : 0;
-  return lanes;
-}
-
-// After one approximate instruction, most float steps only hand on the worst taint of their operands. This does so for
-// a whole warp at once, and returns the lanes that it did.
-uint32_t hand_on(Warp& warp, uint32_t lanes, const Step& step) {
-  if (lanes != UINT32_MAX) return 0;
-  std::array<Taint, lane_count> worst{};
-  for (Slot slot : step.operands.first_three()) {
-    if (warp.tainted[slot] == 0) continue;
-    if (warp.tainted[slot] != UINT32_MAX) return 0;
-    const auto& taints = warp.taints[slot];
-    for (int lane = 0; lane < lane_count; ++lane) worst[lane].bits = std::max(worst[lane].bits, taints[lane].bits);
-  }
-  uint32_t open_nans = 0;
-  for (Taint taint : worst) open_nans += taint.kind() == Kind::which_nan ? 1 : 0;
-  if (open_nans != 0) return 0;
-  warp.taints[step.result] = worst;
-  return lanes;
+  uint64_t lanes = 0;
+#pragma omp simd reduction(| : lanes)
+  for (uint64_t lane = 0; lane < lane_count; ++lane) lanes |= (largest - (values[lane] & magnitude)) >> 63 << lane;
+  return static_cast<uint32_t>(lanes);
 }
 
 }  // namespace
@@ -76,20 +112,15 @@ void Machine::taint_result(Warp& warp, uint32_t lanes, const Step& step, const L
   uint32_t tainted = lanes & (warp.tainted[a] | warp.tainted[b] | warp.tainted[c]);
   uint32_t inexact = primitive.op == Op::approximate ? lanes : 0;
   if (leaves_nan_open(primitive)) inexact |= lanes & nan_lanes(primitive.result_format(), result);
-  Taint own = Taint::of(primitive.op != Op::approximate ? Kind::which_nan
-                        : has_error_bound(primitive)    ? Kind::approximate
-                                                        : Kind::inexact,
-                        origin_of(step));
-  uint32_t handed_on = primitive.takes_floats() ? hand_on(warp, tainted & ~inexact, step) : 0;
-  warp.tainted[step.result] |= handed_on;
-  for (int lane : LanesOf((tainted | inexact) & ~handed_on)) {
-    Taint taint = combined(primitive, {warp.values[a][lane], warp.values[b][lane], warp.values[c][lane]},
-                           {warp.taint_of(a, lane), warp.taint_of(b, lane), warp.taint_of(c, lane)});
-    warp.set_taint(
-        step.result, lane,
-        has_lane(inexact, lane) && taint.kind() < own.kind() && taint.kind() != Kind::undefined ? own : taint);
+  if ((tainted | inexact) == 0) {
+    warp.tainted[step.result] &= ~lanes;
+    return;
   }
-  warp.tainted[step.result] &= ~lanes | tainted | inexact;
+  hand_on(warp, lanes, step, inexact,
+          Taint::of(primitive.op != Op::approximate ? Kind::which_nan
+                    : has_error_bound(primitive)    ? Kind::approximate
+                                                    : Kind::inexact,
+                    origin_of(step)));
 }
 
 void Machine::require_known(const Warp& warp, uint32_t lanes, const Step& step, Slot slot, const char* use) {
@@ -112,6 +143,16 @@ Taint Machine::taint_in(const Cell& cell, const Step& step) const {
   if (worst->kind() != Kind::undefined) return *worst;
   return Taint::of(best->kind() == Kind::undefined ? Kind::undefined : Kind::inexact,
                    worst->step() == 0 ? origin_of(step) : worst->step());
+}
+
+// As taint_in() for each lane. Most loads find no taint.
+void Machine::taint_loaded(Warp& warp, uint32_t lanes, const Step& step, const Region& region) {
+  const uint64_t granules = std::max(step.bytes >> granule_shift_, 1);
+  for (int lane : LanesOf(lanes)) {
+    uint32_t any = 0;
+    for (Taint taint : std::span(region.taints + (offsets_[lane] >> granule_shift_), granules)) any |= taint.bits;
+    if (any != 0) warp.set_taint(step.result, lane, taint_in(cell_in(region, lane, step), step));
+  }
 }
 
 void Machine::taint_cell(const Warp& warp, int lane, const Step& step, const Cell& cell, Taint taint) {

@@ -94,10 +94,7 @@ void Machine::compute(Warp& warp, uint32_t lanes, uint32_t index) {
     warp.tainted[step.result] &= ~lanes;
     shadows_->compute(warp, lanes, step, scratch_);
   }
-  if (lanes == warp.live)
-    result = scratch_;
-  else
-    for (int lane : LanesOf(lanes)) result[lane] = scratch_[lane];
+  copy_lanes(result, scratch_, lanes);
 }
 
 // Returns whether the path stayed whole.
@@ -341,24 +338,25 @@ bool Machine::resolve_warp_syncs(Warp& warp) {
 
 void Machine::exchange(Warp& warp, uint32_t lanes, const Step& step) {
   auto [value, source, mask] = step.operands.first_three();
+  uint32_t absent = 0;  // the lanes whose source takes no part
+  std::array<uint8_t, lane_count> sources{};
+  for (int lane : LanesOf(lanes)) {
+    auto other = sources[lane] = warp.values[source][lane] % lane_count;
+    bool takes_part = has_lane(lanes & (mask == semantics::slots::none ? lanes : warp.values[mask][lane]), other);
+    scratch_[lane] = takes_part ? warp.values[value][other] : 0;
+    absent |= takes_part ? 0 : 1U << lane;
+  }
+  copy_lanes(warp.values[step.result], scratch_, lanes);
+  if (shadows_) shadows_->exchange(warp, lanes, step, sources, absent);
+  if (!checks_) return;
+  uint32_t may_be_tainted = (absent | warp.tainted[value] | warp.tainted[source]) == 0 ? 0 : lanes;
   std::array<Taint, lane_count> taints;
-  std::vector<Tags> tags(shadows_ ? lane_count : 0);
-  for (int lane : LanesOf(lanes)) {
-    auto other_lane = static_cast<int>(warp.values[source][lane] % lane_count);
-    bool takes_part = has_lane(lanes & (mask == semantics::slots::none ? lanes : warp.values[mask][lane]), other_lane);
-    scratch_[lane] = takes_part ? warp.values[value][other_lane] : 0;
-    if (shadows_)
-      tags[lane] = takes_part ? shadows_->in_register(warp, value, other_lane) : repeated_tag(shadows_->undefined());
-    if (checks_)
-      taints.at(lane) =
-          std::max(takes_part ? warp.taint_of(value, other_lane) : Taint::of(Taint::Kind::undefined, origin_of(step)),
-                   warp.taint_of(source, lane));
-  }
-  for (int lane : LanesOf(lanes)) {
-    warp.values[step.result][lane] = scratch_[lane];
-    if (checks_) warp.set_taint(step.result, lane, taints.at(lane));
-    if (shadows_) shadows_->set_register(warp, step.result, lane, tags[lane]);
-  }
+  for (int lane : LanesOf(may_be_tainted))
+    taints[lane] = std::max(has_lane(absent, lane) ? Taint::of(Taint::Kind::undefined, origin_of(step))
+                                                   : warp.taint_of(value, sources[lane]),
+                            warp.taint_of(source, lane));
+  warp.tainted[step.result] &= ~lanes;
+  for (int lane : LanesOf(may_be_tainted)) warp.set_taint(step.result, lane, taints[lane]);
 }
 
 void Machine::ballot(Warp& warp, uint32_t lanes, const Step& step) {

@@ -1,5 +1,5 @@
 // Each rule is written for one value. The loop over a warp is stamped out around it, once for any processor and once
-// for those with AVX2, where the compiler turns it into vector code.
+// each for those with AVX2 and AVX-512, where the compiler turns it into vector code.
 #include "model/term/evaluate.hpp"
 
 #include <algorithm>
@@ -64,6 +64,12 @@ template <class Rule>
                                                         const Lanes& b, const Lanes& c) {
   each_lane<Rule>(primitive, result.data(), a.data(), b.data(), c.data());
 }
+
+template <class Rule>
+[[gnu::target("avx512f,avx512dq,avx512vl,avx512bw,fma,bmi2,popcnt")]] void widely_vectorised(
+    const Primitive& primitive, Lanes& result, const Lanes& a, const Lanes& b, const Lanes& c) {
+  each_lane<Rule>(primitive, result.data(), a.data(), b.data(), c.data());
+}
 #endif
 
 template <class Rule>
@@ -72,6 +78,8 @@ Evaluator from(Rule /*rule*/) {
     return apply<Rule>(Shape(primitive), a, b, c);
   };
 #ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+    return {widely_vectorised<Rule>, scalar};
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2"))
     return {vectorised<Rule>, scalar};
 #endif
@@ -133,12 +141,31 @@ struct Native {
   }
 };
 
+// Its fraction and exponent become those of a float that is 2^112 times too small.
+float float_of_half(V half) {
+  auto bits = static_cast<uint32_t>((half & 0x8000) << 16 | (half & 0x7fff) << 13);
+  uint32_t all_ones = (half & 0x7c00) == 0x7c00 ? 0x7f800000 : 0;
+  return std::bit_cast<float>(bits | all_ones) * 0x1p112F;
+}
+
+template <class Wide>
+Evaluator widening(Format narrow) {
+  using To = Native<Wide>;
+  switch (narrow) {
+    case Format::f16: return from([](S, V a) { return To::out(float_of_half(a)); });
+    case Format::bf16: return from([](S, V a) { return To::out(Native<float>::in(a << 16)); });
+    case Format::f32: return from([](S, V a) { return To::out(Native<float>::in(a)); });
+    default: return {};
+  }
+}
+
 Evaluator for_floats(const Primitive& primitive) {
-  Evaluator native = primitive.format == Format::f32   ? Native<float>::find(primitive)
-                     : primitive.format == Format::f64 ? Native<double>::find(primitive)
-                                                       : Evaluator{};
-  if (primitive.op == Op::float_convert && primitive.target == Format::f64 && primitive.value == 0)
-    return from([](S s, V a) { return Native<double>::out(to_double(s.primitive->format, a)); });
+  bool converts = primitive.op == Op::float_convert && primitive.value == 0;
+  Evaluator native = converts && primitive.target == Format::f64   ? widening<double>(primitive.format)
+                     : converts && primitive.target == Format::f32 ? widening<float>(primitive.format)
+                     : primitive.format == Format::f32             ? Native<float>::find(primitive)
+                     : primitive.format == Format::f64             ? Native<double>::find(primitive)
+                                                                   : Evaluator{};
   return native.lanes ? native : from([](S s, V a, V b, V c) { return evaluate_float(*s.primitive, a, b, c); });
 }
 

@@ -77,7 +77,7 @@ struct OpTraits {
   bool gives_float = false;
 };
 
-constexpr OpTraits traits_of(Op op) {
+constexpr OpTraits describe(Op op) {
   using enum OpTraits::Family;
   switch (op) {
     case Op::constant:
@@ -137,6 +137,14 @@ constexpr OpTraits traits_of(Op op) {
   return {};
 }
 
+// The interpreter asks at every step.
+inline constexpr auto all_traits = [] {
+  std::array<OpTraits, static_cast<size_t>(Op::float_same) + 1> table;
+  for (size_t op = 0; op < table.size(); ++op) table.at(op) = describe(static_cast<Op>(op));
+  return table;
+}();
+
+constexpr OpTraits traits_of(Op op) { return all_traits[static_cast<size_t>(op)]; }
 constexpr int operand_count(Op op) { return traits_of(op).operands; }
 
 // The `value` of an `approximate`. Evaluating one gives a good guess, which no verdict may rest on; all that the prover
