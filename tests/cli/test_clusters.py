@@ -89,13 +89,13 @@ def test_the_registers_of_a_cluster_on_three_axes(ptxlab):
     )
     launch = (ptxlab.write("k.cu", source), "--grid=6,2,4", "--block=1", "--arg=out=u32[528]", *ON_THE_CPU)
     assert "give --cluster" in ptxlab.json("run", *launch, status=None)["run"]["reason"]
-    assert ptxlab.json("run", *launch, "--cluster=2,2,2", "--save=out=out.npy")["run"]["outcome"] == "finished"
+    assert ptxlab.json("run", *launch, "--cluster=2x2x2", "--save=out=out.npy")["run"]["outcome"] == "finished"
     expected = []
     for z, y, x in ((z, y, x) for z in range(4) for y in range(2) for x in range(6)):
         rank = x % 2 + y % 2 * 2 + z % 2 * 4
         expected += [x % 2, y % 2, z % 2, x // 2, y // 2, z // 2, rank, 8, 3, 5, 2 + (rank == 5)]
     assert npy_values(ptxlab.folder / "out.npy", "I") == expected
-    for wrong in ("0", "17", "4,4,2", "1,1,1,1", "n"):
+    for wrong in ("0", "17", "4,4,2", "4x4x2", "n"):
         assert f"--cluster {wrong}: write up to three numbers" in ptxlab.error("run", *launch, "--cluster", wrong)
 
 

@@ -15,6 +15,11 @@ KERNELS = {
         f"{INDEX} if (i < n / 4) {{ float4 v = ((const float4*)in)[i]; v.x *= K; ((float4*)out)[i] = v; }}",
         {"grid": "ceil(n/1024)", "in": "float[n]:random"},
     ),
+    "clamped": (
+        "const int* in, int* out, int nbins, int n",
+        f"{INDEX} if (i < n) atomicAdd(out + min(max(in[i], 0), nbins - 1), K);",
+        {"nbins": "16"},
+    ),
     "roles": (
         "const float* in, const int* index, float* out, size_t count, int stride, int divisor",
         f"{INDEX} if (i < count) out[i * stride] = in[index[i]] * (i / divisor) * K;",

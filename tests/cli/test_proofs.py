@@ -339,6 +339,16 @@ def test_verdict(verdicts, name):
     assert results["verdict"] == PAIRS[name][0], results
 
 
+def test_a_stated_size_is_never_varied(ptxlab):
+    def results(second):
+        source = pair("out[i] = in[i] + n;", second)
+        return ptxlab.compare(source, "--arg=n=256", "--only=results", "--device=cpu")["results"]
+
+    same = results("out[i] = in[i] + 256;")
+    assert same["verdict"] == "proved" and {"kind": "user", "text": "n is 256"} in same["assumptions"]
+    assert results("out[i] = in[i] * 77 == 12345 && i == 200 ? 0 : in[i] + 256;")["witness"]["n"] == 256
+
+
 def test_a_witness_meets_the_assumptions(ptxlab):
     results = results_of(ptxlab, pair(HALVE, "out[i] = in[i] >> 1;"), "--assume", "in[i] < -4")
     assert [(cell["name"], cell["value"]) for cell in results["witness"]["inputs"]] == [("in[0]", "-5")]

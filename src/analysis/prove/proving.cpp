@@ -147,8 +147,7 @@ class Prover {
       list.push_back({"contraction", "multiplies and adds are fused as in this machine code", false});
     if (claim.has_traps) list.push_back({"launch", "no assertion fails, and no integer is divided by zero", false});
     for (const Argument& argument : plan_.arguments) {
-      if (argument.kind == Argument::Kind::scalar && argument.is_given && !argument.is_size)
-        list.push_back({"user", argument.name + " is " + argument.value, false});
+      if (symbolic::is_stated(argument)) list.push_back({"user", argument.name + " is " + argument.value, false});
     }
     for (size_t variable : symbols.initialised_variables())
       list.push_back({"launch", plan_.arguments[variable].name + " holds its initial value"});
@@ -167,7 +166,8 @@ class Prover {
 
   std::string launch_text(const symbolic::ThreadIndices& thread) const {
     bool is_fixed = std::ranges::all_of(thread.grid, [](Term blocks) { return blocks.is_constant(); });
-    bool has_size = std::ranges::any_of(plan_.arguments, &Argument::is_size);
+    bool has_size = std::ranges::any_of(
+        plan_.arguments, [](const Argument& argument) { return argument.is_size && !symbolic::is_stated(argument); });
     return sformat("blocks of {} threads, in {}{}", join(plan_.kernels[0].block, "x"),
                    is_fixed ? "a grid of " + join(plan_.kernels[0].grid, "x") : "any grid of fewer than 2^31 threads",
                    has_size ? "; sizes from 0 to 2^31 - 1" : "");

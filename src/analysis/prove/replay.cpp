@@ -88,7 +88,8 @@ class Replay {
       Argument& argument = plan_.arguments[index];
       if (!example_.n) argument.least_bytes.clear();
       Term scalar = example_.symbols.scalar(index);
-      if (!scalar || !example_.values.contains(scalar)) continue;
+      bool is_stated_size = !example_.n && argument.is_size && symbolic::is_stated(argument);
+      if (!scalar || (!example_.values.contains(scalar) && !is_stated_size)) continue;
       uint64_t bits = scalars_[index] = value_of(scalar);
       if (argument.is_free) continue;
       Scalar type = argument.element.fields[0].type;
@@ -99,7 +100,8 @@ class Replay {
     }
     // So that the witness can shrink with n.
     for (Argument& argument : plan_.arguments)
-      if (argument.is_size && argument.value == std::to_string(n_)) argument.value = "n";
+      if (argument.is_size && !symbolic::is_stated(argument) && argument.value == std::to_string(n_))
+        argument.value = "n";
   }
 
   // The plan's launch, unless the thread in question is not in it.

@@ -51,6 +51,11 @@ bool is_fixed(const std::string& expression) {
   }
 }
 
+bool is_stated(const Argument& argument) {
+  return argument.kind == Argument::Kind::scalar && argument.is_given &&
+         (!argument.is_size || is_fixed(argument.value));
+}
+
 SymbolicInputs::SymbolicInputs(const Plan& plan, const std::vector<Condition>& conditions, std::optional<int64_t> n,
                                double seconds, term::Graph::Form form)
     : graph_(form),
@@ -63,7 +68,7 @@ SymbolicInputs::SymbolicInputs(const Plan& plan, const std::vector<Condition>& c
   for (size_t index = 0; index < plan.arguments.size(); ++index) {
     const Argument& argument = plan.arguments[index];
     bool is_scalar = argument.kind == Argument::Kind::scalar;
-    bool is_known = is_scalar && (n ? !argument.is_free : argument.is_given && !argument.is_size);
+    bool is_known = is_scalar && (n ? !argument.is_free : is_stated(argument));
     if (!n && is_scalar && argument.is_given && !is_fixed(argument.value) && (is_known || argument.value != "n"))
       throw GiveUp(argument.name + " is given in terms of n");
     scalars_.push_back(is_scalar ? make_scalar(index, is_known ? &nominal_ : nullptr) : Term());

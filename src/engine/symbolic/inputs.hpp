@@ -77,6 +77,8 @@ CellValue field_at(const Layout& element, Term offset, int cell_bytes);
 
 // Whether an expression of the plan is the same at every size.
 bool is_fixed(const std::string& expression);
+// Whether the user gave this scalar a value, which no proof or counterexample may then vary.
+bool is_stated(const Argument& argument);
 
 // The inputs of a pair of kernels, as terms.
 class SymbolicInputs {

@@ -18,6 +18,12 @@ bool sounds_like_size(const std::string& name) {
   return one_of(word, {"n", "size", "len", "length", "count", "numel", "num", "total"}) || contains(word, "elem");
 }
 
+// "nbins", "num_heads", "tile_count"
+bool sounds_like_count(const std::string& name) {
+  std::string word = lower(name.substr(name.rfind('.') + 1));
+  return word.starts_with("num") || (word.starts_with('n') && word.ends_with('s')) || word.ends_with("count");
+}
+
 // Numbers that bound an index just as a size does, yet stay small.
 std::optional<std::string> small_value(const std::string& name, const SlotUsage& usage) {
   std::string word = lower(name.substr(name.rfind('.') + 1));
@@ -98,6 +104,8 @@ void guess_scalar(Argument& argument, ArgumentNotes& notes) {
     set("3", "a shift count");
   } else if (notes.usage.has(loop_count | bound)) {
     set("16", "a loop count or a limit");
+  } else if (sounds_like_count(argument.name)) {
+    set("16", "a count, by its name");
   } else {
     set("0", "an offset");
   }

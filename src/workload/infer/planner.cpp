@@ -109,11 +109,10 @@ std::optional<Shape> given_cluster(const KernelInterface& interface, const Launc
   std::string text = option_for(interface, options.cluster);
   if (text.empty()) return std::nullopt;
   Shape shape{1, 1, 1};
-  Strings lengths = split(text, ',');
-  for (size_t axis = 0; axis < std::min(lengths.size(), shape.size()); ++axis)
+  Strings lengths = parse_shape(text);
+  for (size_t axis = 0; axis < lengths.size(); ++axis)
     shape.at(axis) = std::clamp<int64_t>(parse_integer(trim(lengths[axis])).value_or(0), 0, 1024);
-  if (lengths.size() > shape.size() || volume(shape) == 0 ||
-      std::cmp_greater(volume(shape), semantics::largest_cluster))
+  if (volume(shape) == 0 || std::cmp_greater(volume(shape), semantics::largest_cluster))
     throw Error("--cluster {}: write up to three numbers, for at most {} blocks in all", text,
                 semantics::largest_cluster);
   if (const Shape& own = interface.kernel->cluster; volume(own) > 1 && own != shape)
