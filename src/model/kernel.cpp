@@ -41,13 +41,13 @@ semantics::MachineLines machine_lines(const load::Kernel& kernel) {
 }
 
 // A program refers to its PTX, so it keeps whatever holds that.
-std::shared_ptr<const semantics::Program> lower_keeping(const std::shared_ptr<const ptx::Module>& module,
-                                                        const DeviceKernel& kernel) {
+std::shared_ptr<const semantics::Program> lower_keeping(
+    const std::shared_ptr<const ptx::Module>& module, const DeviceKernel& kernel,
+    semantics::Arithmetic arithmetic = semantics::Arithmetic::as_on_gpu) {
   const ptx::Function* function = module->find_function(kernel.symbol);
   if (!function) return nullptr;
   auto both = std::make_shared<std::pair<std::shared_ptr<const ptx::Module>, semantics::Program>>(
-      module,
-      semantics::lower(*module, *function, kernel.machine, semantics::Arithmetic::as_on_gpu, kernel.parameter_offsets));
+      module, semantics::lower(*module, *function, kernel.machine, arithmetic, kernel.parameter_offsets));
   return {both, &both->second};
 }
 
@@ -79,6 +79,10 @@ std::string ptx_with_library_calls(const toolchain::Toolchain& tools, const tool
 std::shared_ptr<const semantics::Program> program_of(const DeviceKernel& kernel) {
   if (kernel.program || kernel.module->ptx.empty()) return kernel.program;
   return lower_keeping(std::make_shared<ptx::Module>(ptx::parse(kernel.module->ptx, "the PTX that was sent")), kernel);
+}
+
+std::shared_ptr<const semantics::Program> program_for_bit_proofs(const DeviceKernel& kernel) {
+  return lower_keeping({kernel.program, kernel.program->module}, kernel, semantics::Arithmetic::for_bit_proofs);
 }
 
 }  // namespace ptxlab

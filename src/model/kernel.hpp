@@ -32,5 +32,7 @@ std::string ptx_with_library_calls(const toolchain::Toolchain& tools, const tool
 
 // The kernel's own program, or else one made from its module's PTX. Null if there is none.
 std::shared_ptr<const semantics::Program> program_of(const DeviceKernel& kernel);
+// It must have a program of its own.
+std::shared_ptr<const semantics::Program> program_for_bit_proofs(const DeviceKernel& kernel);
 
 }  // namespace ptxlab

@@ -241,7 +241,7 @@ def test_candidates_in_a_recorded_launch(ptxlab, recorded):
     for source in candidates:
         report = ptxlab.json("compare", recorded, ptxlab.write("new.cu", source), "-k", "activate", "--only", "results")
         answers.append(report["comparisons"][0]["results"])
-    assert [answer["math"]["verdict"] for answer in answers] == ["tested", "differ", "differ", "unknown", "unknown"]
+    assert [answer["math"]["verdict"] for answer in answers] == ["bounded", "differ", "differ", "unknown", "unknown"]
     assert answers[1]["reason"].startswith("it shows on the recorded data")
     assert answers[2]["reason"].startswith("on the recorded data they agree")
     assert "int extra, for which the recording has no value" in answers[3]["reason"]

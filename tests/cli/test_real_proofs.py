@@ -34,6 +34,11 @@ SAME = {
     "a sum in an exponent": values("expf(x + y)", "expf(x) * expf(y)"),
     "tanh": values("2 / (1 + expf(-2 * x))", "1 + tanhf(x)"),
     "a logarithm undone": values("expf(x - logf(y))", "expf(x) / y"),
+    "the logarithm of a product": values("logf(x * y)", "logf(x) + logf(y)"),
+    "and of a quotient": values("log2f(x / y)", "log2f(x) - log2f(y)"),
+    "a shifted log-sum-exp": values(
+        "logf(expf(x) + expf(y))", "fmaxf(x, y) + logf(expf(x - fmaxf(x, y)) + expf(y - fmaxf(x, y)))"
+    ),
     "a root by its inverse": values("sqrtf(x)", "x * rsqrtf(x)"),
     "a power": values("powf(x, 3.f)", "x * x * x"),
     "a choice is a maximum": values("x > y ? x * 1 : y", "fmaxf(y, x)"),
@@ -75,6 +80,9 @@ OTHER = {
     "a maximum from zero": statements(
         looped(TOP, "top = fmaxf(top, v);", "top"), looped("top = 0", "top = fmaxf(top, v);", "top")
     ),
+    "the logarithm of a sum": values("logf(x + y)", "logf(x) + logf(y)"),
+    "logarithms to two bases": values("logf(x * y)", "log2f(x) + log2f(y)"),
+    "twice a logarithm": values("logf(x * y)", "logf(x) + 2 * logf(y)"),
     "a root of a square": values("x", "sqrtf(x * x)"),
     "a constant that is 1 in some field": values("x", "x * 0x1p127f"),
     "nearly a third": values("x / 3", "x * 0.3333334f"),
@@ -157,3 +165,35 @@ def test_a_scratch_buffer_is_no_result(ptxlab):
     options = (*ON_THE_CPU, "--size=64")
     assert "--arg kept=scratch" in ptxlab.compare(source, *options)["results"]["reason"]
     assert ptxlab.compare(source, *options, "--arg=kept=scratch")["results"]["math"]["verdict"] == "bounded"
+
+
+FUNCTIONS = """#define EACH int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n)
+__global__ void scale(const float* in, float* out, float by, int n) { EACH out[i] = in[i] * by; }
+__global__ void third(const float* in, float* out, float by, int n) { EACH out[i] = in[i] * by / 3; }
+__global__ void leak(const float* kept, float* out, int n) { EACH if (out[i] * 3 == 1.2345f) out[i] = kept[i]; }
+#define GRID <<<(n + 63) / 64, 64>>>
+#define FUNCTION(name) void name(const float* in, float* out, float by, int n)
+FUNCTION(fused) { third GRID(in, out, by, n); }
+FUNCTION(staged) {
+  float *copy, *half_done;
+  cudaMalloc(&copy, 4 * n), cudaMalloc(&half_done, 4 * n);
+  cudaMemcpy(copy, in, 4 * n, cudaMemcpyDeviceToDevice);
+  scale GRID(copy, half_done, 1.f / 3, n);
+  scale GRID(half_done, out, by, n);
+}
+FUNCTION(reads_back) {
+  float first;
+  cudaMemcpy(&first, in, 4, cudaMemcpyDeviceToHost);
+  staged(in, out, first == 1.2345f ? 0 : by, n);
+}
+FUNCTION(leaks) { float* kept; cudaMalloc(&kept, 4 * n); staged(in, out, by, n); leak GRID(kept, out, n); }"""
+
+
+def test_host_functions_are_proved_unless_they_act_on_the_data(ptxlab):
+    def math(other):
+        return ptxlab.compare(FUNCTIONS, f"--pair=fused:{other}", "--size=100", *ON_THE_CPU)["results"]["math"]
+
+    proof = math("staged")
+    assert proof["verdict"] == "bounded" and "with by = 1.5" in proof["reason"], proof
+    assert "reads the device's memory on the host" in math("reads_back")["reason"]
+    assert math("leaks")["verdict"] != "bounded"

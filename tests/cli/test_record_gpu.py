@@ -63,7 +63,7 @@ def test_the_training_step_example_gets_every_verdict(ptxlab):
     report = ptxlab.json("compare", "r", EXAMPLE / "rms_norm.cu", "--grid", 128, "--block", "32,4", "--on", "local")
     (comparison,) = report["comparisons"]
     results = comparison["results"]
-    assert (results["verdict"], results["math"]["verdict"]) == ("differ", "tested")
+    assert results["verdict"] == "differ" and results["math"]["verdict"] in ("tested", "bounded")
     assert results["accuracy"]["verdict"] in ("same", "better")
     assert comparison["speed"]["source"] == "measured" and 0 < comparison["recorded"]["share"] < 1
 

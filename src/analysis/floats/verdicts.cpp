@@ -276,6 +276,22 @@ bool is_settled_by_bits(const WorkloadSource& source, const prove::Results& resu
   return !may_round(source);
 }
 
+void add_given_assumptions(const ComparisonOptions& options, prove::Math& math) {
+  for (const auto& text : options.results.assumed) math.assumptions.push_back({"user", text, false});
+  math.assumptions.push_back({"launch", "the launch is the one listed"});
+}
+
+// A few blocks may stand for a launch that is too large to run.
+void prove_untested(const WorkloadSource& source, const ComparisonOptions& options, const toolchain::Toolchain& tools,
+                    prove::Results& results) {
+  prove::Math math;
+  prove_over_reals(source, source.space(), source.space().sizes,
+                   ExactPair(source.kernels(), tools, options.limits).programs(), options, tools.stop(), math);
+  if (math.verdict != MathVerdict::bounded) return;
+  add_given_assumptions(options, math);
+  results.math = std::move(math);
+}
+
 }  // namespace
 
 void follow_bits(prove::Results& results) {
@@ -310,6 +326,7 @@ void add_verdicts(const WorkloadSource& source, Device* device, const Comparison
   }
   if (is_settled_by_bits(source, results)) {
     follow_bits(results);
+    if (results.was_too_slow && source.has_ptx() && may_round(source)) prove_untested(source, options, tools, results);
     return;
   }
   const InputSpace& space = source.space();
@@ -338,8 +355,7 @@ void add_verdicts(const WorkloadSource& source, Device* device, const Comparison
     math.reason = join(remarks, "; ");
     results.accuracy = prove::Accuracy{.reason = "the mathematics differs"};
   } else if (math.verdict != MathVerdict::unknown) {
-    for (const auto& text : options.results.assumed) math.assumptions.push_back({"user", text, false});
-    math.assumptions.push_back({"launch", "the launch is the one listed"});
+    add_given_assumptions(options, math);
   } else {
     results.accuracy = prove::Accuracy{.reason = "it is not known whether the mathematics is the same",
                                        .errors = results.accuracy->errors};

@@ -1,5 +1,6 @@
-
+#include "analysis/prove/on_unknowns.hpp"
 #include "analysis/prove/proving.hpp"
+#include "base/parallel.hpp"
 #include "engine/cpu/interpreter.hpp"
 
 namespace ptxlab::prove {
@@ -41,14 +42,28 @@ void explain_rounding(Results& results, const Plan& plan) {
   if (results.is_reordered) results.reordered_at = n;
 }
 
+Results best_proof(const Results& tests, const Setup& setup, const WorkloadSource& source, smt::Solver& solver,
+                   const SizeLimits& limits, double seconds, const std::stop_token& stop) {
+  if (!source.has_ptx()) return {.reason = "the input has no PTX"};
+  if (!source.plan()) return {.reason = "the prover takes one launch a side"};
+  if (seconds == 0) return {.reason = "--proof-time is 0"};
+  Stopwatch watch;
+  Results by_interpreter;
+  if (tests.verdict == ResultsVerdict::tested && is_beyond_solvers(source))
+    by_interpreter =
+        prove_same_operations(source, tests.sizes, {setup.seed, {seconds, setup.interpreter->limits.steps}}, stop);
+  if (!by_interpreter.reason.empty()) seconds -= watch.seconds();
+  if (by_interpreter.verdict == ResultsVerdict::bounded || seconds <= 0) return by_interpreter;
+  Results proof = solver.exists() ? prove_results(setup, *source.plan(), solver, tests.sizes, limits, seconds)
+                                  : Results{.reason = "there is no solver: install cvc5 or z3"};
+  if (proof.verdict == ResultsVerdict::unknown && !by_interpreter.reason.empty()) proof.reason = by_interpreter.reason;
+  return proof;
+}
+
 // The proof, or else the tests' results with why there is none.
 Results with_proof(Results results, const Setup& setup, const WorkloadSource& source, smt::Solver& solver,
-                   const SizeLimits& limits, double seconds) {
-  Results proof = !source.has_ptx()  ? Results{.reason = "the input has no PTX"}
-                  : !source.plan()   ? Results{.reason = "the prover takes one launch a side"}
-                  : seconds == 0     ? Results{.reason = "--proof-time is 0"}
-                  : !solver.exists() ? Results{.reason = "there is no solver: install cvc5 or z3"}
-                                     : prove_results(setup, *source.plan(), solver, results.sizes, limits, seconds);
+                   const SizeLimits& limits, double seconds, const std::stop_token& stop) {
+  Results proof = best_proof(results, setup, source, solver, limits, seconds, stop);
   bool is_proof = proof.verdict == ResultsVerdict::proved || proof.verdict == ResultsVerdict::bounded;
   // The proof would assume that a buffer has room for what looks like an overrun.
   if (is_proof && !source.space().possible_overruns.empty()) proof = {.reason = "that may be an overrun"};
@@ -70,7 +85,7 @@ Results with_proof(Results results, const Setup& setup, const WorkloadSource& so
 }
 
 Results test_and_prove(const Setup& setup, const WorkloadSource& source, smt::Solver& solver,
-                       const ResultsOptions& options) {
+                       const ResultsOptions& options, const std::stop_token& stop) {
   bool gpu = !setup.device.is_interpreter();
   const Plan* plan = source.has_ptx() ? source.plan() : nullptr;
   Results results = test_results(setup, source);
@@ -86,7 +101,8 @@ Results test_and_prove(const Setup& setup, const WorkloadSource& source, smt::So
   if (limits.overflow) return *limits.overflow;
   if (plan && results.verdict != ResultsVerdict::unsafe) explain_rounding(results, *plan);
   if (is_open && !results.needed_tolerance && !results.is_reordered)
-    results = with_proof(results, setup, source, solver, limits, options.proof_seconds / (results.may_differ ? 10 : 1));
+    results =
+        with_proof(results, setup, source, solver, limits, options.proof_seconds / (results.may_differ ? 10 : 1), stop);
   if (results.verdict == ResultsVerdict::tested || results.verdict == ResultsVerdict::bounded ||
       results.verdict == ResultsVerdict::proved)
     std::ranges::copy(limits.assumptions, std::back_inserter(results.assumptions));
@@ -127,7 +143,8 @@ Results compare_results(const WorkloadSource& source, Device* device, const Comp
     hazards.card = interpreter.info().label();
     return hazards;
   }
-  Results results = allow_for_guesses(test_and_prove(setup, source, solver, options.results), setup, source);
+  Results results =
+      allow_for_guesses(test_and_prove(setup, source, solver, options.results, tools.stop()), setup, source);
   results.device = setup.device.kind();
   results.card = setup.device.info().label();
   return results;

@@ -111,6 +111,7 @@ struct Results {
   bool rests_on_guess = false;  // the sides differed, but that may be the guesses' doing
   bool both_are_faulty = false;
   bool was_stopped = false;       // by a fault that is no hazard, such as a timeout
+  bool was_too_slow = false;      // so that not even one test ended
   bool met_open_nan = false;      // whose bits only a GPU can tell
   bool depends_on_order = false;  // of the threads, which the interpreter cannot know
   std::optional<Example> example;

@@ -210,6 +210,7 @@ class Tester {
       return std::nullopt;
     }
     results.was_stopped = true;
+    results.was_too_slow = runs_ == 0 && runner_.ran_out_of_time();
     if (runs_ > 0) results.reason += sformat(". They agreed in the {} before", counted(runs_, "run"));
     if (trial.has_extreme_values(space())) results.reason += "; this one had extreme values";
     if (runs_ == 0) results.timing_obstacle = "a launch failed: see the results";

@@ -9,9 +9,8 @@
 // for all values of the atoms holds for their true ones. Two atoms are confused only if their arguments are, and the
 // error bound counts every pair of them. The laws of those functions are built into how their atoms are named:
 //
-//   exp2(x)    h(x) / h(-x), where h(x) stands for exp2(x / 2). A maximum that was subtracted from x gets a factor of
-//   its
-//              own, so a running maximum cancels. exp2(log2(x)) is x.
+//   exp2(x)    h(x) / h(-x), where h(x) stands for exp2(x / 2). A maximum that was subtracted from x gets a factor
+//              of its own, so a running maximum cancels. exp2(log2(x)) is x.
 //   max(x, y)  is named by the set of all that went into it, so order and repetition do not matter.
 //   x < y      is an atom of x - y that is 0 or 1, and a choice is a sum of two products with it.
 //
@@ -154,6 +153,17 @@ Real Reals::apply(Residue function, std::span<const Fingerprint> arguments) {
 bool Reals::are_equal(const Fingerprint& a, const Fingerprint& b) {
   exposure_.tested_sizes += size_of(a) + size_of(b);
   return a.residue == b.residue;
+}
+
+// Two numbers are equal if their exponentials are, and in those a sum of logarithms is a product.
+bool Reals::are_same_output(const Real& a, const Real& b) {
+  if (are_equal(a, b)) return true;
+  auto has_logarithm = [](const Real& sum) {
+    return std::ranges::any_of(structure_of(sum).summands,
+                               [](const Structure::Summand& each) { return each.logarithm != 0; });
+  };
+  return (has_logarithm(a) || has_logarithm(b)) &&
+         (are_equal(exp2(a), exp2(b)) || are_equal(exp2(multiply(a, log2_of_e_)), exp2(multiply(b, log2_of_e_))));
 }
 
 Real Reals::negate(const Real& a) const {

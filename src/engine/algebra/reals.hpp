@@ -60,13 +60,18 @@ class Reals {
 
   // A finite one.
   Real number(long double value) const;
+  Real whole_number(uint64_t value) const { return {{field_.of(value), 64}}; }
   Real inverse_of_number(long double value);
   Real log2_of_e() const { return log2_of_e_; }
   Real input(uint64_t name, uint64_t index);
+  // Of a part of the grid, along one axis.
+  Real part_number(size_t axis) { return {atom(Atom::part_number, axis)}; }
   // A function of which nothing is known but its name.
   Real apply(Residue function, std::span<const Fingerprint> arguments);
 
   bool are_equal(const Fingerprint& a, const Fingerprint& b);
+  // The same, but it also knows the laws of logarithms that are summands of the whole.
+  bool are_same_output(const Real& a, const Real& b);
 
   Real negate(const Real& a) const;
   Real add(const Real& a, const Real& b) const;
@@ -99,7 +104,8 @@ class Reals {
     member,
     maximum,
     is_negative,
-    guarded
+    guarded,
+    part_number
   };
   struct Members;
   using MemberSet = std::shared_ptr<const Members>;

@@ -101,7 +101,6 @@ void Machine::start_block(const Shape& block, Observer* observer) {
   arrivals_.clear();
   mbarriers_.clear();
   remote_accesses_.clear();
-  if (shadows_) shadows_->start_block(program_, warps_, regions_);
   for (Warp& warp : warps_) {
     warp.live = lanes_in(warp);
     warp.arrived = warp.released = 0;
@@ -116,6 +115,7 @@ void Machine::start_block(const Shape& block, Observer* observer) {
     warp.reads_under_way.clear();
     warp.writes_under_way.clear();
   }
+  if (shadows_) shadows_->start_block(program_, warps_, regions_);
   if (!checks_) return;
   causality_.start_block(block_number_, threads);
   for (size_t index = 0; index < program_.objects.size(); ++index) {

@@ -4,7 +4,7 @@
 
 #include "engine/cpu/memory.hpp"
 
-// Whether two sides are the same function of real numbers at one launch, found by running both on unknowns.
+// Whether two sides are the same function at one launch, found by running both on unknowns.
 namespace ptxlab::cpu {
 
 // Some bytes of a kernel's parameters.
@@ -25,17 +25,18 @@ struct Identity {
   std::string obstacle;       // why they were not shown to be the same; empty if they were
   bool is_too_large = false;  // for the time or the memory
   bool may_miss_races = false;
+  bool was_cut = false;                         // one part of the grid stood for all
   double error_bound = 1;                       // the chance that they differ all the same
   std::map<std::string, std::string> readings;  // what rounded constants were taken to stand for
 };
 
 struct IdentityOptions {
   uint64_t seed = 0;
-  double most_error = 0;
   RunLimits limits;  // its seconds are for all the runs together
+  double most_error = 0x1p-60;
 };
 
-// The programs must be lowered as they are meant.
+// With programs lowered `as_meant` that is a function of real numbers, and with `for_bit_proofs` one of bits.
 Identity test_identity(const Workload& workload, const Programs& programs, const UnknownInputs& inputs,
                        const IdentityOptions& options, const std::stop_token& stop);
 

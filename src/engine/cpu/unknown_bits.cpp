@@ -8,6 +8,17 @@ using algebra::Logic;
 using algebra::Real;
 using term::Op;
 
+namespace {
+
+// In its first two operands.
+bool is_symmetric(const term::Primitive& primitive) {
+  constexpr std::array others = {Op::add, Op::multiply, Op::equal, Op::float_add, Op::float_multiply, Op::float_fma};
+  return primitive.is_in(term::OpTraits::Family::logic) || primitive.is_in(term::OpTraits::Family::extreme) ||
+         std::ranges::count(others, primitive.op) > 0;
+}
+
+}  // namespace
+
 int UnknownBits::width_of(size_t operand) const {
   if (operand == 0) return primitive_.operand_bits;
   if (primitive_.op == Op::select) return primitive_.bits;
@@ -116,6 +127,7 @@ std::optional<Word> UnknownBits::choice(const Words& operands) {
     auto b = truth_in(operands[2]);
     return a && b ? std::optional(floats_.truth(values_.reals().select(*condition, *a, *b))) : std::nullopt;
   }
+  if (!is_over_reals()) return std::nullopt;
   // Only its type says whether a choice between two constants is of floats.
   Format format = primitive_.bits == 64 ? Format::f64 : Format::f32;
   bool is_of_floats = operands[1].is_known() && operands[2].is_known() &&
@@ -134,29 +146,36 @@ std::optional<Word> UnknownBits::choice(const Words& operands) {
 Word UnknownBits::opaque(const Words& operands) {
   auto lost = [&](Tag tag) { return Word{0, shifted(repeated_tag(tag), 0, primitive_.bits)}; };
   algebra::Reals& reals = values_.reals();
-  std::vector<algebra::Fingerprint> arguments;
+  std::array<algebra::Fingerprint, 3> arguments;
+  std::array<algebra::Fingerprint, std::tuple_size_v<Tags>> parts;
   for (int index = 0; index < operand_count(primitive_.op); ++index) {
     const Word& word = operands.at(index);
     if (Tag tag = values_.lost_in(word); tag != 0) return lost(tag);
-    // Says, for each byte, its bits or which byte it is of what kind of unknown.
+    // Says, for each byte, its bits or which byte it is of what kind of unknown, and whether that is the last one's.
     algebra::Residue pattern = 0;
-    std::vector<algebra::Fingerprint> parts;
+    size_t count = 0;
     for (size_t byte = 0; byte < word.tags.size(); ++byte) {
-      Tag tag = word.tags.at(byte);
+      Tag tag = word.tags[byte];
+      pattern <<= 12;
+      if (tag == 0) {
+        pattern |= word.bits >> 8 * byte & 0xff;
+        continue;
+      }
       const Unknown& value = values_.at(tag);
-      if (tag != 0 && value.kind == Unknown::Kind::computed_float)
+      if (value.kind == Unknown::Kind::computed_float)
         return lost(values_.lose(primitive_.op == Op::select ? "chooses by the data between a float and something else"
                                                              : "works on the bits of a computed float",
                                  &program_, &step_));
-      if (tag != 0) parts.push_back(value.real);
-      pattern = pattern << 12 | (tag == 0 ? word.bits >> 8 * byte & 0xff
-                                          : 0x800 | static_cast<int>(value.kind) << 8 |
-                                                static_cast<int>(value.format) << 4 | UnknownValues::byte_of(tag));
+      bool continues = byte > 0 && word.tags[byte - 1] / 8 == tag / 8;
+      if (!continues) parts[count++] = value.real;
+      pattern |= 0x800 | static_cast<int>(value.kind) << 8 | static_cast<int>(value.format) << 4 | (continues ? 8 : 0) |
+                 UnknownValues::byte_of(tag);
     }
-    arguments.push_back(reals.apply(algebra::Residue{1} << 127 | pattern, parts));
+    arguments.at(index) = reals.apply(algebra::Residue{1} << 127 | pattern, std::span(parts).first(count));
   }
-  Real result = reals.apply(name_of_function(primitive_), arguments);
-  if (primitive_.gives_float()) return values_.computed(std::move(result), primitive_.format);
+  if (is_symmetric(primitive_) && arguments[1].residue < arguments[0].residue) std::swap(arguments[0], arguments[1]);
+  Real result = reals.apply(name_of_function(primitive_), std::span(arguments).first(operand_count(primitive_.op)));
+  if (primitive_.gives_float() && is_over_reals()) return values_.computed(std::move(result), primitive_.format);
   return values_.make({std::move(result), primitive_.bits == 1 ? Unknown::Kind::truth : Unknown::Kind::integer},
                       primitive_.bits);
 }

@@ -16,6 +16,7 @@ class UnknownBits {
   Word apply(const Words& operands, uint64_t plain);
 
  private:
+  bool is_over_reals() const { return program_.arithmetic == semantics::Arithmetic::as_meant; }
   int width_of(size_t operand) const;
   std::optional<Tags> moved(const Words& operands) const;
   std::optional<Tags> bytewise(const Words& operands);

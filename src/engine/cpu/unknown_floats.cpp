@@ -50,8 +50,9 @@ const Word* past_limit(const term::Primitive& primitive, const Words& operands) 
 
 algebra::Residue name_of_function(const term::Primitive& primitive) {
   uint64_t kind = 0;
-  for (int field : {static_cast<int>(primitive.op), int{primitive.bits}, int{primitive.operand_bits},
-                    static_cast<int>(primitive.format), static_cast<int>(primitive.rounding)})
+  for (int field :
+       {static_cast<int>(primitive.op), int{primitive.bits}, int{primitive.operand_bits},
+        static_cast<int>(primitive.format), static_cast<int>(primitive.target), static_cast<int>(primitive.rounding)})
     kind = kind << 8 | static_cast<uint64_t>(field);
   return algebra::Residue{kind} << 64 | primitive.value;
 }

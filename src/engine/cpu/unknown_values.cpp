@@ -19,7 +19,7 @@ Word UnknownValues::make(Unknown value, int bits) {
 Tag UnknownValues::lose(const char* reason, const semantics::Program* program, const Step* step) {
   Tag& tag = lost_[{step, reason}];
   if (tag != 0) return tag;
-  tag = make({.reason = static_cast<uint32_t>(reasons_.size())}, 8).tags[0];
+  tag = make({.detail = static_cast<uint32_t>(reasons_.size())}, 8).tags[0];
   reasons_.push_back({reason, program, step});
   return tag;
 }
@@ -31,18 +31,8 @@ Tag UnknownValues::lost_in(const Word& word) const {
 }
 
 std::string UnknownValues::reason_for(Tag lost) const {
-  auto [text, program, step] = reasons_.at(at(lost).reason);
+  auto [text, program, step] = reasons_.at(at(lost).detail);
   return step ? sformat("{} at {}", text, program->place_of(*step)) : text;
-}
-
-const Unknown* UnknownValues::float_at(const Tags& tags, size_t first) const {
-  if (tags[first] == 0 || byte_of(tags[first]) != 0) return nullptr;
-  const Unknown& value = at(tags[first]);
-  size_t bytes = bits_of(value.format) / 8;
-  if (!value.is_float() || first + bytes > tags.size()) return nullptr;
-  for (size_t byte = 1; byte < bytes; ++byte)
-    if (tags[first + byte] != tags[first] + byte) return nullptr;
-  return &value;
 }
 
 bool UnknownValues::is_same_byte(const Word& a, const UnknownValues& owner_of_b, const Word& b, size_t byte) {

@@ -27,7 +27,7 @@ struct Unknown {
   Kind kind = Kind::lost;
   Format format = Format::none;
   bool is_marked = false;
-  uint32_t reason = 0;  // for being lost
+  uint32_t detail = 0;  // the number of its reason for being lost, or of its slopes if it is an affine integer
 
   bool is_float() const { return kind == Kind::input_float || kind == Kind::computed_float; }
 };
@@ -52,7 +52,15 @@ class UnknownValues {
   std::string reason_for(Tag lost) const;
 
   // The float that starts at this byte, if all its bytes follow.
-  const Unknown* float_at(const Tags& tags, size_t first) const;
+  const Unknown* float_at(const Tags& tags, size_t first) const {
+    if (tags[first] == 0 || byte_of(tags[first]) != 0) return nullptr;
+    const Unknown& value = at(tags[first]);
+    size_t bytes = bits_of(value.format) / 8;
+    if (!value.is_float() || first + bytes > tags.size()) return nullptr;
+    for (size_t byte = 1; byte < bytes; ++byte)
+      if (tags[first + byte] != tags[first] + byte) return nullptr;
+    return &value;
+  }
   // Whether they are surely the same bits, or the same byte of the same real number.
   bool is_same_byte(const Word& a, const UnknownValues& owner_of_b, const Word& b, size_t byte);
 

@@ -1,6 +1,7 @@
 // Every byte that depends on the inputs has a tag, and so has every byte that is undefined. The run goes on only while
 // no such byte decides a loop, an address or a vote. So the threads do the same for all inputs, the checks for races
-// and overruns hold for all of them, and each output ends as an expression in the inputs.
+// and overruns hold for all of them, and each output ends as an expression in the inputs. In a proof about bits a
+// float is bits like any other, and each operation on it is a function of which nothing is known.
 #include "engine/cpu/unknowns.hpp"
 
 #include <cstring>
@@ -12,8 +13,9 @@ namespace ptxlab::cpu {
 
 using semantics::Space;
 
-Unknowns::Unknowns(algebra::Reals& reals, std::vector<UnknownArgument> parameters)
-    : values_(reals),
+Unknowns::Unknowns(algebra::Reals& reals, std::vector<UnknownArgument> parameters, bool is_over_reals)
+    : is_over_reals_(is_over_reals),
+      values_(reals),
       parameters_(std::move(parameters)),
       found_by_atomic_(values_.lose("uses what an atomic returned, which depends on the order of the threads")) {
   set_undefined(values_.lose("may use a value that was never set"));
@@ -21,6 +23,12 @@ Unknowns::Unknowns(algebra::Reals& reals, std::vector<UnknownArgument> parameter
 
 void Unknowns::make_unknown(const Region& region, size_t name) {
   inputs_[region.data] = {region.size, name, region.buffer->element.with_gaps()};
+}
+
+void Unknowns::stand_for_all_parts(const GridCut& cut, Footprints& footprints, size_t side) {
+  affine_.emplace(values_, cut);
+  footprints_ = &footprints;
+  side_ = side;
 }
 
 void Unknowns::name_bytes(const Input& input, uint64_t begin, std::span<Tag> tags) {
@@ -32,7 +40,7 @@ void Unknowns::name_bytes(const Input& input, uint64_t begin, std::span<Tag> tag
       uint64_t skipped = begin > first ? (begin - first) / step : 0;
       for (uint64_t at = first + skipped * step; at < std::min(end, first + field.count * step); at += step) {
         // A float is the same number in any format. The bytes of an integer depend on its type.
-        bool is_real = is_float(field.type);
+        bool is_real = is_float(field.type) && is_over_reals_;
         uint64_t name = input.name << 8 | (is_real ? 0 : 1 + static_cast<uint64_t>(field.type));
         Word word = values_.make(
             {values_.reals().input(name, at), is_real ? Unknown::Kind::input_float : Unknown::Kind::integer,
@@ -77,6 +85,11 @@ void Unknowns::start_block(const semantics::Program& program, const std::vector<
       register_of(warp, slot).unset = UINT32_MAX;
     for (auto [slot, value] : program.constants) clear_register(warp, slot, UINT32_MAX);
     for (const semantics::Object& object : program.objects) clear_register(warp, object.address, UINT32_MAX);
+    for (Slot axis = 0; affine_ && axis < 3; ++axis) {
+      Slot slot = semantics::slots::block + axis;
+      Tags tags = affine_->block_index(axis, warp.values[slot][0]).tags;
+      for (int lane = 0; lane < lane_count; ++lane) set_register(warp, slot, lane, tags);
+    }
     for (auto [slot, offset] : program.parameters) {
       Tags tags = in_memory(parameters + offset, program.slot_bits[slot] / 8);
       for (int lane = 0; lane < lane_count; ++lane) set_register(warp, slot, lane, tags);
@@ -84,26 +97,62 @@ void Unknowns::start_block(const semantics::Program& program, const std::vector<
   }
 }
 
+// Nearly all of a product is sums, products and conversions of floats that are unknown. Returns the lanes that it did.
+uint32_t Unknowns::compute_plainly(const Warp& warp, uint32_t lanes, const Step& step, Lanes& results) {
+  using term::Op;
+  const term::Primitive& primitive = step.primitive;
+  const Op op = primitive.op;
+  if (op != Op::float_fma && op != Op::float_add && op != Op::float_multiply && op != Op::float_convert) return 0;
+  algebra::Reals& reals = values_.reals();
+  uint32_t done = 0;
+  for (int lane : LanesOf(lanes)) {
+    std::array<const algebra::Real*, 3> in{};
+    int count = 0;
+    for (; count < operand_count(op); ++count) {
+      const Unknown* value = values_.float_at(in_register(warp, step.operands[count], lane), 0);
+      if (!value || value->format != primitive.format) break;
+      in[count] = &value->real;
+    }
+    if (count < operand_count(op)) continue;
+    algebra::Real result = op == Op::float_fma        ? reals.add(reals.multiply(*in[0], *in[1]), *in[2])
+                           : op == Op::float_add      ? reals.add(*in[0], *in[1])
+                           : op == Op::float_multiply ? reals.multiply(*in[0], *in[1])
+                                                      : *in[0];
+    set_register(warp, step.result, lane, values_.computed(std::move(result), primitive.result_format()).tags);
+    results[lane] = 0;
+    done |= 1U << lane;
+  }
+  return done;
+}
+
 void Unknowns::compute(const Warp& warp, uint32_t lanes, const Step& step, Lanes& results) {
   const term::Primitive& primitive = step.primitive;
   auto [a, b, c] = step.operands.first_three();
-  bool is_of_floats = primitive.involves_floats() || primitive.op == term::Op::approximate;
+  bool is_approximate = primitive.op == term::Op::approximate;
+  bool is_of_floats = is_over_reals_ && (primitive.involves_floats() || is_approximate);
   uint32_t unknown = lanes & (unknown_lanes(warp, a) | unknown_lanes(warp, b) | unknown_lanes(warp, c));
-  uint32_t affected = is_of_floats ? lanes : unknown;
+  uint32_t affected = is_of_floats || is_approximate ? lanes : unknown;
+  // Which NaN it is, only a GPU knows.
+  for (int lane : LanesOf(primitive.gives_float() ? lanes & ~affected : 0))
+    affected |= is_nan(primitive.result_format(), results[lane]) ? 1U << lane : 0;
+  clear_register(warp, step.result, lanes & ~affected);
+  if (affected == 0) return;
   // While a branch is followed both ways, some values are held where a collection would not see them.
   if (guarded_stores_.empty() && values_.needs_collection())
     values_.sweep(each_tag([&](Tag tag) { values_.mark(tag); }));
+  if (is_of_floats) affected &= ~compute_plainly(warp, unknown, step, results);
   bool converts_integer = primitive.gives_float() && !primitive.takes_floats();
   UnknownBits bits(values_, floats_, program(), step, primitive);
   for (int lane : LanesOf(affected)) {
     Words operands = {word_in(warp, a, lane), word_in(warp, b, lane), word_in(warp, c, lane)};
-    Word result = is_of_floats && !(converts_integer && has_lane(unknown, lane))
-                      ? floats_.apply(program(), step, operands, results[lane])
-                      : bits.apply(operands, results[lane]);
-    results[lane] = result.bits;
-    set_register(warp, step.result, lane, result.tags);
+    std::optional<Word> result = affine_ ? affine_->apply(primitive, operands, results[lane]) : std::nullopt;
+    if (!result)
+      result = is_of_floats && !(converts_integer && has_lane(unknown, lane))
+                   ? floats_.apply(program(), step, operands, results[lane])
+                   : bits.apply(operands, results[lane]);
+    results[lane] = result->bits;
+    set_register(warp, step.result, lane, result->tags);
   }
-  clear_register(warp, step.result, lanes & ~affected);
 }
 
 Word Unknowns::word_at(const char* data, uint64_t bytes) {
@@ -147,7 +196,8 @@ void Unknowns::require_known(const Step& step, const char* data, uint64_t bytes)
 // What outlasts the launch must be among the buffers, and must not depend on the order of the atomics.
 void Unknowns::check_targets(const Warp& warp, uint32_t lanes, const Step& step) {
   bool is_atomic = step.kind == Step::Kind::atomic;
-  if (is_atomic && step.primitive.op == term::Op::constant) give_up(step, "has an atomic whose order matters");
+  if (is_atomic && (step.primitive.op == term::Op::constant || (step.primitive.gives_float() && !is_over_reals_)))
+    give_up(step, "has an atomic whose order matters");
   if (!is_atomic && step.space != Space::global && step.space != Space::generic) return;
   for (int lane : LanesOf(lanes)) {
     uint64_t address = warp.values[step.operands[0]][lane] + static_cast<uint64_t>(step.offset);
@@ -161,14 +211,41 @@ void Unknowns::check_targets(const Warp& warp, uint32_t lanes, const Step& step)
   }
 }
 
+void Unknowns::note_footprint(const Warp& warp, uint32_t lanes, const Step& step, Slot address) {
+  bool is_copy = step.kind == Step::Kind::async_copy;
+  int64_t alignment = std::max(step.alignment, step.bytes);
+  if (!is_copy && step.space != Space::global && step.space != Space::generic && step.space != Space::constant) {
+    require_known(warp, lanes, step, address);
+    return;
+  }
+  for (int lane : LanesOf(lanes)) {
+    uint64_t bytes = is_copy ? std::min<uint64_t>(warp.values[step.operands[2]][lane], step.bytes) : step.bytes;
+    uint64_t first = warp.values[address][lane] + static_cast<uint64_t>(step.offset);
+    size_t index = program().index_at(first);
+    const Region* region = index < regions_->size() ? &(*regions_)[index] : nullptr;
+    auto slopes = affine_->slopes_of(word_in(warp, address, lane), 64);
+    bool repeats = slopes && std::ranges::all_of(*slopes, [&](int64_t slope) { return slope % alignment == 0; });
+    if (repeats && bytes > 0)
+      repeats = region && region->buffer && !region->buffer->is_variable
+                    ? footprints_->note(side_, {region->buffer, first - region->base, bytes, *slopes,
+                                                !is_copy && step.effects().writes_memory})
+                    : slopes == Slopes{};
+    if (!repeats) give_up(step, "has an access that the other parts of the grid do not repeat");
+  }
+}
+
 void Unknowns::see(const Warp& warp, uint32_t lanes, const Step& step, size_t /*index*/) {
   if (step.kind == Step::Kind::compute || step.kind == Step::Kind::branch) return;
   if (step.kind == Step::Kind::print) give_up(step, "prints");
   if (step.kind == Step::Kind::active_lanes && lanes != warp.live) give_up(step, "asks which lanes run together");
   bool writes = step.kind == Step::Kind::store || step.kind == Step::Kind::atomic;
   size_t payload = writes ? 1 : step.kind == Step::Kind::exchange ? 0 : SIZE_MAX;
+  size_t address = !affine_ || !step.effects().accesses_memory() ? SIZE_MAX
+                   : step.kind == Step::Kind::async_copy         ? 1
+                                                                 : 0;
   for (size_t operand = 0; operand < step.operands.size(); ++operand)
-    if (operand != payload) require_known(warp, lanes, step, step.operands[operand]);
+    if (operand != payload && operand != address) require_known(warp, lanes, step, step.operands[operand]);
+  if (address != SIZE_MAX) note_footprint(warp, lanes, step, step.operands[address]);
   if (writes) check_targets(warp, lanes, step);
 }
 
@@ -188,7 +265,7 @@ size_t Unknowns::count_same_bytes(const Word& own, Unknowns& other, const Word& 
   };
   auto a = real_in(*this, own);
   auto b = real_in(other, theirs);
-  return size <= bytes && a && b && values_.reals().are_equal(*a, *b) ? size : 0;
+  return size <= bytes && a && b && values_.reals().are_same_output(*a, *b) ? size : 0;
 }
 
 std::optional<uint64_t> Unknowns::first_mismatch(const Region& own, Unknowns& other, const Region& theirs) {

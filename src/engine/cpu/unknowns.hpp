@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/cpu/footprints.hpp"
 #include "engine/cpu/identity.hpp"
-#include "engine/cpu/unknown_floats.hpp"
 
 namespace ptxlab::cpu {
 
@@ -14,10 +14,12 @@ struct Undecided : std::runtime_error {
 // Runs a side on unknowns in place of its inputs.
 class Unknowns : public Shadows, public Observer {
  public:
-  Unknowns(algebra::Reals& reals, std::vector<UnknownArgument> parameters);
+  Unknowns(algebra::Reals& reals, std::vector<UnknownArgument> parameters, bool is_over_reals);
 
   // Before the run. The same name gives the same unknowns on both sides.
   void make_unknown(const Region& region, size_t name);
+  // Likewise, for a run of the first part of the grid alone.
+  void stand_for_all_parts(const GridCut& cut, Footprints& footprints, size_t side);
 
   void start_block(const semantics::Program& program, const std::vector<Warp>& warps,
                    const std::vector<Region>& regions) override;
@@ -60,10 +62,12 @@ class Unknowns : public Shadows, public Observer {
     return {warp.values[slot][lane], in_register(warp, slot, lane)};
   }
   Word word_at(const char* data, uint64_t bytes);
+  uint32_t compute_plainly(const Warp& warp, uint32_t lanes, const Step& step, Lanes& results);
   uint32_t unknown_lanes(const Warp& warp, Slot slot) const {
     return register_of(warp, slot).tagged | register_of(warp, slot).unset;
   }
   void require_known(const Warp& warp, uint32_t lanes, const Step& step, Slot slot) const;
+  void note_footprint(const Warp& warp, uint32_t lanes, const Step& step, Slot address);
   void check_targets(const Warp& warp, uint32_t lanes, const Step& step);
   [[noreturn]] void give_up(const Step& step, const std::string& what) const;
   size_t count_same_bytes(const Word& own, Unknowns& other, const Word& theirs, size_t bytes);
@@ -75,8 +79,12 @@ class Unknowns : public Shadows, public Observer {
   void set_word(char* data, uint64_t bytes, const Word& word);
   Word choose(const Word& condition, const Word& taken, const Word& other, int bits, const Step& writer);
 
+  bool is_over_reals_;  // and not about bits
   UnknownValues values_;
   UnknownFloats floats_{values_};
+  std::optional<AffineValues> affine_;  // these three only where the grid is cut
+  Footprints* footprints_ = nullptr;
+  size_t side_ = 0;
   std::vector<UnknownArgument> parameters_;
   std::map<const char*, Input> inputs_;
   const std::vector<Region>* regions_ = nullptr;

@@ -87,6 +87,8 @@ class Emitter {
   Program& program() { return program_; }
   Symbols& symbols() { return symbols_; }
   bool is_as_meant() const { return program_.arithmetic == Arithmetic::as_meant; }
+  bool is_for_bit_proofs() const { return program_.arithmetic == Arithmetic::for_bit_proofs; }
+  const ptx::Instruction& instruction() const { return *origin_; }
   const ptx::Function& function() const { return symbols_.function_of(routine_); }
   const Contractions& contractions() const { return contractions_; }
 

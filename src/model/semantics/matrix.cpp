@@ -97,9 +97,23 @@ Term float_product(const TileProduct& tile, const Factors& factors, Term addend)
                             cutting.convert(largest, to)));
 }
 
+// It takes in one pair of factors after another. Instructions that differ in name, types or depth may round otherwise.
+Term unknown_product(const Emitter& emitter, const ProductTypes& types, const Factors& factors, Term addend) {
+  Hasher variant;
+  variant.add(emitter.instruction().opcode).add(factors.a.size());
+  for (const Type& type : types) variant.add(type.name);
+  uint64_t function = unspecified_as(Unspecified::matrix_product, variant.digest().low >> 8);
+  Term sum = resize(addend, 32);
+  for (size_t k = 0; k < factors.a.size(); ++k)
+    sum = approximate(function, Format::none, sum, concatenate(factors.a[k], factors.b[k]));
+  return resize(sum, types[0].bits);
+}
+
 Term product(const Emitter& emitter, const TileProduct& tile, Factors factors, Term addend) {
   const ProductTypes& types = tile.types;
   const Type& input = types[1];
+  if (emitter.is_for_bit_proofs() && input.is_float() && input.format != Format::f64)
+    return unknown_product(emitter, types, factors, addend);
   for (size_t k = 0; input.is_fp8() && k < factors.a.size(); ++k) {
     factors.a[k] = half_of_fp8(factors.a[k], input);
     factors.b[k] = half_of_fp8(factors.b[k], types[2]);

@@ -233,6 +233,8 @@ enum class Arithmetic : uint8_t {
   // For a run with shadows, which drop rounding anyway: each instruction and library function is the plain operation
   // that it stands for.
   as_meant,
+  // As on a GPU, but with no guess at how a tensor core rounds: its sum is some function of its operands.
+  for_bit_proofs,
 };
 
 struct Program {
