@@ -22,7 +22,7 @@ LAYERS = [
     ["workload/host", "workload/capture"],
     ["analysis"],
     ["analysis/diff", "analysis/prove", "analysis/bench", "analysis/cost", "analysis/explain"],
-    ["analysis/floats"],
+    ["analysis/floats", "analysis/tune"],
     ["calls"],
     ["api/report"],
     ["api/command"],

@@ -45,6 +45,7 @@ class PTXLAB_PUBLIC Session {
   Result diff(const DiffSettings& settings);
   Result probe(const ProbeSettings& settings);
   Result doctor();
+  Result tune(const TuneSettings& settings);
 
  private:
   struct State;

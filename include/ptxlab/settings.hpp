@@ -103,6 +103,16 @@ struct CompareSettings {
   ComparisonOptions comparison;
 };
 
+struct TuneSettings {
+  Strings files;         // a source; or a recording, and a source
+  Strings parameters;    // --param
+  Strings conditions;    // --where
+  std::string baseline;  // by default the first point
+  BuildOptions build;
+  LaunchOptions launch;  // its expressions may use the parameters
+  ComparisonOptions comparison{.results = {.proof_seconds = 1}};
+};
+
 struct ExprSettings {
   Strings expressions;                // the first is the baseline
   std::string variable_type = "int";  // --type

@@ -5,9 +5,9 @@ print(report)
 """
 
 from . import testing
-from ._commands import compare, diff, explain, run
+from ._commands import compare, diff, explain, run, tune
 from ._core import Error
 from ._core import version as __version__
 from ._report import Report
 
-__all__ = ["Error", "Report", "__version__", "compare", "diff", "explain", "run", "testing"]
+__all__ = ["Error", "Report", "__version__", "compare", "diff", "explain", "run", "testing", "tune"]

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 from . import _core, _kernels
@@ -120,6 +120,41 @@ def run(
     """
     with _kernels.command("run", [source], flags) as command:
         return command.run(options) if inputs is None else command.run_on(arguments_at(inputs, 0), options)
+
+
+def _value_text(value: object) -> str:
+    if isinstance(value, tuple):
+        return "x".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def tune(
+    *sources: Source,
+    params: Mapping[str, Iterable[object]],
+    baseline: Mapping[str, object] | None = None,
+    inputs: tuple[Any, ...] | list[Any] | None = None,
+    sizes: Sequence[int] | int | None = None,
+    flags: Sequence[str] = (),
+    **options: Any,
+) -> Report:
+    """Of many variants: which are the same, which are wrong, and which is fastest?
+
+    sources: a path or source text, which a recording may come before.
+    params: the values of each macro or template parameter; or flags, or for "block" shapes such as `(16, 16)`.
+    baseline: the point whose results are right, if not the first.
+    inputs: the kernel's arguments, in order, if they are not to be guessed.
+    options: any other of `ptxlab tune`, such as `where="BX * BY <= 1024"` or `block=("BX", "BY")`.
+    """
+    words = [
+        f"--param={name}={values if isinstance(values, str) else ','.join(map(_value_text, values))}"
+        for name, values in params.items()
+    ]
+    if baseline:
+        words.append("--baseline=" + ",".join(f"{name}={_value_text(value)}" for name, value in baseline.items()))
+    with _kernels.command("tune", sources, flags) as command:
+        if inputs is not None:
+            words += command.argument_words(arguments_at(inputs, 0), keeps_values=True)
+        return command.run({**options, "size": sizes}, words)
 
 
 def explain(source: Source, *, flags: Sequence[str] = (), **options: Any) -> Report:

@@ -9,28 +9,31 @@
 namespace ptxlab {
 namespace {
 
+void add_findings(const prove::Results& results, const std::vector<FailOn>& wanted, std::set<FailOn>& found) {
+  auto asks = [&](FailOn finding) { return std::ranges::count(wanted, finding) > 0; };
+  if (results.verdict == ResultsVerdict::differ || results.verdict == ResultsVerdict::unsafe)
+    found.insert(FailOn::results);
+  // Who gates on the mathematics does not need the bits.
+  bool needs_bits = asks(FailOn::results) || (!asks(FailOn::math) && !asks(FailOn::accuracy));
+  if (needs_bits && results.verdict == ResultsVerdict::unknown) found.insert(FailOn::unknown);
+  // An unsafe side has neither verdict, and must not pass a gate on them.
+  bool is_unsafe = results.verdict == ResultsVerdict::unsafe;
+  MathVerdict math = results.math ? results.math->verdict : MathVerdict::unknown;
+  AccuracyVerdict accuracy = results.accuracy ? results.accuracy->verdict : AccuracyVerdict::unknown;
+  if (is_unsafe || math == MathVerdict::differ) found.insert(FailOn::math);
+  if (is_unsafe || accuracy == AccuracyVerdict::worse) found.insert(FailOn::accuracy);
+  if ((asks(FailOn::math) && math == MathVerdict::unknown) ||
+      (asks(FailOn::accuracy) && accuracy == AccuracyVerdict::unknown))
+    found.insert(FailOn::unknown);
+}
+
 void add_findings(const report::Report& report, const report::Comparison& comparison, const std::vector<FailOn>& wanted,
                   std::set<FailOn>& found) {
-  auto asks = [&](FailOn finding) { return std::ranges::count(wanted, finding) > 0; };
   if (comparison.code.verdict != CodeVerdict::identical) found.insert(FailOn::code);
   // What ptxas refuses must pass no gate.
   if (!report.cannot_launch.empty()) found.insert(wanted.begin(), wanted.end());
-  if (const auto& results = comparison.results; results && report.asks(Question::results)) {
-    if (results->verdict == ResultsVerdict::differ || results->verdict == ResultsVerdict::unsafe)
-      found.insert(FailOn::results);
-    // Who gates on the mathematics does not need the bits.
-    bool needs_bits = asks(FailOn::results) || (!asks(FailOn::math) && !asks(FailOn::accuracy));
-    if (needs_bits && results->verdict == ResultsVerdict::unknown) found.insert(FailOn::unknown);
-    // An unsafe side has neither verdict, and must not pass a gate on them.
-    bool is_unsafe = results->verdict == ResultsVerdict::unsafe;
-    MathVerdict math = results->math ? results->math->verdict : MathVerdict::unknown;
-    AccuracyVerdict accuracy = results->accuracy ? results->accuracy->verdict : AccuracyVerdict::unknown;
-    if (is_unsafe || math == MathVerdict::differ) found.insert(FailOn::math);
-    if (is_unsafe || accuracy == AccuracyVerdict::worse) found.insert(FailOn::accuracy);
-    if ((asks(FailOn::math) && math == MathVerdict::unknown) ||
-        (asks(FailOn::accuracy) && accuracy == AccuracyVerdict::unknown))
-      found.insert(FailOn::unknown);
-  }
+  if (const auto& results = comparison.results; results && report.asks(Question::results))
+    add_findings(*results, wanted, found);
   if (const auto& speed = comparison.speed; speed && report.asks(Question::speed)) {
     // Slower at any size counts, even if it is faster at another.
     bool is_measured = speed->source != SpeedSource::estimated;
@@ -96,6 +99,16 @@ bool Result::has_any(const std::vector<FailOn>& findings) const {
   const report::Report& report = data_->report;
   std::set<FailOn> found;
   for (const auto& comparison : report.comparisons) add_findings(report, comparison, findings, found);
+  for (const tune::Point& point : report.points) {
+    if (point.results) add_findings(*point.results, findings, found);
+    if (point.status != tune::Status::duplicate && point.name != report.tuning.value_or(tune::Tuning{}).baseline)
+      found.insert(FailOn::code);
+  }
+  if (report.tuning && report.asks(Question::speed)) {
+    const auto& winners = report.tuning->winners;
+    if (winners.empty()) found.insert(FailOn::unknown);
+    if (std::ranges::count(winners, SpeedVerdict::slower, &tune::Winner::verdict) > 0) found.insert(FailOn::slower);
+  }
   if (report.run && (report.run->hazard || (report.run->program && !report.run->program->failure.empty())))
     found.insert(FailOn::results);
   for (const auto& kernel : report.kernels) {

@@ -60,6 +60,7 @@ Session::~Session() = default;
 
 Result Session::compare(const CompareSettings& settings) { return state_->call(command::compare, settings); }
 Result Session::expr(const ExprSettings& settings) { return state_->call(command::compare_expressions, settings); }
+Result Session::tune(const TuneSettings& settings) { return state_->call(command::tune_kernel, settings); }
 Result Session::record(const RecordSettings& settings) { return state_->call(command::record, settings); }
 Result Session::explain(const ExplainSettings& settings) { return state_->call(command::explain_kernels, settings); }
 Result Session::show(const ShowSettings& settings) { return state_->call(command::show, settings); }

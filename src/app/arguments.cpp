@@ -142,6 +142,22 @@ class Parser {
     comparison_options(expr.comparison);
     output_options();
 
+    auto& tune =
+        start(&Session::tune, "tune", "Of many variants: which are the same, which are wrong, and which is fastest?",
+              {"tune kernel.cu --param TILE=16,32,64 --param UNROLL=1,2,4",
+               "tune gemm.cu --param BX=8,16,32 --param BY=8,16,32 --block BX,BY --where 'BX * BY <= 512'",
+               "tune launches kernel.cu -k scale --param MATH=,--use_fast_math"});
+    files("a .cu file; or a recording, and then a .cu file", 1, 2);
+    list("--param", "NAME=V1,V2,...",
+         "values of a macro or template parameter, flags, or for 'block' shapes; repeatable", tune.parameters);
+    list("--where", "CONDITION", "that a point must meet, as in 'BX * BY <= 1024'; repeatable", tune.conditions);
+    text("--baseline", "NAME=VALUE,...", "the point whose results are right (the first)", tune.baseline);
+    build_options(tune.build);
+    launch_options(tune.launch, tune.comparison.limits, tune.comparison.seed);
+    comparison_options(tune.comparison);
+    for (const char* name : {"--reproducer", "--time-identical"}) current_->remove_option(current_->get_option(name));
+    output_options();
+
     auto& probe = start(&Session::probe, "probe", "Latency and throughput of this GPU's instructions and memory",
                         {"probe --save mine.json", "probe --on ssh:gpubox"});
     text("--save", "FILE.json", "save a profile to estimate from", probe.profile_to_save);
@@ -415,7 +431,8 @@ class Parser {
            [&options](const std::string& value) { options.results.error_factor = number_from(value, 1, 1e30); });
     list("--assume", "CONDITION", "of the inputs, as in 'in[i] >= 0' or 'n % 4 == 0'; repeatable",
          options.results.assumed);
-    option("--proof-time", "SECONDS", "for the proof of one pair; 0 only tests (10)",
+    option("--proof-time", "SECONDS",
+           sformat("for the proof of one pair; 0 only tests ({:g})", options.results.proof_seconds),
            [&options](const std::string& value) { options.results.proof_seconds = number_from(value, 0, 1e6); });
     text("--reproducer", "FILE.cu", "write a program that shows the difference", options.reproducer_path);
     option("--timing", "graph|cold|loop", "replayed graphs; single launches with L2 flushed; or 10,000 plain launches",

@@ -90,7 +90,7 @@ void read_table(Config& config, const toml::table& table, const std::string& pat
       for (const auto& item : *node.as_array()) config.budgets.push_back(budget_from(item, path));
       continue;
     }
-    if (node.is_table() && !one_of(name, {"compare", "explain", "show", "diff", "run", "expr"}))
+    if (node.is_table() && !one_of(name, {"compare", "explain", "show", "diff", "run", "expr", "tune"}))
       throw Error("{}: there is no command '{}'", place_of(path, key.source()), name);
     if (node.is_table() || name == "format") continue;
     Strings values = values_of(node, path);

@@ -163,17 +163,19 @@ std::string Cache::failure() const {
   return memory_->failure;
 }
 
-std::string Cache::source_file(const std::string& name, const std::string& text) const {
-  if (folder_.empty()) return {};
-  std::string folder = folder_ + "/expr-" + digest_of(text).hex();
-  std::string path = folder + "/" + name;
-  try {
+std::string Cache::source_file(const std::string& name, const std::string& text, const TemporaryFolder& scratch) const {
+  auto write_below = [&](const std::string& parent) {
+    std::string folder = parent + "/expr-" + digest_of(text).hex();
+    std::string path = folder + "/" + name;
     make_folder(folder);
     mark_as_used(folder);
     if (!is_file(path) || read_file(path) != text) write_file(path, text);
     return path;
+  };
+  try {
+    return write_below(folder_.empty() ? scratch.path() : folder_);
   } catch (const Error&) {
-    return {};
+    return write_below(scratch.path());
   }
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/bytes.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace ptxlab {
@@ -22,8 +23,8 @@ class Cache {
   // Why an entry could not be written, if one could not.
   std::string failure() const;
   // The path of a file with this name and text that is the same in every run, so that what is built from it can be
-  // found again. Empty if the cache cannot hold it.
-  std::string source_file(const std::string& name, const std::string& text) const;
+  // found again. If the cache cannot hold it, it lies in `scratch`.
+  std::string source_file(const std::string& name, const std::string& text, const TemporaryFolder& scratch) const;
 
  private:
   struct Memory;

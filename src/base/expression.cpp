@@ -155,6 +155,19 @@ class Evaluator {
     return apply(expression.text[0], left, value_of(expression.operands[1], is_inside_ceil), is_inside_ceil);
   }
 
+  bool holds(const Expression& condition) const {
+    const auto& [kind, sign, operands, index, member] = condition;
+    bool is_operator = kind == Expression::Kind::unary || kind == Expression::Kind::binary;
+    if (!is_operator || !one_of(sign, {"!", "&&", "||", "==", "!=", "<", "<=", ">", ">="}))
+      return value_of(condition, false).value != 0;
+    if (sign == "!") return !holds(operands[0]);
+    if (sign == "&&") return holds(operands[0]) && holds(operands[1]);
+    if (sign == "||") return holds(operands[0]) || holds(operands[1]);
+    long double left = value_of(operands[0], false).value;
+    long double right = value_of(operands[1], false).value;
+    return sign == "!=" ? left != right : contains(sign, left < right ? "<" : left > right ? ">" : "=");
+  }
+
  private:
   static Number apply(char sign, Number left, Number right, bool is_inside_ceil) {
     bool is_whole = left.is_whole && right.is_whole && (sign != '/' || !is_inside_ceil);
@@ -217,6 +230,14 @@ long double evaluate(std::string_view expression, const Variables& variables) {
     return Evaluator(variables).value_of(parse_expression(expression), false).value;
   } catch (const Error& error) {
     throw Error("in '{}': {}", expression, error.what());
+  }
+}
+
+bool evaluate_condition(std::string_view condition, const Variables& variables) {
+  try {
+    return Evaluator(variables).holds(parse_expression(condition));
+  } catch (const Error& error) {
+    throw Error("in '{}': {}", condition, error.what());
   }
 }
 

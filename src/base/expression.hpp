@@ -29,6 +29,9 @@ using Variables = std::map<std::string, long double, std::less<>>;
 // As in C, dividing whole numbers drops the remainder, except inside ceil().
 long double evaluate(std::string_view expression, const Variables& variables);
 
+// The same, with comparisons, &&, || and ! outside the arithmetic.
+bool evaluate_condition(std::string_view condition, const Variables& variables);
+
 bool mentions(std::string_view expression, std::string_view variable);
 
 }  // namespace ptxlab

@@ -102,6 +102,7 @@ const Thread* kernel_named(const std::string& name) {
       {"empty", idle},
       {"copy", idle},
       {"halve", halve},
+      {"halve_slowly", [](const uint64_t* words, int i) { return !halve(words, i); }},
       {"quarter", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) / 4; })},
       {"shift_twice", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) >> 2; })},
       {"read_far", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i + 300); })},

@@ -46,20 +46,6 @@ bool would_take_long(const InputSpace& space, const std::vector<const Point*>& p
          longest_launch;
 }
 
-// A side is timed as one stream of work on the device, which would misjudge these.
-std::string host_obstacle(const Workload& workload) {
-  constexpr uint64_t most_bytes_over_bus = 4096;
-  for (const Side& side : workload.sides) {
-    if (side.host.fault) return {};
-    if (side.host.overlaps_streams()) return side.name + " uses several streams at once, which ptxlab cannot time";
-    if (side.host.bytes_over_bus > most_bytes_over_bus)
-      return side.name + " copies data to or from the host, which ptxlab cannot time";
-  }
-  return workload.sides[0].host.waits_for_results == workload.sides[1].host.waits_for_results
-             ? ""
-             : "one side waits for the GPU more often than the other, which ptxlab cannot time";
-}
-
 void add_rounds(Point& point, const TimingResult& result) {
   PTXLAB_ASSERT(result.baseline.size() == result.candidate.size());
   if (point.baseline_samples.empty()) {
@@ -72,6 +58,19 @@ void add_rounds(Point& point, const TimingResult& result) {
 }
 
 }  // namespace
+
+std::string host_obstacle(const Workload& workload) {
+  constexpr uint64_t most_bytes_over_bus = 4096;
+  for (const Side& side : workload.sides) {
+    if (side.host.fault) return {};
+    if (side.host.overlaps_streams()) return side.name + " uses several streams at once, which ptxlab cannot time";
+    if (side.host.bytes_over_bus > most_bytes_over_bus)
+      return side.name + " copies data to or from the host, which ptxlab cannot time";
+  }
+  return workload.sides[0].host.waits_for_results == workload.sides[1].host.waits_for_results
+             ? ""
+             : "one side waits for the GPU more often than the other, which ptxlab cannot time";
+}
 
 Sweep::Sweep(const WorkloadSource& source, const TimingOptions& options, uint64_t seed, const DeviceInfo& model)
     : source_(source),
@@ -164,6 +163,12 @@ Speed Sweep::result(Strings& missing) const {
   if (!speed.points.empty()) speed.verdict = SpeedVerdict::inconclusive;
   speed.reason = sformat("the GPU was lost before n = {} could be timed", listed(missing));
   return speed;
+}
+
+const Point& Speed::widest_gap() const {
+  return *std::ranges::max_element(points, {}, [&](const Point& point) {
+    return std::pair(point.verdict == verdict, std::fabs(std::log(point.ratio.estimate)));
+  });
 }
 
 void conclude(Speed& speed) {

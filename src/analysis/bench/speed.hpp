@@ -46,6 +46,8 @@ struct Speed {
   Strings warnings;
   Strings causes;  // from the interpreter's counts
 
+  // Of the points that have its verdict, if any has. There must be a point.
+  const Point& widest_gap() const;
   bool at_some_size(SpeedVerdict wanted) const { return std::ranges::count(points, wanted, &Point::verdict) > 0; }
 };
 
@@ -79,6 +81,9 @@ class Sweep {
   std::mutex mutex_;
   std::map<int64_t, Attempt> attempts_;
 };
+
+// A side is timed as one stream of work on the device. Says why that would misjudge these, if it would.
+std::string host_obstacle(const Workload& workload);
 
 // Sets the verdict and its reason from the points.
 void conclude(Speed& speed);

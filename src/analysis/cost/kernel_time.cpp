@@ -98,9 +98,13 @@ KernelTime estimate_time(const semantics::Program& program, const cpu::Counts& c
       launched.resident_blocks <= 2 && std::ranges::count(program.steps, Step::Kind::barrier, &Step::kind) > 0;
   auto [name, seconds] = *std::ranges::max_element(limits, {}, &std::pair<const std::string, double>::second);
   bool is_launch_bound = seconds < profile.launch_seconds;
-  return {profile.launch_seconds + overlapped, is_launch_bound ? "the launch" : name,
-          profile.launch_seconds + (takes_turns ? in_turn : overlapped), is_launch_bound,
-          !is_launch_bound && seconds == std::max(l2_seconds, dram_seconds)};
+  return {profile.launch_seconds + overlapped,
+          is_launch_bound ? "the launch" : name,
+          profile.launch_seconds + (takes_turns ? in_turn : overlapped),
+          is_launch_bound,
+          !is_launch_bound && seconds == std::max(l2_seconds, dram_seconds),
+          std::max(seconds, profile.launch_seconds),
+          static_cast<int64_t>(warps * std::min(blocks_each, static_cast<double>(launched.resident_blocks)))};
 }
 
 stats::Ratio estimated_ratio(const KernelTime& baseline, const KernelTime& candidate) {

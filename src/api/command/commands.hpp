@@ -7,6 +7,7 @@ namespace ptxlab::command {
 
 report::Report compare(Context& context, const CompareSettings& settings);
 report::Report compare_expressions(Context& context, const ExprSettings& settings);
+report::Report tune_kernel(Context& context, const TuneSettings& settings);
 report::Report run_kernel(Context& context, const RunSettings& settings);
 // Nothing unless the file is a recording or a whole program, and no option asks for one launch.
 std::optional<report::Report> run_whole(Context& context, const RunSettings& settings);

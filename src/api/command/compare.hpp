@@ -40,6 +40,10 @@ std::vector<Pair> at_recorded_launches(const std::vector<Pair>& pairs, const std
 // BASELINE:CANDIDATE.
 std::array<std::string, 2> split_pair(const std::string& text);
 
+bool is_host_function(const std::string& name, const std::vector<load::Kernel>& kernels);
+void refuse_shape_for_host_functions(const LaunchOptions& launch);
+// What host code is told of the GPU.
+DeviceInfo card_for_host_code(Context& context, binary::Arch arch);
 bool names_host_functions(const CompareSettings& settings, const Workspace& workspace,
                           const std::vector<std::vector<load::Kernel>>& kernels);
 // Each with its comparison, which has the verdict on code, and its source.
@@ -56,6 +60,9 @@ void note_open_questions(const ComparisonOptions& options, const report::Report&
 void compare_in_recording(Context& context, const DiffSettings& settings,
                           const std::map<size_t, std::array<load::Kernel, 2>>& changed, report::Report& report);
 
+// The verdicts on results, mathematics and accuracy. With no device, on this machine's interpreter.
+void compare_results_of(const Context& context, const ComparisonOptions& options, Pair& pair, Device* device);
+
 // Answers what is still open of each pair.
 void run_experiments(Context& context, const ComparisonOptions& options, std::vector<Pair>& pairs,
                      report::Report& report);
@@ -63,6 +70,10 @@ void run_experiments(Context& context, const ComparisonOptions& options, std::ve
 // Adds what the interpreter's counts say to a speed that was measured. One that had no GPU is estimated from them, if
 // there is a profile.
 void add_counts(const Pair& pair, const std::string& profile_path);
+
+// Why the sides took the times that they did at one size, on this card.
+Strings causes_at(const Pair& pair, const bench::Point& measured, const std::string& card,
+                  const std::string& profile_path);
 
 // Bank conflicts and uncoalesced accesses, at the launch that would be guessed.
 std::vector<explain::Finding> access_findings(const load::Kernel& kernel, const LaunchOptions& launch);

@@ -1,4 +1,4 @@
-#include "analysis/cost/estimate.hpp"
+#include "analysis/cost/changes.hpp"
 #include "analysis/explain/analysis.hpp"
 #include "api/command/compare.hpp"
 #include "base/error.hpp"
@@ -92,32 +92,79 @@ void estimate(const std::array<load::Kernel, 2>& kernels, const Plan& plan, cons
     speed.reason = "the difference is within the model's error";
 }
 
-}  // namespace
+// Counts mislead unless each line of PTX can be held against what ptxas made of it.
+const Plan* plan_to_count(const Pair& pair) {
+  const Plan* plan = pair.source->plan();
+  bool is_built = pair.kernels[0].module->stored_ptx || pair.kernels[1].module->stored_ptx;
+  return plan && pair.source->has_ptx() && !is_built && plan->obstacle.empty() && !plan->does_unlike_work ? plan
+                                                                                                          : nullptr;
+}
 
-void add_counts(const Pair& pair, const std::string& profile_path) {
-  if (!pair.source->plan()) return;
-  const Plan& plan = *pair.source->plan();
-  const auto& kernels = pair.kernels;
-  bench::Speed& speed = *pair.comparison->speed;
-  bool estimates = pair.gpus.empty();
-  // Counts mislead unless each line of PTX can be held against what ptxas made of it.
-  bool is_built = kernels[0].module->stored_ptx || kernels[1].module->stored_ptx;
-  if (!pair.source->has_ptx() || is_built || !plan.obstacle.empty() || plan.does_unlike_work) return;
-  auto profile = estimates ? cost::find_profile(profile_path, kernels[0].arch().number) : std::nullopt;
-  if (profile) estimate(kernels, plan, *profile, speed);
-  if (estimates && !profile)
-    speed.reason +=
-        sformat("; there is no profile of {} to estimate from, so only counts follow", kernels[0].arch().name());
+// What wastes time on either side, and then what one does more of. Where nothing else is known, also the plain counts.
+Strings counted_causes(const Pair& pair, const Plan& plan, SpeedVerdict verdict, bool lists_counts) {
+  Strings causes;
+  std::vector<cost::Tallies> tallies;
+  int64_t n = typical_size(plan);
   for (size_t side : {0, 1}) {
     const semantics::Program& program = plan.program(side);
-    auto counts = counts_of(kernels.at(side), plan, side, typical_size(plan), counting_seconds / 4);
+    const std::string& name = plan.kernels[side].name;
+    auto counts = counts_of(pair.kernels.at(side), plan, side, n, counting_seconds / 4);
     if (!counts) continue;
-    if (estimates && speed.points.empty())
-      speed.causes.push_back(plan.kernels[side].name + ": " + cost::counts_text(program, *counts));
+    if (lists_counts) causes.push_back(name + ": " + cost::counts_text(program, *counts));
     for (const auto& pattern : patterns_of(program, plan, *counts))
-      add_once(speed.causes, plan.kernels[side].name + ": " + pattern.message +
-                                 (pattern.source.line == 0 ? "" : ", " + line_text(pattern.source)));
+      add_once(causes,
+               name + ": " + pattern.message + (pattern.source.line == 0 ? "" : ", " + line_text(pattern.source)));
+    tallies.push_back(cost::tallies_of(name, pair.kernels.at(side), program, *counts,
+                                       volume(evaluate_shape(plan.kernels[side].grid, variables_at(plan, n)))));
   }
+  std::optional<size_t> slower;
+  if (verdict == SpeedVerdict::faster || verdict == SpeedVerdict::slower)
+    slower = verdict == SpeedVerdict::slower ? 1 : 0;
+  if (tallies.size() == 2 && verdict != SpeedVerdict::no_difference)
+    std::ranges::copy(cost::changes_between({tallies[0], tallies[1]}, slower), std::back_inserter(causes));
+  return causes;
+}
+
+}  // namespace
+
+Strings causes_at(const Pair& pair, const bench::Point& measured, const std::string& card,
+                  const std::string& profile_path) {
+  const Plan* plan = plan_to_count(pair);
+  if (!plan) return {};
+  Strings causes = counted_causes(pair, *plan, measured.verdict, false);
+  auto profile = cost::find_profile(profile_path, pair.kernels[0].arch().number);
+  for (size_t side : {0, 1}) {
+    auto time = profile ? time_at(pair.kernels.at(side), *plan, side, measured.n, *profile) : std::nullopt;
+    if (!time) continue;
+    double share = time->seconds_at_peak / (side == 0 ? measured.baseline_seconds : measured.candidate_seconds);
+    // Far from the measured time, the model has missed what matters.
+    if (share < 0.5 || share > 1.1) continue;
+    causes.push_back(sformat("{}: at n = {}, the counts say that it is bound by {}{}", plan->kernels[side].name,
+                             short_count(measured.n), time->bottleneck,
+                             time->bottleneck == "latency"
+                                 ? sformat(", with {} on an SM", counted(time->resident_warps, "warp"))
+                             : profile->device.name == card && !time->is_launch_bound
+                                 ? sformat(", at {:.0f}% of the peak that was probed", 100 * std::min(share, 1.0))
+                                 : ""));
+  }
+  return causes;
+}
+
+void add_counts(const Pair& pair, const std::string& profile_path) {
+  const Plan* plan = plan_to_count(pair);
+  if (!plan) return;
+  bench::Speed& speed = *pair.comparison->speed;
+  bool estimates = pair.gpus.empty();
+  if (!estimates && (speed.verdict == SpeedVerdict::faster || speed.verdict == SpeedVerdict::slower)) {
+    speed.causes = causes_at(pair, speed.widest_gap(), pair.gpus[0]->info().name, profile_path);
+    return;
+  }
+  binary::Arch arch = pair.kernels[0].arch();
+  auto profile = estimates ? cost::find_profile(profile_path, arch.number) : std::nullopt;
+  if (profile) estimate(pair.kernels, *plan, *profile, speed);
+  if (estimates && !profile)
+    speed.reason += sformat("; there is no profile of {} to estimate from, so only counts follow", arch.name());
+  speed.causes = counted_causes(pair, *plan, speed.verdict, estimates && speed.points.empty());
 }
 
 std::vector<explain::Finding> access_findings(const load::Kernel& kernel, const LaunchOptions& launch) {

@@ -25,15 +25,6 @@ bool allow_for_stored_ptx(const Pair& pair, prove::Results& results) {
   return false;
 }
 
-// With no device, on this machine's interpreter.
-void test(const Context& context, const ComparisonOptions& options, Pair& pair, Device* device) {
-  pair.comparison->results = prove::compare_results(*pair.source, device, options, context.tools());
-  if (allow_for_stored_ptx(pair, *pair.comparison->results))
-    floats::add_verdicts(*pair.source, device, options, context.tools(), *pair.comparison->results);
-  if (!pair.gpus.empty() && pair.timing_obstacle.empty())
-    pair.timing_obstacle = pair.comparison->results->timing_obstacle;
-}
-
 void answer_results(Context& context, const ComparisonOptions& options, std::vector<Pair>& pairs, Strings& unfinished) {
   std::vector<exec::Job> jobs;
   std::vector<Pair*> owners;
@@ -44,10 +35,10 @@ void answer_results(Context& context, const ComparisonOptions& options, std::vec
     if (!obstacle.empty()) continue;
     exec::Job job{pair.title + ": comparing results",
                   pair.gpus.empty() && pair.source->has_ptx() ? context.devices().interpreters() : pair.gpus,
-                  [&](Device& device) { test(context, options, pair, &device); }};
+                  [&](Device& device) { compare_results_of(context, options, pair, &device); }};
     if (job.devices.empty()) {
       context.progress(job.activity);
-      test(context, options, pair, nullptr);
+      compare_results_of(context, options, pair, nullptr);
       continue;
     }
     jobs.push_back(std::move(job));
@@ -129,6 +120,14 @@ void ask_devices(Context& context, const ComparisonOptions& options, std::vector
 }
 
 }  // namespace
+
+void compare_results_of(const Context& context, const ComparisonOptions& options, Pair& pair, Device* device) {
+  pair.comparison->results = prove::compare_results(*pair.source, device, options, context.tools());
+  if (allow_for_stored_ptx(pair, *pair.comparison->results))
+    floats::add_verdicts(*pair.source, device, options, context.tools(), *pair.comparison->results);
+  if (!pair.gpus.empty() && pair.timing_obstacle.empty())
+    pair.timing_obstacle = pair.comparison->results->timing_obstacle;
+}
 
 void check_reproducer_path(const ComparisonOptions& options) {
   if (is_file(options.reproducer_path) && !prove::is_reproducer(read_file(options.reproducer_path)))

@@ -14,13 +14,6 @@
 namespace ptxlab::command {
 namespace {
 
-std::string source_file(const Cache& cache, const TemporaryFolder& scratch, const std::string& name,
-                        const std::string& text) {
-  if (std::string kept = cache.source_file(name, text); !kept.empty()) return kept;
-  write_file(scratch / name, text);
-  return scratch / name;
-}
-
 std::vector<load::Kernel> compile_probes(const toolchain::Toolchain& tools, const load::Input& input,
                                          binary::Arch arch) {
   auto kernels = load::kernels_of(load::load_inputs(tools, {input}, {{arch}, arch, false})[0], input.path);
@@ -160,7 +153,7 @@ report::Report compare_expressions(Context& context, const ExprSettings& setting
       cost::read_expressions(settings.expressions, settings.variable_type, settings.variables, settings.headers);
   size_t count = expressions.texts.size();
   TemporaryFolder scratch(tools.temporary_prefix());
-  CompareSettings streaming{.files = {source_file(tools.cache(), scratch, "expr.cu", streaming_source(expressions))},
+  CompareSettings streaming{.files = {tools.cache().source_file("expr.cu", streaming_source(expressions), scratch)},
                             .build = settings.build,
                             .launch = settings.launch,
                             .comparison = options};
@@ -174,7 +167,7 @@ report::Report compare_expressions(Context& context, const ExprSettings& setting
 
   Devices& devices = context.devices_to_run_on(options.limits, settings.build);
   binary::Arch arch = context.default_arch(settings.build);
-  load::Input probe_input{source_file(tools.cache(), scratch, "probes.cu", probe_source(expressions)),
+  load::Input probe_input{tools.cache().source_file("probes.cu", probe_source(expressions), scratch),
                           settings.build.flags};
   auto compiling = std::async(std::launch::async, [&] { return compile_probes(tools, probe_input, arch); });
   report::Report report = compare_named(context, streaming, names_of(expressions));
@@ -187,7 +180,7 @@ report::Report compare_expressions(Context& context, const ExprSettings& setting
         "no type holds every value of each expression, so the code and the speed are those of their conversions to C's "
         "common type.");
     CompareSettings exact = streaming;
-    exact.files = {source_file(tools.cache(), scratch, "losses.cu", streaming_source(expressions, true))};
+    exact.files = {tools.cache().source_file("losses.cu", streaming_source(expressions, true), scratch)};
     exact.comparison.questions = {Question::results};
     if (options.asks(Question::results)) losses = compare_named(context, exact, names_of(expressions));
   }

@@ -10,14 +10,6 @@ namespace {
 
 using KernelLists = std::vector<std::vector<load::Kernel>>;
 
-bool is_host_function(const std::string& name, const std::vector<load::Kernel>& kernels) {
-  const auto& job = kernels.at(0).module->job;
-  std::string bare = binary::KernelName(name).bare;
-  return job && !kernels[0].module->files_read.empty() && name.find_first_of("\n;{}\"#") == std::string::npos &&
-         std::ranges::none_of(kernels, [&](const load::Kernel& kernel) { return kernel.name.matches(name); }) &&
-         mentions_name(*job, bare);
-}
-
 // That of the kernels which they launch at the first size.
 void compare_launched_code(Workspace& workspace, const host::FunctionPlanner& planner,
                            const host::FunctionSource& source, report::Comparison& comparison) {
@@ -41,6 +33,25 @@ void compare_launched_code(Workspace& workspace, const host::FunctionPlanner& pl
 
 }  // namespace
 
+bool is_host_function(const std::string& name, const std::vector<load::Kernel>& kernels) {
+  const auto& job = kernels.at(0).module->job;
+  std::string bare = binary::KernelName(name).bare;
+  return job && !kernels[0].module->files_read.empty() && name.find_first_of("\n;{}\"#") == std::string::npos &&
+         std::ranges::none_of(kernels, [&](const load::Kernel& kernel) { return kernel.name.matches(name); }) &&
+         mentions_name(*job, bare);
+}
+
+void refuse_shape_for_host_functions(const LaunchOptions& launch) {
+  if (launch.gives_shape())
+    throw Error(
+        "--grid, --block, --shared and --cluster cannot apply to host functions, which make their own launches");
+}
+
+DeviceInfo card_for_host_code(Context& context, binary::Arch arch) {
+  const DeviceInfo* gpu = context.devices().gpu();
+  return gpu && arch.runs_on(gpu->capability) ? *gpu : host::typical_card(arch);
+}
+
 bool names_host_functions(const CompareSettings& settings, const Workspace& workspace, const KernelLists& kernels) {
   return !settings.pairs.empty() && std::ranges::all_of(settings.pairs, [&](const std::string& text) {
     auto names = split_pair(text);
@@ -52,9 +63,7 @@ bool names_host_functions(const CompareSettings& settings, const Workspace& work
 std::vector<Pair> host_function_pairs(Context& context, const CompareSettings& settings, Workspace& workspace,
                                       const KernelLists& kernels) {
   const LaunchOptions& launch = settings.launch;
-  if (launch.gives_shape())
-    throw Error(
-        "--grid, --block, --shared and --cluster cannot apply to host functions, which make their own launches");
+  refuse_shape_for_host_functions(launch);
   if (kernels.size() > 2) throw Error("host functions are compared in at most two builds; give one --variant");
   std::vector<load::Kernel> all;
   for (const auto& of_input : kernels) {
@@ -64,8 +73,7 @@ std::vector<Pair> host_function_pairs(Context& context, const CompareSettings& s
   }
   workspace.decode(all);
   workspace.keep_files(all);
-  const DeviceInfo* gpu = context.devices().gpu();
-  DeviceInfo card = gpu && all[0].arch().runs_on(gpu->capability) ? *gpu : host::typical_card(all[0].arch());
+  DeviceInfo card = card_for_host_code(context, all[0].arch());
   std::vector<Pair> pairs;
   workspace.report().comparisons.reserve(settings.pairs.size());
   for (const std::string& text : settings.pairs) {

@@ -48,18 +48,6 @@ std::string safe_file_name(std::string name) {
   return name;
 }
 
-// Source is built as the recorded kernel that it names was, and else for the recording's card.
-binary::Arch arch_beside(const std::string& recording, const std::string& other) {
-  std::string text =
-      is_file(other) && load::kind_of_file(other) == load::FileKind::source ? read_file(other, most_source_bytes) : "";
-  binary::Arch card;
-  for (const load::Kernel& kernel : kernels_of(load::load_recording(recording), recording)) {
-    if (contains(text, kernel.name.bare + "(")) return kernel.arch();
-    card.number = std::max(card.number, kernel.arch().number);
-  }
-  return card;
-}
-
 report::KernelEntry entry_for(const load::Kernel& kernel) {
   report::KernelEntry entry{kernel.name.name, kernel.name.symbol, kernel.module->origin, kernel.arch().name(),
                             resources_of(kernel)};
@@ -72,6 +60,17 @@ report::KernelEntry entry_for(const load::Kernel& kernel) {
 }
 
 }  // namespace
+
+binary::Arch arch_beside(const std::string& recording, const std::string& other) {
+  std::string text =
+      is_file(other) && load::kind_of_file(other) == load::FileKind::source ? read_file(other, most_source_bytes) : "";
+  binary::Arch card;
+  for (const load::Kernel& kernel : kernels_of(load::load_recording(recording), recording)) {
+    if (contains(text, kernel.name.bare + "(")) return kernel.arch();
+    card.number = std::max(card.number, kernel.arch().number);
+  }
+  return card;
+}
 
 Workspace::Workspace(Context& context, const std::string& command, const Strings& files, const Strings& variants,
                      const BuildOptions& build)

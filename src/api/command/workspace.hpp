@@ -58,6 +58,8 @@ class Workspace {
   SourceFiles sources_;
 };
 
+// Source is built as the recorded kernel that it names was, and else for the recording's card.
+binary::Arch arch_beside(const std::string& recording, const std::string& other);
 // The input once for each way in which the build compiles it, with those flags first; as it is if there is no database.
 std::vector<load::Input> with_build_flags(const load::Input& input, const toolchain::CompileDatabase* database,
                                           const toolchain::Toolchain& tools, Strings& notes);

@@ -95,6 +95,33 @@ std::string kernel_table(const Report& report) {
   return text;
 }
 
+std::string point_table(const Report& report) {
+  const Strings& parameters = report.tuning->parameters;
+  Strings header = parameters;
+  append(header, {"status", "reason", "math", "accuracy"});
+  append(header, resource_columns(""));
+  append(header, {"n", "ratio", "low", "high", "seconds", "finalist"});
+  std::string text = line(header, header.size());
+  for (tune::Point point : report.points) {
+    Strings cells;
+    for (const std::string& name : parameters) cells.push_back(point.parameters[name]);
+    append(cells, {name_of(point.status), point.reason,
+                   point.results && point.results->math ? name_of(point.results->math->verdict) : "",
+                   point.results && point.results->accuracy ? name_of(point.results->accuracy->verdict) : ""});
+    append(cells, point.resources ? resource_cells(*point.resources) : Strings(resource_columns("").size()));
+    if (point.timings.empty()) text += line(cells, header.size());
+    for (const tune::Timing& timing : point.timings) {
+      Strings row = cells;
+      row.push_back(std::to_string(timing.n));
+      for (double value : {timing.ratio.estimate, timing.ratio.low, timing.ratio.high, timing.seconds})
+        row.push_back(sformat("{:.6g}", value));
+      row.emplace_back(timing.is_finalist ? "true" : "false");
+      text += line(row, header.size());
+    }
+  }
+  return text;
+}
+
 std::string value_table(const Run& run) {
   std::string text = "buffer,index,value\n";
   for (const auto& buffer : run.buffers)
@@ -122,6 +149,7 @@ std::string tool_table(const Report& report) {
 std::string to_csv(const Report& report) {
   if (report.command == "doctor") return tool_table(report);
   if (report.profile) return profile_table(*report.profile);
+  if (report.tuning) return point_table(report);
   if (report.run) return value_table(*report.run);
   return one_of(report.command, {"explain", "show"}) ? kernel_table(report) : comparison_table(report);
 }

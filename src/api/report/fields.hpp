@@ -256,6 +256,46 @@ void fields(auto& v, Listings& x) {
 
 }  // namespace explain
 
+namespace tune {
+
+void fields(auto& v, Timing& x) {
+  v("n", x.n);
+  v("ratio", x.ratio.estimate);
+  v("low", x.ratio.low);
+  v("high", x.ratio.high);
+  v("seconds", x.seconds);
+  v("baseline_seconds", x.baseline_seconds);
+  v("finalist", x.is_finalist);
+}
+void fields(auto& v, Point& x) {
+  v("name", x.name);
+  v("parameters", x.parameters);
+  v("status", x.status);
+  v("reason", x.reason);
+  v.unless_empty("same_as", x.same_as);
+  v("resources", x.resources);
+  v.unless_empty("launch", x.launch);
+  v("results", x.results);
+  v.unless_empty("timings", x.timings);
+}
+void fields(auto& v, Winner& x) {
+  v("name", x.name);
+  v("ties", x.ties);
+  fields(v, x.timing);
+  v("verdict", x.verdict);
+  v.unless_empty("causes", x.causes);
+}
+void fields(auto& v, Tuning& x) {
+  v("subject", x.subject);
+  v("parameters", x.parameters);
+  v("baseline", x.baseline);
+  v("winners", x.winners);
+  v.unless_empty("reason", x.reason);
+  v.unless_empty("card", x.card);
+}
+
+}  // namespace tune
+
 namespace report {
 
 void fields(auto& v, ParameterEntry& x) {
@@ -381,6 +421,8 @@ void fields(auto& v, Report& x) {
   v("kernels", x.kernels);
   v("comparisons", x.comparisons);
   v("run", x.run);
+  v.unless_empty("points", x.points);
+  v("tuning", x.tuning);
   v("profile", x.profile);
   v.unless_empty("summary", x.summary);
   v.unless_empty("budget_breaches", x.breaches);

@@ -8,6 +8,16 @@ std::string to_json(const Report& report) {
   return json::write(report).dump(2, ' ', false, json::Value::error_handler_t::replace) + "\n";
 }
 
+std::string to_json(const prove::Results& results) {
+  return json::write(results).dump(-1, ' ', false, json::Value::error_handler_t::replace);
+}
+
+prove::Results results_from_json(std::string_view text) {
+  prove::Results results;
+  json::read(json::Value::parse(text), results, "the cache: ");
+  return results;
+}
+
 Report from_json(std::string_view text, const std::string& name) {
   json::Value document = json::parse(text, name);
   if (!document.is_object() || !document.contains("format") || !document.contains("command"))

@@ -5,6 +5,7 @@
 #include "analysis/diff/code.hpp"
 #include "analysis/explain/explanation.hpp"
 #include "analysis/prove/results.hpp"
+#include "analysis/tune/results.hpp"
 #include "code/load/kernel.hpp"
 
 namespace ptxlab::report {
@@ -156,6 +157,8 @@ struct Report {
   std::vector<KernelEntry> kernels;
   std::vector<Comparison> comparisons;
   std::optional<Run> run;
+  std::vector<tune::Point> points;
+  std::optional<tune::Tuning> tuning;
   std::optional<cost::Profile> profile;
   std::map<std::string, int64_t> summary;  // kernels by code verdict
   std::vector<Breach> breaches;            // of budgets
@@ -173,7 +176,11 @@ std::string to_json(const Report& report);
 // `name` locates errors.
 Report from_json(std::string_view text, const std::string& name);
 
-// A row for each comparison and size; for a report without comparisons, a row for each kernel or tool.
+// For the cache, which only the same build reads.
+std::string to_json(const prove::Results& results);
+prove::Results results_from_json(std::string_view text);
+
+// A row for each comparison or point, and size; for a report without those, a row for each kernel or tool.
 std::string to_csv(const Report& report);
 
 }  // namespace ptxlab::report

@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "api/report/views.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -76,9 +74,7 @@ std::vector<Text> speed_lines(const bench::Speed& speed) {
     lines.insert(lines.end(), speed.causes.begin(), speed.causes.end());
     return lines;
   }
-  const Point& extreme = *std::ranges::max_element(speed.points, {}, [&](const Point& point) {
-    return std::pair(point.verdict == speed.verdict, std::fabs(std::log(point.ratio.estimate)));
-  });
+  const Point& extreme = speed.widest_gap();
   lines[0] +=
       sformat(": {}time {} at n = {}{}",
               !extreme.wall          ? ""

@@ -105,6 +105,7 @@ Document view(const Report& report, const ViewOptions& options) {
   Document document;
   if (report.command == "doctor") add_doctor(document, report);
   if (report.command == "compare" || report.command == "expr") add_compare(document, report, options);
+  if (report.tuning) add_tuning(document, report, options);
   if (report.profile) add_profile(document, *report.profile);
   if (report.command == "explain") add_explanations(document, report, options);
   if (report.command == "explain") add_breaches(document, report, options);

@@ -15,13 +15,14 @@ Document view(const Report& report, const ViewOptions& options);
 void add_comparison(Document& document, const Report& report, const Comparison& comparison, const ViewOptions& options);
 void add_speed_details(Document& document, const Report& report, const Comparison& comparison);
 void add_build_changes(Document& document, const Report& report, const ViewOptions& options);
+void add_tuning(Document& document, const Report& report, const ViewOptions& options);
 void add_run(Document& document, const Report& report, const ViewOptions& options);
 void add_program_run(Document& document, const Report& report, const ViewOptions& options);
-// What the changed kernels of a recording add up to.
 // For a table. A framework's kernels have names of thousands of letters.
 std::string short_label(const KernelEntry& kernel);
 // Of a recording's kernels, by their part in the program.
 void add_ranking(Document& document, const Report& report);
+// What the changed kernels of a recording add up to.
 void add_program_time(Document& document, const Report& report);
 std::vector<Text> launch_lines(const std::vector<Choice>& choices);
 void add_expression_costs(Document& document, const Report& report);

@@ -27,11 +27,6 @@
 namespace ptxlab::toolchain {
 namespace {
 
-// The compiler ran to its end, and rejected the code or the flags.
-struct Rejected : Error {
-  using Error::Error;
-};
-
 // Throws for a tool that failed. `stand_in` is the path by which it knew the job's file.
 [[noreturn]] void fail(const CompileJob& job, std::string_view tool, const ProcessResult& result,
                        const std::string& stand_in, const std::vector<Source>& sources = {});

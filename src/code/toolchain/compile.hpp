@@ -1,9 +1,15 @@
 #pragma once
 
+#include "base/error.hpp"
 #include "code/binary/arch.hpp"
 #include "code/toolchain/toolchain.hpp"
 
 namespace ptxlab::toolchain {
+
+// The compiler ran to its end, and rejected the code or the flags.
+struct Rejected : Error {
+  using Error::Error;
+};
 
 struct CompileJob {
   std::string path;  // as the user wrote it

@@ -127,7 +127,7 @@ std::string build_host_program(const Toolchain& tools, std::vector<CompileJob> s
       objects[index] =
           index < sources.size() ? compile_host_code(tools, sources[index]) : compile_runtime(tools, first, folder);
     } catch (const Error& error) {
-      throw Error("{}", replace_all(error.what(), folder / "functions.cu", first.path));
+      throw Rejected("{}", replace_all(error.what(), folder / "functions.cu", first.path));
     }
   });
   write_file(folder / "stubs.c", stubs_for(objects));

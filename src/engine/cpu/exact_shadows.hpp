@@ -8,8 +8,8 @@ namespace ptxlab::cpu {
 // Keeps a number of high precision beside each float.
 class ExactShadows : public Shadows {
  public:
-  ExactShadows(const ShadowOptions& options, const Programs& programs, ExactRun& findings)
-      : options_(options), findings_(findings), numbers_(options, programs, findings) {}
+  ExactShadows(const ShadowOptions& options, const Side& side, const Programs& programs, ExactRun& findings)
+      : options_(options), findings_(findings), numbers_(options, side, programs, findings) {}
 
   void compute(const Warp& warp, uint32_t lanes, const Step& step, Lanes& results) override;
 

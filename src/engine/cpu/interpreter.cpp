@@ -189,7 +189,7 @@ OrFault<ExactRun> run_exactly(const Workload& workload, size_t side, const Progr
   return or_fault([&] {
     if (const auto& fault = workload.sides.at(side).host.fault) throw FaultError(*fault);
     ExactRun exact;
-    ExactShadows shadows(options, programs, exact);
+    ExactShadows shadows(options, workload.sides.at(side), programs, exact);
     RunOptions plain{.checks = false};
     RunningSide running{programs, plain, limits, stop, {workload, workload.sides.at(side), programs, plain}, &shadows};
     exact.run = run_operations(running, workload, workload.sides[side]);

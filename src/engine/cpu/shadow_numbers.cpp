@@ -70,17 +70,23 @@ double half_step(FloatConstant constant) {
   return std::ldexp(1, std::ilogb(value) - digits);
 }
 
-ShadowNumbers::ShadowNumbers(const ShadowOptions& options, const Programs& programs, ExactRun& findings)
+ShadowNumbers::ShadowNumbers(const ShadowOptions& options, const Side& side, const Programs& programs,
+                             ExactRun& findings)
     : options_(options), findings_(findings) {
   auto add = [&](uint64_t bits, int width) { constants_.insert(bits & low_bits(width - 1)); };
+  auto add_words = [&](std::string_view bytes) {
+    for (Scalar word : {Scalar::u32, Scalar::u64})
+      for (uint64_t at = 0; at + size_of(word) <= bytes.size(); at += size_of(word))
+        add(read_scalar(bytes, at, word), 8 * size_of(word));
+  };
   for (const auto& [kernel, program] : programs) {
     for (auto [slot, value] : program->constants)
       if (program->slot_bits[slot] >= 16) add(value, program->slot_bits[slot]);
-    for (const semantics::Object& object : program->objects)
-      for (Scalar word : {Scalar::u32, Scalar::u64})
-        for (uint64_t at = 0; at + size_of(word) <= object.initial.size(); at += size_of(word))
-          add(read_scalar(object.initial, at, word), 8 * size_of(word));
+    for (const semantics::Object& object : program->objects) add_words(object.initial);
   }
+  // Host code rounds too, as when it passes 1.f / n.
+  for (const Launch* launch : side.launches())
+    if (!side.host.submissions.empty()) add_words(launch->parameters);
   allocate();
   for (size_t position = 0; position < spare_.size(); ++position) {
     spare_.at(position) = &own(allocate()).value;

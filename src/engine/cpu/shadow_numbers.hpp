@@ -31,7 +31,7 @@ class ShadowNumbers {
   };
   using Operands = std::array<ShadowedFloat, 3>;
 
-  ShadowNumbers(const ShadowOptions& options, const Programs& programs, ExactRun& findings);
+  ShadowNumbers(const ShadowOptions& options, const Side& side, const Programs& programs, ExactRun& findings);
   ShadowNumbers(const ShadowNumbers&) = delete;
   ShadowNumbers& operator=(const ShadowNumbers&) = delete;
   ~ShadowNumbers() = default;

@@ -6,8 +6,8 @@
 // `count` is passed as the parameter n, and `threads` is set once, so the block is 128 and the grid (n+128-1)/128.
 //
 // A launch that is taken counts as the user's own, so this gives up on all that it is not sure of: a variable that is
-// assigned twice or handed to a function, a function's parameter, a macro that a flag may set, any call but min, max
-// and ceil, and a fraction anywhere but inside ceil.
+// assigned twice or handed to a function, a function's parameter, a macro that a flag may or may not set, any call but
+// min, max and ceil, and a fraction anywhere but inside ceil.
 #include "workload/infer/written_launch.hpp"
 
 #include <cmath>
@@ -67,8 +67,8 @@ constexpr auto odd_sizes = std::to_array<int64_t>({1003, 4097, 1'000'003});
 
 class LaunchReader {
  public:
-  LaunchReader(Words all, size_t launch, const Strings& parameters, const Strings& open_macros)
-      : all_(all), launch_(launch), parameters_(parameters), open_macros_(open_macros) {}
+  LaunchReader(Words all, size_t launch, const Strings& parameters, const Strings& definitions)
+      : all_(all), launch_(launch), parameters_(parameters), definitions_(definitions) {}
 
   WrittenLaunch read() {
     Words rest = all_.subspan(launch_);
@@ -210,6 +210,15 @@ class LaunchReader {
     return found;
   }
 
+  // Whether the source defines it only where nothing else has.
+  bool is_left_to_flags(const std::string& name) const {
+    for (size_t at = 2; at < all_.size(); ++at) {
+      if (text_at(at) != name || text_at(at - 2) != "#" || !one_of(text_at(at - 1), {"define", "undef"})) continue;
+      if (text_at(at - 1) == "undef" || at < 4 || text_at(at - 4) != "ifndef" || text_at(at - 3) != name) return false;
+    }
+    return true;
+  }
+
   Known joined(const std::vector<Words>& parts, const Bindings& bindings, int depth) const {
     Strings texts;
     for (Words part : parts) {
@@ -258,7 +267,13 @@ class LaunchReader {
   Known expand_name(const std::string& name, Words& rest, const Bindings& bindings, int depth) const {
     if (bindings.contains(name)) return bindings.at(name);
     if (passed_.contains(name)) return passed_.at(name);
-    if (has(open_macros_, name)) return std::nullopt;
+    auto sets_it = [&](const std::string& definition) { return definition.substr(0, definition.find('=')) == name; };
+    if (auto set = std::ranges::find_if(definitions_, sets_it); set != definitions_.end()) {
+      std::string value = set->substr(std::min(name.size() + 1, set->size()));
+      return parse_integer(value) >= 0 && std::ranges::count_if(definitions_, sets_it) == 1 && is_left_to_flags(name)
+                 ? Known(value)
+                 : Known();
+    }
     if (!rest.empty() && rest[0].text == "(") return expand_call(name, take_list(rest, ")"), bindings, depth);
     if (auto body = macro(name)) return expression(*body, {}, depth + 1);
     auto parts = value_of(name);
@@ -320,7 +335,7 @@ class LaunchReader {
   Words all_;
   size_t launch_;
   const Strings& parameters_;
-  const Strings& open_macros_;
+  const Strings& definitions_;
   std::map<std::string, Known> passed_;  // the parameter that each name in the arguments is, if it is just one
 };
 
@@ -347,7 +362,7 @@ Strings number_names(const KernelInterface& interface, const KernelInterface& fi
 }  // namespace
 
 std::optional<WrittenLaunch> find_written_launch(std::string_view source, const std::string& kernel,
-                                                 const Strings& parameters, const Strings& open_macros) {
+                                                 const Strings& parameters, const Strings& definitions) {
   toolchain::SourceTokens tokens = toolchain::source_tokens(source);
   std::optional<WrittenLaunch> found;
   for (size_t at = 1; at < tokens.size(); ++at) {
@@ -357,7 +372,7 @@ std::optional<WrittenLaunch> find_written_launch(std::string_view source, const 
       depth +=
           static_cast<int>(std::ranges::count(tokens[name].text, '>') - std::ranges::count(tokens[name].text, '<'));
     if (tokens[name].text != kernel) continue;
-    WrittenLaunch launch = LaunchReader(tokens, at, parameters, open_macros).read();
+    WrittenLaunch launch = LaunchReader(tokens, at, parameters, definitions).read();
     for (std::string* part : {&launch.grid, &launch.block})
       if (!part->empty() && !is_usable(*part, parameters)) part->clear();
     if (tokens[at].is_in_directive || launch.block.empty()) return std::nullopt;
@@ -379,16 +394,16 @@ LaunchOptions with_written_launches(const std::array<load::Kernel, 2>& kernels,
     if (!job || module.files_read.empty() || !interface.ptx || !option_for(interface, options.block).empty() ||
         !option_for(interface, options.grid).empty())
       return options;
-    Strings open_macros;
+    Strings definitions;
     for (const toolchain::Flag& flag : toolchain::read_flags(job->flags, job->folder))
-      if (flag.option == "-D") open_macros.push_back(flag.value.substr(0, flag.value.find('=')));
+      if (one_of(flag.option, {"-D", "-U"})) definitions.push_back(flag.value);
     std::string source = read_sources(*job).at(0).tidied.text;
     if (!contains(source, "<<<")) return options;
     // Kernels of two namespaces, or two instances of a template, cannot be told apart by the bare name.
     bool has_namesake = std::ranges::count_if(interface.ptx->functions, [&](const ptx::Function& function) {
                           return function.is_kernel && binary::KernelName(function.name).bare == interface.name.bare;
                         }) > 1;
-    auto launch = find_written_launch(source, interface.name.bare, number_names(interface, interfaces[0]), open_macros);
+    auto launch = find_written_launch(source, interface.name.bare, number_names(interface, interfaces[0]), definitions);
     if (!launch || has_namesake) return options;
     launches.push_back(*launch);
   }

@@ -14,9 +14,9 @@ struct WrittenLaunch {
 };
 
 // Nothing unless the text launches the kernel, and always alike. `parameters` has an empty name for each one that is
-// no number. `open_macros` are those that flags define.
+// no number. `definitions` are those of -D, as NAME or NAME=VALUE.
 std::optional<WrittenLaunch> find_written_launch(std::string_view source, const std::string& kernel,
-                                                 const Strings& parameters, const Strings& open_macros = {});
+                                                 const Strings& parameters, const Strings& definitions = {});
 
 // The options, with the launches that the source has for both kernels where the user gave none. `remark` says what was
 // taken.

@@ -1,0 +1,122 @@
+// The verdicts on the points of `tune`. They are kept in the cache, so that a search that was interrupted goes on
+// where it was.
+#include "analysis/floats/verdicts.hpp"
+#include "api/command/tune.hpp"
+#include "base/error.hpp"
+#include "base/parallel.hpp"
+#include "code/toolchain/steps.hpp"
+#include "engine/cpu/interpreter.hpp"
+
+namespace ptxlab::command {
+namespace {
+
+// All that the verdicts of every point depend on.
+Hasher key_of_search(const Search& search) {
+  const TuneSettings& settings = search.settings;
+  const ComparisonOptions& options = settings.comparison;
+  const Tolerance& tolerance = options.results.tolerance;
+  Hasher key;
+  key.add("tune").add(toolchain::program_identity(search.context.options().program));
+  key.add(toolchain::digest_of_files(settings.files)).add(search.host_function);
+  key.add(sformat("{} {} {} {} {} {} {} {}", tolerance.ulp, tolerance.relative, tolerance.absolute,
+                  options.results.proof_seconds, options.results.error_factor, options.limits.seconds,
+                  options.limits.steps, options.seed));
+  key.add(join(options.results.assumed, "\n")).add(join(settings.launch.arguments, "\n"));
+  for (int64_t n : settings.launch.sizes) key.add(static_cast<uint64_t>(n));
+  return key;
+}
+
+Digest key_of(Hasher key, const Search& search, const Entrant& entrant) {
+  const Pair& pair = entrant.pair;
+  key.add(search.baseline ? search.baseline->point->name : "").add(entrant.point->name);
+  key.add(pair.gpus.empty() ? "" : pair.gpus[0]->info().name);
+  for (const load::Kernel& kernel : pair.kernels) {
+    const load::Module& module = *kernel.module;
+    key.add(kernel.name.symbol).add(module.cubin.elf().image().view()).add(module.ptx_text);
+    if (entrant.program) key.add(toolchain::digest_of_files(module.files_read)).add(join(module.job->flags, "\n"));
+  }
+  for (const Choice& choice : pair.source->space().choices)
+    key.add(choice.subject).add(choice.value).add(choice.is_guess ? "?" : "");
+  for (const Argument& argument : pair.source->space().arguments) key.add(argument.content);
+  return key.digest();
+}
+
+std::string witness_text(const prove::Witness& witness) {
+  return sformat("at n = {}, {} is {} where the baseline has {}", short_count(witness.n), witness.output,
+                 witness.candidate.value, witness.baseline.value);
+}
+
+void conclude(const Search& search, Entrant& entrant, prove::Results results) {
+  const prove::Math& math = *results.math;
+  std::string& reason = entrant.point->reason;
+  if (results.verdict == ResultsVerdict::unsafe)
+    entrant.reject("unsafe: " + results.reason);
+  else if (&entrant == search.baseline)
+    reason = "the baseline";
+  else if (math.verdict == MathVerdict::differ)
+    entrant.reject("other mathematics: " + (math.witness ? witness_text(*math.witness) : math.reason));
+  else if (math.verdict == MathVerdict::unknown)
+    reason = "not known to be right: " + (results.verdict == ResultsVerdict::unknown ? results.reason : math.reason);
+  else if (results.accuracy->verdict == AccuracyVerdict::worse)
+    reason = "less accurate: " + results.accuracy->reason;
+  else
+    reason = math.follows_bits ? sformat("the same bits ({})", name_of(results.verdict))
+                               : sformat("the same mathematics ({})", name_of(math.verdict));
+  results.example.reset();
+  entrant.point->results = std::move(results);
+}
+
+}  // namespace
+
+void check_points(Search& search, const std::vector<Entrant*>& entrants) {
+  Context& context = search.context;
+  const Cache& cache = context.tools().cache();
+  const Hasher common = key_of_search(search);
+  // Each pair keeps two cores busy.
+  std::deque<cpu::Interpreter> local;
+  std::vector<Device*> interpreters = context.devices().interpreters();
+  for (size_t core = 0; context.devices().interpreters().empty() && core < core_count(); core += 2)
+    interpreters.push_back(&local.emplace_back(search.settings.comparison.limits, context.tools().stop()));
+
+  std::vector<exec::Job> jobs;
+  std::vector<Entrant*> owners;
+  for (Entrant* entrant : entrants) {
+    if (entrant->point->results) continue;
+    Digest key = key_of(common, search, *entrant);
+    if (auto saved = cache.find(key); saved && saved->size() == 1) {
+      conclude(search, *entrant, report::results_from_json(saved->at(0)));
+      continue;
+    }
+    // The baseline is only looked at for hazards.
+    ComparisonOptions options = search.settings.comparison;
+    if (entrant == search.baseline) options.results.proof_seconds = 0;
+    auto check = [&, entrant, key, options](Device& device) {
+      compare_results_of(context, options, entrant->pair, &device);
+      prove::Results& results = *entrant->comparison.results;
+      if (!results.math) floats::follow_bits(results);
+      context.check_stop();
+      // It may have been left unknown for want of time.
+      if (results.verdict == ResultsVerdict::unsafe || results.math->verdict != MathVerdict::unknown)
+        cache.store(key, {report::to_json(results)});
+      conclude(search, *entrant, std::move(results));
+    };
+    jobs.push_back(
+        {"checking " + entrant->point->name, entrant->pair.gpus.empty() ? interpreters : entrant->pair.gpus, check});
+    owners.push_back(entrant);
+  }
+  run_numbered(context, jobs);
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    if (jobs[index].loss.empty()) continue;
+    prove::Results unknown{.reason = jobs[index].loss};
+    floats::follow_bits(unknown);
+    conclude(search, *owners[index], unknown);
+    search.workspace.report().unfinished.push_back(owners[index]->point->name + ": results");
+  }
+}
+
+void run_numbered(const Context& context, std::vector<exec::Job>& jobs) {
+  for (size_t number = 1; exec::Job& job : jobs) job.activity += sformat(" ({} of {})", number++, jobs.size());
+  context.run_jobs(jobs);
+}
+
+}  // namespace ptxlab::command

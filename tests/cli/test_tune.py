@@ -1,0 +1,205 @@
+"""`tune`. The race is run on the stand-in driver, whose clock counts work, and on a GPU where there is one."""
+
+import csv
+import io
+import json
+
+import pytest
+from harness import BINARY, INDEX, launch_of, wait_until
+
+ON_THE_CPU = ("--device=cpu", "--arch=sm_90")
+SUMS = """#ifndef UNUSED
+#define UNUSED 0
+#endif
+static_assert(TILE != 48, "no power of two");
+__global__ void sums(const float* in, float* out, int n) {
+  __shared__ float tile[TILE];
+  int t = threadIdx.x, i = blockIdx.x * TILE + t;
+  tile[t] = i < n ? in[i] : 0;
+  if (WAY != 2) __syncthreads();
+  float other = tile[t ^ 1];
+  if (i < n) out[i] = WAY == 1 ? (other + tile[t]) * 3 : WAY == 3 ? other * 3 + tile[t] : other * 3 + tile[t] * 3;
+}"""
+LAUNCH = ("--block=TILE", "--grid=ceil(n/TILE)", "--size=256")
+
+
+def tune(ptxlab, source, *options, status=0):
+    return ptxlab.json("tune", ptxlab.write("k.cu", source), *options, status=status)
+
+
+def fates(report):
+    return {point["name"]: (point["status"], point["reason"]) for point in report["points"]}
+
+
+def assert_fates(report, expected):
+    found = fates(report)
+    assert list(found) == list(expected)
+    for name, (status, words) in expected.items():
+        assert found[name][0] == status and words in found[name][1], (name, found[name])
+
+
+def test_each_point_is_kept_or_set_aside_with_its_reason(ptxlab):
+    space = ("--param=TILE=32,48,64,2048", "--param=WAY=0,1,2,3,4", "--where=WAY == 0 || TILE == 64")
+    report = tune(ptxlab, SUMS, *space, *LAUNCH, *ON_THE_CPU, "--fail-on=math", status=1)
+    assert_fates(
+        report,
+        {
+            "TILE=32 WAY=0": ("kept", "the baseline"),
+            "TILE=48 WAY=0": ("rejected", 'does not compile: static assertion failed with "no power of two"'),
+            "TILE=64 WAY=0": ("kept", "the same bits"),
+            "TILE=64 WAY=1": ("kept", "the same mathematics"),
+            "TILE=64 WAY=2": ("rejected", "unsafe"),
+            "TILE=64 WAY=3": ("rejected", "other mathematics: at n = 256, out["),
+            "TILE=64 WAY=4": ("duplicate", "as TILE=64 WAY=0"),
+            "TILE=2048 WAY=0": ("rejected", "does not launch"),
+        },
+    )
+    assert report["points"][2]["parameters"] == {"TILE": "64", "WAY": "0"} and report["tuning"]["winners"] == []
+    assert launch_of(report["points"][2])["block of TILE=64 WAY=0"] == "64"
+
+    saved = ptxlab.write("saved.json", json.dumps(report))
+    assert "8 points: 3 kept, 1 duplicate, 4 rejected; not timed." in ptxlab.run("report", saved).stdout
+    assert "Registers by TILE" in ptxlab.run("report", saved, "--html", "-").stdout
+    rows = list(csv.DictReader(io.StringIO(ptxlab.run("report", saved, "--csv", "-").stdout)))
+    assert [(row["TILE"], row["status"]) for row in rows] == [
+        (point["parameters"]["TILE"], point["status"]) for point in report["points"]
+    ]
+
+
+def test_the_baseline_is_the_first_sound_point_or_the_one_named(ptxlab):
+    options = ("--param=TILE=64", "--param=WAY=2,3,0,1,4", *LAUNCH, *ON_THE_CPU)
+    report = tune(ptxlab, SUMS, *options)
+    assert report["tuning"]["baseline"] == "TILE=64 WAY=3" and "may be the wrong one" in " ".join(report["notes"])
+    assert fates(report)["TILE=64 WAY=4"][0] == "rejected"
+    statuses = [point["status"] for point in tune(ptxlab, SUMS, *options, "--baseline=WAY=4")["points"]]
+    assert statuses == ["rejected", "rejected", "duplicate", "kept", "kept"]
+    assert "cannot be used. At TILE=64 WAY=2: unsafe" in ptxlab.error("tune", "k.cu", *options, "--baseline=WAY=2")
+
+
+TEMPLATE = f"""template <class Sum, int STEP, bool UP = (2 > 1), class In = int>
+__global__ void __launch_bounds__(256) count(const In* in, int* out, int n) {{
+  {INDEX}
+  Sum sum = 0;
+  for (int k = 0; k < 4; k += STEP) sum += i < n ? in[i] * STEP : 0;
+  if (i < n) out[i] = sum;
+}}
+template __global__ void count<long, 4>(const int*, int*, int);"""
+
+
+@pytest.mark.parametrize("kernel", [(), ("-k", "count<Sum, STEP, true>")])
+def test_template_arguments_and_blocks(ptxlab, kernel):
+    space = ("--param=Sum=unsigned,short", "--param=STEP=1,3", "--param=block=64,512")
+    where = ("--where=Sum == unsigned || STEP == 1", "--where=block < 512 || (STEP == 1 && Sum != short)")
+    assert_fates(
+        tune(ptxlab, TEMPLATE, *kernel, *space, *where, "--size=256", *ON_THE_CPU),
+        {
+            "Sum=unsigned STEP=1 block=64": ("kept", "the baseline"),
+            "Sum=unsigned STEP=1 block=512": ("rejected", "its launch bound is 256"),
+            "Sum=unsigned STEP=3 block=64": ("rejected", "other mathematics"),
+            "Sum=short STEP=1 block=64": ("rejected", "other mathematics"),
+        },
+    )
+
+
+HOSTED = f"""#define FIXED 1
+__global__ void scale(const float* in, float* out, int n) {{ {INDEX} if (i < n) out[i] = in[i] / 3 * FIXED; }}
+void run(const float* in, float* out, int n) {{ scale<<<(n + THREADS - 1 - SHORT) / THREADS, THREADS>>>(in, out, n); }}"""
+
+
+def test_flags_and_a_macro_that_only_the_written_launch_uses(ptxlab):
+    space = ("--param=THREADS=64,128", "--param=MATH=,-prec-div=false", "--param=FIXED=1,2", "--param=SHORT=0")
+    report = tune(ptxlab, HOSTED, *space, "--only=code", *ON_THE_CPU)
+    assert [point["status"] for point in report["points"]] == ["kept", "duplicate"] * 4
+    assert "FIXED changes neither the code nor the launch. If the source has a #define" in " ".join(report["notes"])
+
+
+def test_a_host_function(ptxlab):
+    report = tune(ptxlab, HOSTED, "-k", "run", "--param=THREADS=64", "--param=SHORT=0,1", "--size=129", *ON_THE_CPU)
+    assert [point["status"] for point in report["points"]] == ["kept", "rejected"]
+
+
+def test_a_recording_is_the_baseline(ptxlab):
+    main = """int main() {
+      float *in, *out;
+      cudaMallocManaged(&in, 512), cudaMallocManaged(&out, 512);
+      for (int i = 0; i < 128; ++i) in[i] = i;
+      sums<<<4, 32>>>(in, out, 128);
+    }"""
+    ptxlab.run("record", "-o", "r", ptxlab.write("p.cu", f"{SUMS}\n{main}"), *ON_THE_CPU, "--", "-DTILE=32", "-DWAY=0")
+    space = ("--param=TILE=32,64", "--param=WAY=3,0", "--block=TILE", "--grid=n/TILE")
+    report = ptxlab.json("tune", "r", ptxlab.write("k.cu", SUMS), *space, "--device=cpu")
+    assert [point["status"] for point in report["points"]] == ["rejected", "kept"] * 2
+
+
+def test_an_interrupted_search_goes_on_where_it_was_unless_its_inputs_changed(ptxlab):
+    cache = ptxlab.folder / "cache"
+    ptxlab.environment["PTXLAB_CACHE_DIR"] = str(cache)
+    # The solver keeps each point busy for all of its time.
+    source = f"""__global__ void k(const unsigned* in, unsigned* out, int n) {{
+      {INDEX} if (i < n) out[i] = WAY == 0 ? in[i] % 1021 : (in[i] / 2 % 1021 * 2 + in[i] % 2 + 1021 * WAY) % 1021;
+    }}"""
+    command = ("tune", ptxlab.write("k.cu", source), "--param=WAY=0,1,2,3", "--size=64", *ON_THE_CPU, "--json", "-")
+
+    def verdicts():
+        return [file for file in cache.rglob("*") if file.is_file() and b'{"verdict":' in file.read_bytes()]
+
+    process = ptxlab.start(*command)
+    wait_until(lambda: len(verdicts()) >= 2)
+    process.terminate()
+    process.wait()
+    kept = {file: file.stat().st_ino for file in verdicts()}
+
+    def run(*options):
+        return json.loads(ptxlab.start(*command, *options).communicate()[0])
+
+    assert [point["status"] for point in run()["points"]] == ["kept"] * 4
+    assert len(verdicts()) == 4 and kept == {file: file.stat().st_ino for file in kept}
+    run("--arg=in=0..9", "--where=WAY < 2")
+    assert len(verdicts()) == 6
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ((), "tune needs a parameter"),
+        (("--param=TILE",), "write it as NAME=V1,V2"),
+        (("--param=TILE=1,,2",), "a value is empty"),
+        (("--param=TILE=1,-O2",), "'1' is no flag"),
+        (("--param=n=1,2",), "n is the size"),
+        (("--param=A=1", "--param=A=2"), "already a parameter named A"),
+        (("--param=A=1,2", "--where=B > 1"), "--where, at A=1: in 'B > 1': 'B' is not known"),
+        (("--param=A=1,2", "--where=A > 2"), "no point meets"),
+        (("--param=A=1,2", "--baseline=A=3"), "no point has these values"),
+        (("--param=A=1,2", "--arg=n=64*A"), "cannot depend on A"),
+        ([f"--param={name}=0,1,2,3,4,5,6,7,8,9" for name in "ABCDE"], "more than 10000 points"),
+        (("--param=A=1,2",), "no point compiles. At A=1, nvcc failed"),
+    ],
+)
+def test_bad_input(ptxlab, options, words):
+    assert words in ptxlab.error("tune", ptxlab.write("k.cu", SUMS), *options, *ON_THE_CPU)
+
+
+# The stand-in knows these kernels by name.
+HALVES = f"""enum {{ is_halve_slowly, is_quarter, is_halve }};
+#define JOIN(a, b) a##b
+#define WAY(name) JOIN(is_, name)
+extern "C" __global__ void NAME(const int* in, int* out, int n) {{
+  {INDEX}
+  for (int round = 0; i < n && round < (WAY(NAME) == is_halve_slowly ? 300 : 1); ++round)
+    ((volatile int*)out)[i] = in[i] / (WAY(NAME) == is_quarter ? 4 : 2);
+}}"""
+
+
+@pytest.mark.parametrize("driver", ["stand-in", "relay", pytest.param("real", marks=pytest.mark.gpu)])
+def test_the_race_is_won_by_the_fastest_that_is_right(ptxlab, driver):
+    if driver != "real":
+        ptxlab.environment["LD_LIBRARY_PATH"] = str(BINARY.parent / "stand-in")
+    space = ("--param=NAME=halve_slowly,quarter,halve", "--param=block=128,256", "--size=256,512")
+    report = tune(ptxlab, HALVES, *space, *(("--on", "local") if driver == "relay" else ()), "--threshold=20")
+    assert [point["status"] for point in report["points"]] == ["kept"] * 2 + ["rejected"] * 2 + ["kept"] * 2
+    assert "not checked further" in report["points"][1]["reason"] and report["points"][4]["results"]["device"] == "gpu"
+    for n, winner in zip((256, 512), report["tuning"]["winners"], strict=True):
+        assert {winner["name"], *winner["ties"]} == {"NAME=halve block=128", "NAME=halve block=256"}
+        assert (winner["n"], winner["verdict"]) == (n, "faster") and winner["high"] < 0.7
+        assert "as many sectors as NAME=halve block=" in " ".join(winner["causes"])
+    assert "in a tie with 1 other" in ptxlab.run("report", ptxlab.write("r.json", json.dumps(report))).stdout
