@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""The interpreter with checks off, on all cores, against the same arithmetic as a g++ -O2 loop on one."""
+"""The interpreter with checks off, on all cores, against the same arithmetic as a g++ -O2 loop on one.
+
+Also what the checks cost.
+"""
 
 import statistics
 import subprocess
@@ -25,9 +28,9 @@ KERNEL(b, in[i] + (blockIdx.x != 1000000))
 """
 
 
-def interpreted_seconds(name: str, n: int) -> float:
+def interpreted_seconds(name: str, n: int, *options: str) -> float:
     launch = ["--size", n, "--block", 256, "--grid", "n/256", "--arg", "in=f32[n]:1.25", "--arg", "out=f32[n]"]
-    return float(ptxlab("run", SOURCE, "-k", name, "--device", "cpu", "--no-checks", *launch)["run"]["seconds"])
+    return float(ptxlab("run", SOURCE, "-k", name, "--device", "cpu", *options, *launch)["run"]["seconds"])
 
 
 def main() -> None:
@@ -37,9 +40,11 @@ def main() -> None:
         subprocess.run(["g++", "-O2", "-x", "c++", SOURCE, "-o", scalar], check=True)
         for name, n in SIZES.items():
             loop = statistics.median(float(subprocess.check_output([scalar, name, str(n)])) for _ in range(5))
-            ours = statistics.median(interpreted_seconds(name, n) for _ in range(5))
+            ours = statistics.median(interpreted_seconds(name, n, "--no-checks") for _ in range(5))
             figure = f"{name}: {ours * 1000:.0f} ms against {loop * 1000:.1f} ms, {ours / loop:.1f} times"
-            targets.report(figure, "20 times", ours <= 20 * loop)
+            targets.report(figure, "3 times", ours <= 3 * loop)
+            checked = statistics.median(interpreted_seconds(name, n) for _ in range(5))
+            targets.report(f"{name} with checks: {checked / ours:.1f} times as long", "5 times", checked <= 5 * ours)
 
         far = Path(folder) / "far.cu"
         far.write_text(FAR_BLOCK)

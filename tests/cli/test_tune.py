@@ -67,12 +67,12 @@ def test_each_point_is_kept_or_set_aside_with_its_reason(ptxlab):
 
 
 def test_the_baseline_is_the_first_sound_point_or_the_one_named(ptxlab):
-    options = ("--param=TILE=64", "--param=WAY=2,3,0,1,4", *LAUNCH, *ON_THE_CPU)
+    options = ("--param=TILE=2048,64", "--param=WAY=2,3,0,1,4", "--where=TILE == 64 || WAY == 3", *LAUNCH, *ON_THE_CPU)
     report = tune(ptxlab, SUMS, *options)
     assert report["tuning"]["baseline"] == "TILE=64 WAY=3" and "may be the wrong one" in " ".join(report["notes"])
     assert fates(report)["TILE=64 WAY=4"][0] == "rejected"
     statuses = [point["status"] for point in tune(ptxlab, SUMS, *options, "--baseline=WAY=4")["points"]]
-    assert statuses == ["rejected", "rejected", "duplicate", "kept", "kept"]
+    assert statuses == ["rejected"] * 3 + ["duplicate", "kept", "kept"]
     assert "cannot be used. At TILE=64 WAY=2: unsafe" in ptxlab.error("tune", "k.cu", *options, "--baseline=WAY=2")
 
 

@@ -50,6 +50,8 @@ class Pairer {
     search_.context.progress("working out the launches");
     parallel_for(others.size(), [&](size_t index) { pair_up(*others[index], search_.baseline); });
     for (Entrant* entrant : others) find_gpus(*entrant);
+    if (search_.kept().empty() && !others.empty())
+      throw Error("no point launches. At {}: {}", others[0]->point->name, others[0]->point->reason);
   }
 
  private:
@@ -190,8 +192,6 @@ class Pairer {
       if (std::string obstacle = launch_obstacle(entrant, options_.seed); !obstacle.empty())
         entrant.reject("does not launch: " + obstacle);
     } catch (const Error& error) {
-      // Options that suit the baseline are no mistake of the user's.
-      if (!baseline || baseline == &entrant) throw;
       entrant.reject(sformat("does not launch: {}", error.what()));
     }
   }

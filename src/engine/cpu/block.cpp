@@ -83,6 +83,7 @@ void Machine::start_warp(Warp& warp, uint32_t first_thread) {
     std::memcpy(&value, launched_.run.memory.parameters().data() + offset, program_.slot_bits[slot] / 8);
     warp.values[slot].fill(value);
   }
+  if (launched_.stretches) launched_.stretches->run_invariant_steps(warp.values.data());
 }
 
 uint32_t Machine::lanes_in(const Warp& warp) const {
@@ -105,7 +106,8 @@ void Machine::start_block(const Shape& block, Observer* observer) {
     warp.live = lanes_in(warp);
     warp.arrived = warp.released = 0;
     warp.paths.assign(1, {{}, warp.live});
-    for (Slot axis = 0; axis < 3; ++axis) warp.values[slots::block + axis].fill(block_.at(axis));
+    for (Slot axis = 0; axis < 3; ++axis)
+      if (grid.at(axis) > 1) warp.values[slots::block + axis].fill(block_.at(axis));
     for (size_t index = 0; index < program_.objects.size(); ++index)
       if (program_.objects[index].is_recursive)
         warp.values[program_.objects[index].address].fill(regions_[index].address);

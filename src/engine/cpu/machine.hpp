@@ -9,6 +9,7 @@
 #include "engine/cpu/interpreter.hpp"
 #include "engine/cpu/lanes.hpp"
 #include "engine/cpu/memory.hpp"
+#include "engine/cpu/stretches.hpp"
 #include "model/semantics/ordering.hpp"
 #include "model/term/evaluate.hpp"
 #include "runtime/texture.hpp"
@@ -79,6 +80,7 @@ struct RunningLaunch {
   const semantics::Program& program;
   size_t first_origin;
   std::vector<term::Evaluator> evaluators;  // by step
+  std::optional<Stretches> stretches;       // unless checks, shadows or noise follow each computation
   Observer* observer = nullptr;
   Stopwatch watch;
 };

@@ -180,16 +180,28 @@ int64_t Machine::run_path(Warp& warp, size_t index, int64_t budget) {
   Path& path = warp.paths[index];
   const uint32_t lanes = path.lanes;
   uint32_t next_path = UINT32_MAX;
-  for (const Path& other : warp.paths)
+  bool is_last = true;  // behind all others, as it then stays when it jumps back
+  for (const Path& other : warp.paths) {
     if (other.step > path.step) next_path = std::min(next_path, other.step);
+    is_last &= &other == &path || (other.step > path.step && program_.calls.empty());
+  }
+  const Stretches* stretches = launched_.stretches && !observer_ ? &*launched_.stretches : nullptr;
   for (int64_t taken = 1;; ++taken) {
     const Step& step = program_.steps[path.step];
     if (observer_) observer_->see(warp, lanes, step, path.step);
     switch (step.kind) {
-      case Kind::compute: compute(warp, lanes, path.step++); break;
+      case Kind::compute:
+        if (stretches) {
+          uint32_t begin = std::exchange(path.step, std::min(stretches->end_of(path.step), next_path));
+          stretches->run(begin, path.step, warp.values.data(), lanes, lanes == warp.live ? nullptr : &scratch_);
+          taken += path.step - begin - 1;
+        } else {
+          compute(warp, lanes, path.step++);
+        }
+        break;
       case Kind::branch:
         if (!branch(warp, index, step) || taken >= budget || seems_to_wait(warp) ||
-            (warp.paths.size() > 1 && path.step <= index_of(step)))
+            (!is_last && path.step <= index_of(step)))
           return taken;
         break;
       case Kind::atomic:

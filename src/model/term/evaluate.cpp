@@ -136,6 +136,7 @@ struct Native {
       case Op::float_less: return from([](S, V a, V b) { return in(a) < in(b); });
       case Op::float_equal: return from([](S, V a, V b) { return in(a) == in(b); });
       case Op::float_from_signed: return from([](S s, V a) { return out(static_cast<FloatOps>(s.with_sign(a))); });
+      case Op::float_from_unsigned: return from([](S, V a) { return out(static_cast<FloatOps>(a)); });
       default: return {};
     }
   }
@@ -182,6 +183,10 @@ Evaluator for_products(const Primitive& primitive) {
   __extension__ using Wide = __int128;
   if (primitive.op == Op::multiply && primitive.bits <= 32)
     return from([](S, V a, V b) { return (a & UINT32_MAX) * (b & UINT32_MAX); });
+  if (primitive.op == Op::multiply_high && primitive.bits <= 32)
+    return from([](S s, V a, V b) { return (a & UINT32_MAX) * (b & UINT32_MAX) >> s.bits; });
+  if (primitive.op == Op::multiply_high_signed && primitive.bits <= 32)
+    return from([](S s, V a, V b) { return s.with_sign(a) * s.with_sign(b) >> s.bits; });
   if (primitive.op == Op::multiply) return from([](S, V a, V b) { return a * b; });
   if (primitive.op == Op::multiply_high) return from([](S s, V a, V b) { return __uint128_t{a} * b >> s.bits; });
   return from([](S s, V a, V b) { return Wide{s.with_sign(a)} * s.with_sign(b) >> s.bits; });
