@@ -113,6 +113,7 @@ struct HostActivity {
   std::string inexact_cause;            // on which what it read depends, and which only a GPU can tell
 
   int64_t waits_for_results = 0;
+  bool sends_data = false;      // of its own making, to the device
   uint64_t bytes_over_bus = 0;  // in copies that stand as copies on the device
 
   bool overlaps_streams() const {

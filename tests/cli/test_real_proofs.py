@@ -171,6 +171,9 @@ FUNCTIONS = """#define EACH int i = blockIdx.x * blockDim.x + threadIdx.x; if (i
 __global__ void scale(const float* in, float* out, float by, int n) { EACH out[i] = in[i] * by; }
 __global__ void third(const float* in, float* out, float by, int n) { EACH out[i] = in[i] * by / 3; }
 __global__ void leak(const float* kept, float* out, int n) { EACH if (out[i] * 3 == 1.2345f) out[i] = kept[i]; }
+__global__ void by_table(const float* in, const float* table, float* out, float by, int n) {
+  EACH out[i] = in[i] * by * *table;
+}
 #define GRID <<<(n + 63) / 64, 64>>>
 #define FUNCTION(name) void name(const float* in, float* out, float by, int n)
 FUNCTION(fused) { third GRID(in, out, by, n); }
@@ -186,6 +189,11 @@ FUNCTION(reads_back) {
   cudaMemcpy(&first, in, 4, cudaMemcpyDeviceToHost);
   staged(in, out, first == 1.2345f ? 0 : by, n);
 }
+FUNCTION(uploads) {
+  float third = 1.f / 3, *table;
+  cudaMalloc(&table, 4), cudaMemcpy(table, &third, 4, cudaMemcpyHostToDevice);
+  by_table GRID(in, table, out, by, n);
+}
 FUNCTION(leaks) { float* kept; cudaMalloc(&kept, 4 * n); staged(in, out, by, n); leak GRID(kept, out, n); }"""
 
 
@@ -196,4 +204,5 @@ def test_host_functions_are_proved_unless_they_act_on_the_data(ptxlab):
     proof = math("staged")
     assert proof["verdict"] == "bounded" and "with by = 1.5" in proof["reason"], proof
     assert "reads the device's memory on the host" in math("reads_back")["reason"]
+    assert math("uploads")["verdict"] != "differ"
     assert math("leaks")["verdict"] != "bounded"

@@ -100,3 +100,16 @@ __global__ void k(float* out) {
     )
     runs = [ptxlab.json("run", source, "--device=cpu", "--grid=1", "--block", threads)["run"] for threads in (32, 64)]
     assert runs[0]["outcome"] == "finished" and runs[1]["hazard"]["kind"] == "race"
+
+
+def test_a_fragment_that_starts_between_two_of_a_lanes_vectors_is_misaligned(ptxlab):
+    source = """#include <mma.h>
+    using namespace nvcuda::wmma;
+    __global__ void k(const float* in, float* out, int start) {
+      fragment<accumulator, 16, 16, 16, float> tile;
+      load_matrix_sync(tile, in + start, 16, mem_row_major);
+      store_matrix_sync(out, tile, 16, mem_row_major);
+    }"""
+    launch = (ptxlab.write("k.cu", source), "--grid=1", "--block=32", "--arg=in=f32[300]", "--arg=out=f32[256]")
+    runs = [ptxlab.json("run", *launch, f"--arg=start={start}", "--device=cpu")["run"] for start in (8, 1)]
+    assert runs[0]["outcome"] == "finished" and runs[1]["hazard"]["kind"] == "misaligned"

@@ -206,9 +206,11 @@ class MathComparison {
       if (!run.bit_trick.empty()) bit_trick = run.bit_trick;
     bool works_on_bits = !bit_trick.empty();
     std::string cause = works_on_bits ? "the work on a float's bits at " + bit_trick : pair_.unknown_library();
-    for (const Side& side : workload_.sides)
+    for (const Side& side : workload_.sides) {
+      if (side.host.sends_data) cause = "the host's rounding of what it copies to the device";
       if (!side.host.reads_results_at.empty())
         cause = "the rounded values that the host reads at " + side.host.reads_results_at;
+    }
     if (cause.empty()) return;
     leave_open("so small a gap may come from " + cause, [&](const Suspect& suspect) {
       Scalar type = suspect.place.type;

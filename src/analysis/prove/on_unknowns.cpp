@@ -96,6 +96,10 @@ std::vector<Assumption> assumptions_of(const cpu::Programs& programs, const cpu:
 
 std::string obstacle_to_any_proof(const WorkloadSource& source, double seconds) {
   if (seconds == 0) return "--proof-time is 0";
+  const auto& arguments = source.space().arguments;
+  if (source.space().has_recorded_data &&
+      std::ranges::none_of(arguments, [](const Argument& each) { return each.is_read && each.fill == FillKind::data; }))
+    return "all that the kernels read is kept as it was recorded";
   if (!source.space().possible_overruns.empty()) return "there may be an overrun";
   return source.space().unlike_guesses.empty() ? "" : "the guesses for the two sides are not alike";
 }
@@ -135,7 +139,7 @@ LaunchProof prove_on_unknowns(const WorkloadSource& source, const InputSpace& sp
   if (proof.sizes.empty()) return proof;
   proof.assumptions = assumptions_of(launched, all);
   if (!source.plan() && !space.has_recorded_data)
-    proof.assumptions.push_back({"launch", "the host code launches what it did here, in its first call"});
+    proof.assumptions.push_back({"host", "the host code launches what it did here, in its first call"});
   proof.scope = sformat("in all blocks at n = {}{}; the chance of an error is below 2^{}", sizes_text(proof.sizes),
                         fixed_arguments(space, source.plan()), std::ilogb(proof.error_bound) + 1);
   if (!cut_sizes.empty())

@@ -153,7 +153,8 @@ Results PairRunner::explain_fault(int64_t n) {
   if (space_.has_recorded_data && !both_are_faulty()) add_remark(results, join(space_.blind_spots, "; "));
   if (!named.is_hazard()) return results;
   results.hazard = named;
-  if (both_are_faulty())
+  results.is_hazard_of_baseline = side == 0 && !both_are_faulty();
+  if (both_are_faulty() && workload_.sides[0].name != workload_.sides[1].name)
     results.reason += sformat(". {} has a fault on this input too", workload_.sides[1 - side].name);
   bool is_hosted = named.is_of_host || !workload_.sides[side].host.submissions.empty();
   if (results.verdict != ResultsVerdict::unsafe && is_hosted)

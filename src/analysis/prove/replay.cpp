@@ -32,6 +32,7 @@ class Replay {
   }
 
   Replayed run() {
+    if (has_needless_blocks_) return {};
     auto variables = variables_at(plan_, n_);
     const auto& kernel = plan_.kernels[0];
     int64_t blocks = volume(evaluate_shape(kernel.grid, variables));
@@ -127,6 +128,9 @@ class Replay {
           std::max(needed.at(axis), is_read ? static_cast<int64_t>(value_of(thread.grid.at(axis))) : planned.at(axis));
     }
     if (grid == planned) return;
+    // A kernel that checks no index was not written for blocks past its data.
+    has_needless_blocks_ =
+        has_size && plan_.ragged_sizes.empty() && !std::ranges::equal(needed, planned, std::less_equal());
     for (auto& kernel : plan_.kernels)
       kernel.grid = {std::to_string(grid[0]), std::to_string(grid[1]), std::to_string(grid[2])};
     launch_change_ = "--grid " + join(plan_.kernels[0].grid, ",");
@@ -289,6 +293,7 @@ class Replay {
   Plan plan_;
   int64_t n_ = 0;
   bool has_named_size_ = false;
+  bool has_needless_blocks_ = false;
   Shape block_{};
   std::string launch_change_;
   Replayed outcome_;

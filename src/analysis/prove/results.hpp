@@ -99,9 +99,10 @@ struct Results {
   std::optional<DeviceKind> device;  // where the sides ran
   std::string card;
   std::optional<Fault> hazard;
-  bool is_reordered = false;   // they would agree if float sums were exact
-  int64_t reordered_at = 0;    // the size at which that was shown
-  bool is_exhaustive = false;  // the mismatches are of every input
+  bool is_hazard_of_baseline = false;  // and not of the candidate
+  bool is_reordered = false;           // they would agree if float sums were exact
+  int64_t reordered_at = 0;            // the size at which that was shown
+  bool is_exhaustive = false;          // the mismatches are of every input
   bool has_only_recorded_data = false;
   // The rest is not saved.
   bool needed_tolerance = false;

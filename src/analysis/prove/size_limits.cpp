@@ -200,7 +200,8 @@ class LimitFinder {
         .verdict = ResultsVerdict::unsafe,
         .reason = sformat("from {0} = {1}{2}, {3}: {4}; {5} does not. If {0} stays smaller, say so with --assume", name,
                           start, size, plan_.kernels[first].name, found.fault.message, plan_.kernels[1 - first].name),
-        .hazard = found.fault};
+        .hazard = found.fault,
+        .is_hazard_of_baseline = first == 0};
   }
 
   const Plan& plan_;

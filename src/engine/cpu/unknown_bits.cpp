@@ -10,8 +10,9 @@ using term::Op;
 
 namespace {
 
-// In its first two operands.
+// In its first two operands. Doubles hand on the payload of one NaN or the other.
 bool is_symmetric(const term::Primitive& primitive) {
+  if (primitive.format == Format::f64) return false;
   constexpr std::array others = {Op::add, Op::multiply, Op::equal, Op::float_add, Op::float_multiply, Op::float_fma};
   return primitive.is_in(term::OpTraits::Family::logic) || primitive.is_in(term::OpTraits::Family::extreme) ||
          std::ranges::count(others, primitive.op) > 0;

@@ -223,7 +223,7 @@ void move_fragment(Emitter& emitter, Form& form, bool loads) {
   Tile tile = take_tiles(form, bits).at(matrix == "a" ? 0 : matrix == "b" ? 1 : 2);
   bool is_by_rows = (form.take_any({"row", "col"}) == "row") != tile.is_transposed;
   auto bytes = static_cast<uint8_t>(bits / 8);
-  Step step{.kind = loads ? Kind::load : Kind::store, .space = form.take_space(), .bytes = bytes, .alignment = bytes};
+  Step step{.kind = loads ? Kind::load : Kind::store, .space = form.take_space(), .bytes = bytes};
   Term start = emitter.address(form[loads ? 1 : 0]);
   Term stride =
       form.operand_count() > 2 ? emitter.read(form[2], 32) : emitter.number(32, is_by_rows ? tile.columns : tile.rows);
@@ -235,6 +235,8 @@ void move_fragment(Emitter& emitter, Form& form, bool loads) {
     Term address =
         start +
         (resize(is_by_rows ? row : column, 64) * resize(stride, 64) + resize(is_by_rows ? column : row, 64)) * bytes;
+    // A lane's neighbouring elements move as one vector.
+    step.alignment = static_cast<uint8_t>(!is_by_rows ? bytes : index % tile.per_lane == 0 ? bytes * tile.per_lane : 0);
     if (loads)
       elements.push_back(emitter.effect(step, {address}, bits));
     else

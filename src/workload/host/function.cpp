@@ -105,6 +105,7 @@ class CallTrace : public Target {
 
   void upload(const Address& to, std::string bytes, Submission submission) override {
     uint64_t size = bytes.size();
+    side_.host.sends_data |= bytes.find_first_not_of('\0') != std::string::npos;
     std::vector<Pointer> pointers = pointers_in(bytes, to.offset);
     size_t source = add_scratch(
         {.name = "the host's data", .size = size, .pattern = std::move(bytes), .pointers = std::move(pointers)});
