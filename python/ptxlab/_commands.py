@@ -122,6 +122,10 @@ def run(
         return command.run(options) if inputs is None else command.run_on(arguments_at(inputs, 0), options)
 
 
+def _is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
 def _value_text(value: object) -> str:
     if isinstance(value, tuple):
         return "x".join(map(str, value))
@@ -146,7 +150,7 @@ def tune(
     options: any other of `ptxlab tune`, such as `where="BX * BY <= 1024"` or `block=("BX", "BY")`.
     """
     words = [
-        f"--param={name}={values if isinstance(values, str) else ','.join(map(_value_text, values))}"
+        f"--param={name}={','.join(map(_value_text, values)) if _is_list(values) else _value_text(values)}"
         for name, values in params.items()
     ]
     if baseline:

@@ -64,7 +64,9 @@ def test_bad_expressions_get_clear_errors(ptxlab):
 def test_a_bank_conflict_is_estimated_and_named(ptxlab):
     speed = ptxlab.json("compare", *BANKS)["comparisons"][0]["speed"]
     assert (speed["source"], speed["verdict"]) == ("estimated", "faster")
-    assert speed["causes"] == ["a: 32-way bank conflict, line 8"]
+    conflict, change = speed["causes"]
+    assert conflict == "a: 32-way bank conflict, line 8"
+    assert change == "a makes 16.5x as many passes through shared memory as b, 97% of them at line 8"
     assert "estimated to be" in ptxlab.run("compare", *BANKS).stdout
     # An estimate is no ground for failing a build.
     ptxlab.run("compare", *BANKS, "--pair", "b:a", "--fail-on", "slower")

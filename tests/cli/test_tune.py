@@ -110,12 +110,62 @@ def test_flags_and_a_macro_that_only_the_written_launch_uses(ptxlab):
     space = ("--param=THREADS=64,128", "--param=MATH=,-prec-div=false", "--param=FIXED=1,2", "--param=SHORT=0")
     report = tune(ptxlab, HOSTED, *space, "--only=code", *ON_THE_CPU)
     assert [point["status"] for point in report["points"]] == ["kept", "duplicate"] * 4
-    assert "FIXED changes neither the code nor the launch. If the source has a #define" in " ".join(report["notes"])
+    assert "FIXED changes neither the code nor the launch that is listed. A #define" in " ".join(report["notes"])
 
 
 def test_a_host_function(ptxlab):
     report = tune(ptxlab, HOSTED, "-k", "run", "--param=THREADS=64", "--param=SHORT=0,1", "--size=129", *ON_THE_CPU)
     assert [point["status"] for point in report["points"]] == ["kept", "rejected"]
+
+
+def test_templates_of_a_host_function_in_a_namespace(ptxlab):
+    source = f"""namespace outer::inner {{ namespace {{
+      template <int STEP> __global__ void k(const int* in, int* out, int n) {{ {INDEX} if (i < n) out[i] = in[i / STEP]; }}
+    }}
+    template <int STEP> void run(const int* in, int* out, int n) {{ k<STEP><<<(n + 63) / 64, 64>>>(in, out, n); }} }}"""
+    for kernel in [(), ("-k", "run")]:
+        report = tune(ptxlab, source, *kernel, "--param=STEP=1,1<<1", "--size=64", *ON_THE_CPU)
+        assert [point["status"] for point in report["points"]] == ["kept", "rejected"]
+
+
+FLAWED = f"""__global__ void k(const float* in, float* out, int n) {{
+  {INDEX}
+  if (WAY != 1 && i >= n) return;
+  while (WAY == 2 && ((volatile float*)in)[i] != 12345) {{}}
+  out[i] = in[i] * (WAY == 4 ? 3.001f : 3) * in[WAY == 5 ? i & 255 : threadIdx.x];
+}}"""
+
+
+@pytest.mark.parametrize(
+    ("ways", "options", "expected"),
+    [
+        ("1,0", ("--size=256",), ("kept", "the same bits")),
+        ("2,0", ("--size=256", "--max-steps=100000"), ("kept", "the baseline")),
+        ("0,4", ("--size=256", "--rtol=0.01"), ("kept", "within the tolerance")),
+        ("0,5", (), ("kept", "the same bits")),
+        ("0,5", ("--size=256", "--", "-DWAY=4"), ("kept", "the same bits")),
+    ],
+)
+def test_a_right_point_is_not_rejected(ptxlab, ways, options, expected):
+    point = tune(ptxlab, FLAWED, f"--param=WAY={ways}", "--block=256", *ON_THE_CPU, *options)["points"][1]
+    assert point["status"] == expected[0] and expected[1] in point["reason"], point["reason"]
+
+
+def test_a_hazard_of_the_baseline_alone_rejects_no_other_point(ptxlab):
+    source = """__global__ void k(const char* in, char* out, size_t n) {
+      size_t i = INDEX(blockIdx.x) * blockDim.x + threadIdx.x;
+      if (i < n) out[i] = in[i];
+    }"""
+    point = tune(ptxlab, source, "--param=INDEX=unsigned,size_t", *ON_THE_CPU)["points"][1]
+    assert point["status"] == "kept" and "since the baseline is unsafe" in point["reason"]
+
+
+def test_a_grid_of_no_blocks_at_one_size_is_no_launch(ptxlab):
+    options = ("--param=TILE=32,128", "--param=WAY=0", "--block=TILE", "--grid=n/TILE", "--size=64,128", *ON_THE_CPU)
+    assert fates(tune(ptxlab, SUMS, *options))["TILE=128 WAY=0"] == (
+        "rejected",
+        "does not launch: at n = 64 its grid is 0",
+    )
 
 
 def test_a_recording_is_the_baseline(ptxlab):
@@ -170,6 +220,7 @@ def test_an_interrupted_search_goes_on_where_it_was_unless_its_inputs_changed(pt
         (("--param=A=1,2", "--where=B > 1"), "--where, at A=1: in 'B > 1': 'B' is not known"),
         (("--param=A=1,2", "--where=A > 2"), "no point meets"),
         (("--param=A=1,2", "--baseline=A=3"), "no point has these values"),
+        (("--param=block=32,64", "--block=32"), "already gives its shape"),
         (("--param=A=1,2", "--arg=n=64*A"), "cannot depend on A"),
         ([f"--param={name}=0,1,2,3,4,5,6,7,8,9" for name in "ABCDE"], "more than 10000 points"),
         (("--param=A=1,2",), "no point compiles. At A=1, nvcc failed"),

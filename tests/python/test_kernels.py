@@ -79,6 +79,17 @@ def test_options_are_those_of_the_command_line():
         ptxlab.explain("missing.cu")
 
 
+def test_tune_takes_its_parameters_as_a_dict():
+    report = ptxlab.tune(
+        source("out[i] = SHIFTS ? in[i] >> 1 : in[i] / 2"),
+        params={"SHIFTS": [True, False], "block": [32, (64, 1)]},
+        baseline={"SHIFTS": False},
+        inputs=(np.arange(-32, 32, dtype="i4"), np.zeros(64, "i4"), 64),
+        **ON_CPU,
+    )
+    assert [point["status"] for point in report.to_dict()["points"]] == ["rejected"] * 2 + ["kept"] * 2
+
+
 def test_ctrl_c_stops_a_command():
     endless = source("for (long long step = 0; step < 1ll << 50; ++step) ((volatile int*)out)[i] += in[i]")
     threading.Timer(1, _thread.interrupt_main).start()

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "analysis/tune/space.hpp"
 #include "base/error.hpp"
 #include "base/expression.hpp"
 #include "code/toolchain/source_tokens.hpp"
@@ -19,8 +20,10 @@ struct TemplateParameter {
   std::string default_value;
 };
 
-struct KernelTemplate {
+struct FunctionTemplate {
+  std::string scope;  // "outer::inner::"
   std::string name;
+  bool is_kernel = false;
   std::vector<TemplateParameter> parameters;
 };
 
@@ -44,30 +47,46 @@ std::vector<TemplateParameter> take_parameters(Tokens& tokens) {
   return parameters;
 }
 
-// The name before the parameters, if what follows a template's heading is a kernel.
-std::string kernel_name_in(Tokens tokens) {
-  bool is_kernel = false;
-  std::string name;
+// What follows a template's heading. It has no name unless it is a function.
+FunctionTemplate function_in(Tokens tokens) {
+  FunctionTemplate function;
   int depth = 0;
   for (size_t at = 0; at + 1 < tokens.size() && !one_of(tokens[at].text, {"{", ";"}); ++at) {
     const std::string& text = tokens[at].text;
-    is_kernel |= text == "__global__";
-    if (depth == 0 && tokens[at + 1].text == "(" && is_word_character(text[0])) name = text;
+    function.is_kernel |= text == "__global__";
+    if (depth == 0 && tokens[at + 1].text == "(" && is_word_character(text[0])) function.name = text;
     depth += text == "(" ? 1 : text == ")" ? -1 : 0;
   }
-  return is_kernel ? name : "";
+  return function;
 }
 
-std::vector<KernelTemplate> kernel_templates(std::string_view source) {
+// "outer::" if this brace opens that namespace; else empty.
+std::string scope_opened_at(Tokens before) {
+  std::string scope;
+  for (size_t at = before.size(); at-- > 0 && (is_word_character(before[at].text[0]) || before[at].text == "::");) {
+    if (before[at].text == "namespace") return scope.empty() ? "" : scope + "::";
+    scope.insert(0, before[at].text);
+  }
+  return {};
+}
+
+std::vector<FunctionTemplate> function_templates(std::string_view source) {
   toolchain::SourceTokens all = toolchain::source_tokens(source);
-  std::vector<KernelTemplate> found;
+  std::vector<FunctionTemplate> found;
+  Strings scopes;  // by open brace
   for (size_t at = 0; at + 1 < all.size(); ++at) {
+    if (all[at].text == "{") scopes.push_back(scope_opened_at(Tokens(all).first(at)));
+    if (all[at].text == "}" && !scopes.empty()) scopes.pop_back();
     if (all[at].text != "template" || all[at + 1].text != "<") continue;
     Tokens rest = Tokens(all).subspan(at + 2);
     auto parameters = take_parameters(rest);
-    std::string name = kernel_name_in(rest);
-    if (!name.empty() && std::ranges::count(found, name, &KernelTemplate::name) == 0)
-      found.push_back({name, parameters});
+    FunctionTemplate function = function_in(rest);
+    function.scope = join(scopes, "");
+    function.parameters = std::move(parameters);
+    auto is_same = [&](const FunctionTemplate& other) {
+      return other.scope == function.scope && other.name == function.name;
+    };
+    if (!function.name.empty() && std::ranges::none_of(found, is_same)) found.push_back(std::move(function));
   }
   return found;
 }
@@ -85,27 +104,38 @@ std::string instance_text(const std::string& name, std::vector<TemplateParameter
 
 }  // namespace
 
-std::string template_to_instantiate(std::string_view source, const std::string& wanted, const Strings& parameters) {
-  if (size_t open = wanted.find('<'); open != std::string::npos) {
-    auto is_argument = [&](const std::string& name) { return mentions(wanted.substr(open), name); };
-    return std::ranges::any_of(parameters, is_argument) ? wanted : "";
+Template template_to_instantiate(std::string_view source, const std::string& wanted, const Strings& parameters) {
+  size_t open = wanted.find('<');
+  std::string name(trim(wanted.substr(0, open)));
+  std::vector<FunctionTemplate> candidates = function_templates(source);
+  std::erase_if(candidates, [&](const FunctionTemplate& each) {
+    bool is_named = ("::" + each.scope + each.name).ends_with("::" + name);
+    return !is_named && !(each.is_kernel && (name.empty() || glob_match(name, each.name)));
+  });
+  if (open != std::string::npos) {
+    if (std::ranges::none_of(parameters, [&](const std::string& each) { return mentions(wanted.substr(open), each); }))
+      return {};
+    return candidates.size() == 1
+               ? Template{candidates[0].scope + candidates[0].name + wanted.substr(open), candidates[0].is_kernel}
+               : Template{wanted};
   }
-  std::vector<KernelTemplate> candidates = kernel_templates(source);
-  std::erase_if(candidates, [&](const KernelTemplate& each) {
-    bool is_wanted = wanted.empty() || glob_match(wanted, each.name) || wanted.ends_with("::" + each.name);
-    return !is_wanted || std::ranges::none_of(each.parameters,
-                                              [&](const TemplateParameter& own) { return has(parameters, own.name); });
+  std::erase_if(candidates, [&](const FunctionTemplate& each) {
+    return std::ranges::none_of(each.parameters,
+                                [&](const TemplateParameter& own) { return has(parameters, own.name); });
   });
   if (candidates.empty()) return {};
+  const FunctionTemplate& first = candidates[0];
   if (candidates.size() > 1)
-    throw Error("both {} and {} take these parameters; choose one with -k", candidates[0].name, candidates[1].name);
-  return instance_text(contains(wanted, "::") ? wanted : candidates[0].name, candidates[0].parameters, parameters);
+    throw Error("both {}{} and {}{} take these parameters; choose one with -k", first.scope, first.name,
+                candidates[1].scope, candidates[1].name);
+  return {instance_text(first.scope + first.name, first.parameters, parameters), first.is_kernel};
 }
 
-std::string source_with_instance(const std::string& path, const std::string& instance) {
+std::string source_with_instance(const std::string& path, const Template& wanted, const Point& point) {
   if (path.find_first_of("\"\n") != std::string::npos)
     throw Error("{}: no #include can name this file, so its templates cannot be instantiated", path);
-  return sformat("#include \"{}\"\n__device__ void* {} = (void*)&{};\n", path, marker, instance);
+  return sformat("#include \"{}\"\n{}void* {} = (void*)&{};\n", path, wanted.is_kernel ? "__device__ " : "", marker,
+                 with_values(wanted.text, point));
 }
 
 load::Kernel instance_in(const std::vector<load::Kernel>& kernels) {

@@ -2,15 +2,20 @@
 
 #include "analysis/tune/results.hpp"
 
-// Kernel templates whose arguments are parameters of the search.
+// Templates of kernels or of host functions, whose arguments are parameters of the search.
 namespace ptxlab::tune {
 
-// "gemm<BM, BN>", if a kernel template in the source has one of these among its parameters; else empty. `wanted` is
-// what -k says, which may already be such a text.
-std::string template_to_instantiate(std::string_view source, const std::string& wanted, const Strings& parameters);
+struct Template {
+  std::string text;  // "gemm<BM, BN>"; empty if there is nothing to instantiate
+  bool is_kernel = true;
+};
 
-// A source file that has all of that file, and this instance of one of its templates.
-std::string source_with_instance(const std::string& path, const std::string& instance);
+// The one in the source that has some of these among its parameters. `wanted` is what -k says, which may already be
+// such a text; only it can name a host function.
+Template template_to_instantiate(std::string_view source, const std::string& wanted, const Strings& parameters);
+
+// A source file that has all of that file, and the point's instance of the template.
+std::string source_with_instance(const std::string& path, const Template& wanted, const Point& point);
 // The instance among the kernels of such a source.
 load::Kernel instance_in(const std::vector<load::Kernel>& kernels);
 

@@ -23,9 +23,11 @@ Parameter parse_parameter(const std::string& text) {
   if (equals == std::string::npos || !is_name(parameter.name))
     throw Error("--param {}: write it as NAME=V1,V2,..., as in TILE=16,32", text);
   if (parameter.name == "n") throw Error("--param {}: n is the size; give its values with --size", text);
-  // The space keeps a last value that is empty.
-  for (const std::string& value : split_outside_brackets(text.substr(equals + 1) + " ", ',', true))
-    add_once(parameter.values, value);
+  // The space keeps a last value that is empty. A type such as `Pair<int, 2>` is one value, and `1<<4` opens nothing.
+  std::string values = text.substr(equals + 1) + " ";
+  bool has_templates = std::ranges::count(values, '<') == std::ranges::count(values, '>') && !contains(values, "<<") &&
+                       values.find('?') == std::string::npos;
+  for (const std::string& value : split_outside_brackets(values, ',', has_templates)) add_once(parameter.values, value);
   parameter.holds_flags = std::ranges::any_of(parameter.values, is_flag);
   for (const std::string& value : parameter.values)
     if (parameter.holds_flags ? !value.empty() && !is_flag(value) : value.empty())
@@ -124,6 +126,8 @@ std::string with_values(std::string_view text, const Point& point) {
 LaunchOptions launch_at(const LaunchOptions& options, const Point& point) {
   LaunchOptions own = options;
   if (own.block.empty() && point.parameters.contains(block_parameter)) own.block = {block_parameter};
+  if (point.parameters.contains(block_parameter) && !mentions(own.block.back(), block_parameter))
+    throw Error("--block {}: the parameter 'block' already gives its shape", own.block.back());
   for (Strings* values : {&own.grid, &own.block, &own.shared, &own.cluster}) {
     if (values->empty()) continue;
     if (contains(values->back(), "=")) throw Error("'{}': tune has one kernel, so give just the value", values->back());

@@ -31,10 +31,10 @@ void note_idle_parameters(const Search& search, report::Report& report) {
     if (compiled > originals.size() &&
         std::ranges::all_of(originals, [](const auto& row) { return row.second.size() == 1; }))
       report.notes.push_back(
-          sformat("{0} changes neither the code nor the launch.{1}", parameter.name,
-                  parameter.holds_flags
-                      ? ""
-                      : sformat(" If the source has a #define of it, put #ifndef {} around that.", parameter.name)));
+          parameter.name + " changes neither the code nor the launch that is listed." +
+          (parameter.holds_flags || parameter.name == tune::block_parameter
+               ? ""
+               : " A #define of it must stand inside #ifndef. If only host code uses it, name that function with -k."));
   }
 }
 

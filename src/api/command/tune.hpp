@@ -33,8 +33,8 @@ struct Search {
   std::vector<tune::Parameter> parameters;
   std::deque<Entrant> entrants;                                 // the one that is to be the baseline comes first
   TemporaryFolder scratch{context.tools().temporary_prefix()};  // for sources that the cache cannot hold
-  std::string host_function;                                    // empty for a kernel
-  Entrant* baseline = nullptr;                                  // null where that is a recorded kernel
+  std::string host_function;    // empty for a kernel; its template arguments may be parameters
+  Entrant* baseline = nullptr;  // null where that is a recorded kernel
 
   tune::Tuning& tuning() const { return *workspace.report().tuning; }
   std::vector<Entrant*> kept();

@@ -39,7 +39,16 @@ bool is_macro(const Search& search, const std::string& name, const std::string& 
                               [&](const Strings* values) { return mentions(join(*values, " "), name); });
 }
 
-std::vector<PointBuild> plan_builds(Search& search, const std::string& instance, const std::string& source,
+// In place of any value that the user's own flags give it.
+void define(Strings& flags, const std::string& name, const std::string& value) {
+  auto is_of_name = [&](std::string_view definition) { return definition.substr(0, definition.find('=')) == name; };
+  for (size_t at = flags.size(); at-- > 1;)
+    if (flags[at - 1] == "-D" && is_of_name(flags[at])) flags[at - 1] = flags[at] = "-D" + name;
+  std::erase_if(flags, [&](const std::string& flag) { return flag.starts_with("-D") && is_of_name(flag.substr(2)); });
+  flags.push_back(sformat("-D{}={}", name, replace_all(value, ",", "\\,")));
+}
+
+std::vector<PointBuild> plan_builds(Search& search, const tune::Template& instance, const std::string& source,
                                     const TemporaryFolder& scratch) {
   std::vector<PointBuild> builds;
   std::map<std::pair<std::string, Strings>, size_t> numbers;
@@ -50,11 +59,11 @@ std::vector<PointBuild> plan_builds(Search& search, const std::string& instance,
       const std::string& value = entrant.point->parameters.at(parameter.name);
       if (parameter.holds_flags)
         std::ranges::copy(split_words(value), std::back_inserter(input.flags));
-      else if (is_macro(search, parameter.name, instance, source))
-        input.flags.push_back(sformat("-D{}={}", parameter.name, replace_all(value, ",", "\\,")));
+      else if (is_macro(search, parameter.name, instance.text, source))
+        define(input.flags, parameter.name, value);
     }
-    if (!instance.empty()) {
-      std::string text = tune::source_with_instance(absolute_path(input.path), with_values(instance, *entrant.point));
+    if (!instance.text.empty()) {
+      std::string text = tune::source_with_instance(absolute_path(input.path), instance, *entrant.point);
       input.path = search.context.tools().cache().source_file("instance.cu", text, scratch);
     }
     auto [number, is_new] = numbers.try_emplace({input.path, input.flags}, builds.size());
@@ -111,11 +120,14 @@ void build_points(Search& search) {
                                                                  : search.context.default_arch(options);
   std::string wanted = options.kernels.empty() ? "" : options.kernels[0];
   std::string source = text_of_sources(input, arch);
-  std::string instance = tune::template_to_instantiate(source, wanted, search.tuning().parameters);
+  tune::Template instance = tune::template_to_instantiate(source, wanted, search.tuning().parameters);
   std::vector<PointBuild> builds = plan_builds(search, instance, source, search.scratch);
   compile_all(search.context, builds, {parse_archs(options.archs), arch});
   if (std::ranges::none_of(builds, &std::string::empty, &PointBuild::failure))
-    throw Error("no point compiles. At {}, {}", builds[0].input.origin, builds[0].failure);
+    throw Error(
+        "no point compiles{}. At {}, {}",
+        contains(builds[0].failure, "/include/") ? "; a macro with a name such as T may upset CUDA's own headers" : "",
+        builds[0].input.origin, builds[0].failure);
 
   std::vector<load::Kernel> kernels;
   for (const PointBuild& build : builds) {
@@ -125,11 +137,12 @@ void build_points(Search& search) {
     }
     if (build.kernels.front().module != build.kernels.back().module)
       throw Error("the flags name several architectures; choose one with --arch");
-    bool is_function = instance.empty() && !wanted.empty() && is_host_function(wanted, build.kernels);
-    if (is_function) search.host_function = wanted;
-    load::Kernel kernel = is_function        ? build.kernels[0]
-                          : instance.empty() ? only_kernel_of(build, options.kernels)
-                                             : tune::instance_in(build.kernels);
+    bool is_function =
+        instance.text.empty() ? !wanted.empty() && is_host_function(wanted, build.kernels) : !instance.is_kernel;
+    if (is_function) search.host_function = instance.text.empty() ? wanted : instance.text;
+    load::Kernel kernel = is_function             ? build.kernels[0]
+                          : instance.text.empty() ? only_kernel_of(build, options.kernels)
+                                                  : tune::instance_in(build.kernels);
     for (Entrant* entrant : build.entrants) entrant->kernel = kernel;
     std::ranges::copy(is_function ? build.kernels : std::vector{kernel}, std::back_inserter(kernels));
     for (const std::string& note : kernel.module->notes) add_once(search.workspace.report().notes, note);

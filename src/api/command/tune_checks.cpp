@@ -46,22 +46,45 @@ std::string witness_text(const prove::Witness& witness) {
                  witness.candidate.value, witness.baseline.value);
 }
 
+// "the same bits (tested up to n = 64K)"
+std::string agreement_text(const prove::Results& results, bool has_tolerance) {
+  const prove::Math& math = *results.math;
+  bool is_of_bits = has_tolerance || math.follows_bits;
+  std::string verdict = is_of_bits ? name_of(results.verdict) : name_of(math.verdict);
+  std::string text = sformat(
+      "{} ({}{})",
+      has_tolerance ? "within the tolerance"
+      : is_of_bits  ? "the same bits"
+                    : "the same mathematics",
+      verdict,
+      verdict == "proved" || results.sizes.empty() ? "" : "; run up to n = " + short_count(results.sizes.back()));
+  return results.caveats.empty() ? text : sformat("{}; but {}", text, results.caveats[0].message);
+}
+
 void conclude(const Search& search, Entrant& entrant, prove::Results results) {
   const prove::Math& math = *results.math;
+  const Tolerance& tolerance = search.settings.comparison.results.tolerance;
   std::string& reason = entrant.point->reason;
-  if (results.verdict == ResultsVerdict::unsafe)
+  bool is_baseline = &entrant == search.baseline;
+  if (results.verdict == ResultsVerdict::unsafe && (is_baseline || !results.is_hazard_of_baseline))
     entrant.reject("unsafe: " + results.reason);
-  else if (&entrant == search.baseline)
+  else if (is_baseline && results.verdict == ResultsVerdict::unknown && (results.runs == 0 || results.compared_nothing))
+    entrant.reject("gives no results: " + results.reason);
+  else if (is_baseline)
     reason = "the baseline";
+  else if (results.verdict == ResultsVerdict::unsafe)
+    reason = "not known to be right, since the baseline is unsafe: " + results.reason;
+  else if (results.verdict == ResultsVerdict::tested && !tolerance.is_exact())
+    reason = agreement_text(results, true);
   else if (math.verdict == MathVerdict::differ)
-    entrant.reject("other mathematics: " + (math.witness ? witness_text(*math.witness) : math.reason));
+    entrant.reject("other mathematics: " + (math.witness ? witness_text(*math.witness) : math.reason) +
+                   (math.follows_bits && !results.reason.empty() ? "; " + results.reason : ""));
   else if (math.verdict == MathVerdict::unknown)
     reason = "not known to be right: " + (results.verdict == ResultsVerdict::unknown ? results.reason : math.reason);
   else if (results.accuracy->verdict == AccuracyVerdict::worse)
     reason = "less accurate: " + results.accuracy->reason;
   else
-    reason = math.follows_bits ? sformat("the same bits ({})", name_of(results.verdict))
-                               : sformat("the same mathematics ({})", name_of(math.verdict));
+    reason = agreement_text(results, false);
   results.example.reset();
   entrant.point->results = std::move(results);
 }
@@ -83,7 +106,8 @@ void check_points(Search& search, const std::vector<Entrant*>& entrants) {
   for (Entrant* entrant : entrants) {
     if (entrant->point->results) continue;
     Digest key = key_of(common, search, *entrant);
-    if (auto saved = cache.find(key); saved && saved->size() == 1) {
+    if (auto saved = cache.find(key); saved && saved->size() == 2) {
+      entrant->pair.timing_obstacle = entrant->pair.gpus.empty() ? entrant->pair.timing_obstacle : saved->at(1);
       conclude(search, *entrant, report::results_from_json(saved->at(0)));
       continue;
     }
@@ -97,7 +121,7 @@ void check_points(Search& search, const std::vector<Entrant*>& entrants) {
       context.check_stop();
       // It may have been left unknown for want of time.
       if (results.verdict == ResultsVerdict::unsafe || results.math->verdict != MathVerdict::unknown)
-        cache.store(key, {report::to_json(results)});
+        cache.store(key, {report::to_json(results), results.timing_obstacle});
       conclude(search, *entrant, std::move(results));
     };
     jobs.push_back(

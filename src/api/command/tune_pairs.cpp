@@ -2,6 +2,7 @@
 #include "analysis/explain/analysis.hpp"
 #include "api/command/tune.hpp"
 #include "base/error.hpp"
+#include "base/expression.hpp"
 #include "base/parallel.hpp"
 #include "workload/host/function_source.hpp"
 #include "workload/host/runtime.hpp"
@@ -14,10 +15,26 @@ namespace {
 constexpr std::array shape_options = {&LaunchOptions::grid, &LaunchOptions::block, &LaunchOptions::shared,
                                       &LaunchOptions::cluster};
 
+// A plan would round such a grid up, and the user's own launch would not.
+std::string grid_obstacle(const Plan& plan) {
+  const KernelPlan& own = plan.kernels.at(1);
+  for (int64_t n : own.grid_is_guess ? std::vector<int64_t>{} : plan.sizes) {
+    Shape cluster = bare_launch(plan, 1, n).cluster_shape();
+    for (size_t axis = 0; axis < own.grid.size(); ++axis)
+      if (auto blocks = static_cast<int64_t>(evaluate(own.grid[axis], variables_at(plan, n)));
+          blocks < 1 || blocks % cluster.at(axis) != 0)
+        return sformat("at n = {} its grid is {}{}", short_count(n), blocks,
+                       blocks < 1 ? "" : sformat(", and its cluster {}", cluster.at(axis)));
+  }
+  return {};
+}
+
 // Empty if it can launch, as far as that shows without a run.
 std::string launch_obstacle(const Entrant& entrant, uint64_t seed) {
   const InputSpace& space = entrant.pair.source->space();
   if (!space.obstacle.empty() || entrant.program) return space.obstacle;
+  if (const Plan* plan = entrant.pair.source->plan(); plan && !grid_obstacle(*plan).empty())
+    return grid_obstacle(*plan);
   Workload workload =
       entrant.pair.source->workload(make_inputs(space, sweep_sizes(space, 0).front(), ValueMix::timing, seed));
   const Launch& launch = *workload.sides[1].launches().at(0);
@@ -105,7 +122,8 @@ class Pairer {
       }
       point.status = tune::Status::duplicate;
       point.same_as = original->second->name;
-      point.reason = "the same code and launch as " + point.same_as;
+      bool is_guessed = entrant->launch.block.empty() && !recorded_launch_;
+      point.reason = sformat("the same code and {}launch as {}", is_guessed ? "guessed " : "", point.same_as);
     }
   }
 
@@ -127,7 +145,7 @@ class Pairer {
       try {
         entrants[index]->program =
             std::make_shared<host::Program>(search_.context.tools(), std::vector{*module->job}, load::Modules{module},
-                                            Strings(2, search_.host_function));
+                                            Strings(2, with_values(search_.host_function, *entrants[index]->point)));
       } catch (const toolchain::Rejected& error) {
         entrants[index]->reject(sformat("its host code does not compile: {}", error.what()));
       }
@@ -136,20 +154,23 @@ class Pairer {
 
   // The first that launches, and has no hazard when it is held against itself.
   void choose_baseline() {
+    // Each that does not finish costs a whole --timeout.
+    int tries_left = 4;
     for (Entrant* entrant : search_.kept()) {
-      if (!search_.settings.baseline.empty() && entrant != &search_.entrants.front()) break;
+      if (tries_left == 0 || (!search_.settings.baseline.empty() && entrant != &search_.entrants.front())) break;
       search_.baseline = entrant;
       pair_up(*entrant, entrant);
       find_gpus(*entrant);
       if (entrant->is_kept() && (options_.asks(Question::results) || options_.asks(Question::speed)))
         check_points(search_, {entrant});
       if (entrant->is_kept()) break;
+      tries_left -= entrant->point->results && entrant->point->results->was_too_slow ? 1 : 0;
     }
     const tune::Point& first = *search_.entrants.front().point;
     if (!search_.baseline || !search_.baseline->is_kept())
       throw Error("{}. At {}: {}",
-                  search_.settings.baseline.empty() ? "no point can be the baseline" : "--baseline cannot be used",
-                  first.name, first.reason);
+                  search_.settings.baseline.empty() ? "no baseline was found" : "--baseline cannot be used", first.name,
+                  first.reason);
     search_.tuning().baseline = search_.baseline->point->name;
     if (search_.baseline->point != &first)
       search_.workspace.report().notes.push_back(

@@ -41,9 +41,7 @@ class RaceOnGpus {
     sizes_ = sizes_to_race(entrants_);
     tuning.card = entrants_[0]->pair.gpus.at(0)->info().name;
     screen();
-    std::erase_if(entrants_, [](const Entrant* entrant) { return !entrant->is_kept(); });
-    for (int64_t n : entrants_.empty() ? std::vector<int64_t>{} : sizes_)
-      references_[n] = workload_of(*entrants_[0], n);
+    for (int64_t n : sizes_) references_[n] = workload_of(*entrants_[0], n);
     auto all = tune::race({entrants_.size(), sizes_, options_.timing.threshold,
                            [&](std::vector<tune::Heat>& heats) { time(heats); },
                            [&](const std::vector<size_t>& finalists) { return vet(finalists); }});
@@ -57,7 +55,8 @@ class RaceOnGpus {
       tune::Point& point = *entrants_[number]->point;
       if (!point.results && entrants_[number]->is_kept())
         point.reason = "agrees in one run, and was not checked further";
-      if (obstacles_.contains(number)) point.reason += "; not raced: " + obstacles_[number];
+      if (entrants_[number]->is_kept() && obstacles_.contains(number))
+        point.reason += "; not raced: " + obstacles_[number];
     }
   }
 
@@ -77,22 +76,35 @@ class RaceOnGpus {
 
   void screen() {
     std::vector<exec::Job> jobs;
-    std::vector<Entrant*> suspects;
-    std::mutex mutex;
-    for (Entrant* entrant : entrants_) {
-      if (cards_for(*entrant).empty()) entrant->reject("does not launch on the " + search_.tuning().card);
-      if (!entrant->is_kept() || entrant->point->results) continue;
-      jobs.push_back({"screening " + entrant->point->name, cards_for(*entrant), [&, entrant](Device& device) {
-                        prove::Setup setup{.device = device, .seed = options_.seed};
-                        if (floats::math_from_real_runs(setup, *entrant->pair.source, sizes_[0], true).verdict ==
-                            MathVerdict::tested)
-                          return;
-                        std::scoped_lock lock(mutex);
-                        suspects.push_back(entrant);
+    std::vector<prove::Math> findings(entrants_.size(), {MathVerdict::tested});
+    for (size_t number = 0; number < entrants_.size(); ++number) {
+      const Entrant& entrant = *entrants_[number];
+      if (cards_for(entrant).empty()) entrant.reject("does not launch on the " + search_.tuning().card);
+      if (!entrant.is_kept() || &entrant == search_.baseline) continue;
+      jobs.push_back({"screening " + entrant.point->name, cards_for(entrant), [&, number](Device& device) {
+                        smt::Solver solver(search_.context.tools());
+                        prove::Assumed assumed(entrant.pair.source->space(), options_.results.assumed, solver);
+                        findings[number] =
+                            floats::math_from_real_runs({.device = device, .seed = options_.seed, .assumed = &assumed},
+                                                        *entrant.pair.source, sizes_[0], true);
                       }});
     }
     run_jobs(jobs);
+    std::vector<Entrant*> suspects;
+    for (size_t number = 0; number < entrants_.size(); ++number)
+      if (findings[number].verdict != MathVerdict::tested) suspects.push_back(entrants_[number]);
     check_points(search_, suspects);
+    // The tests may not reach the size of the race, so their agreement does not clear a suspect.
+    for (size_t number = 0; number < entrants_.size(); ++number) {
+      const Entrant& entrant = *entrants_[number];
+      if (findings[number].verdict == MathVerdict::tested || !entrant.is_kept()) continue;
+      const prove::Results& results = *entrant.point->results;
+      if (results.math->verdict == MathVerdict::unknown || std::ranges::count(results.sizes, sizes_[0]) > 0) continue;
+      if (findings[number].verdict == MathVerdict::differ)
+        entrant.reject("other mathematics: " + findings[number].reason);
+      else if (results.math->follows_bits)
+        obstacles_[number] = findings[number].reason;
+    }
   }
 
   Workload workload_of(const Entrant& entrant, int64_t n) const {
@@ -107,6 +119,7 @@ class RaceOnGpus {
     const Entrant& entrant = *entrants_[heat.entrant];
     const InputSpace& space = entrant.pair.source->space();
     heat.has_failed = true;
+    if (!entrant.is_kept() || obstacles_.contains(heat.entrant)) return "no point could be timed";
     if (space.does_unlike_work) return space.unlike_guesses;
     if (!space.unfair_guess.empty()) return space.unfair_guess;
     if (std::string lack = memory_shortfall(space, heat.n, device.info().memory_bytes / 2); !lack.empty()) return lack;
@@ -138,7 +151,8 @@ class RaceOnGpus {
     for (size_t index = 0; index < heats.size(); ++index) {
       for (const std::string& warning : heats[index].result.warnings)
         add_once(search_.workspace.report().notes, warning + ".");
-      if (heats[index].has_failed && obstacles_.try_emplace(heats[index].entrant, obstacles[index]).second)
+      if (heats[index].has_failed && entrants_[heats[index].entrant]->is_kept() &&
+          obstacles_.try_emplace(heats[index].entrant, obstacles[index]).second)
         failed.push_back(entrants_[heats[index].entrant]);
     }
     check_points(search_, failed);

@@ -119,6 +119,7 @@ void fields(auto& v, Results& x) {
   v("device", x.device);
   v.unless_empty("card", x.card);
   v("hazard", x.hazard);
+  if (x.hazard) v("hazard_of_baseline", x.is_hazard_of_baseline);
   v("reordered_sums", x.is_reordered);
   v("reordered_at", x.reordered_at);
   v("exhaustive", x.is_exhaustive);
