@@ -72,3 +72,11 @@ def test_a_race_does_not_hide_among_many_readers_or_equal_stores(ptxlab, name):
     command = ("run", ptxlab.write("k.cu", "".join(kernels)), "--device=cpu", "--grid=1", "--block=64", "--arg=in=1..9")
     assert ptxlab.json(*command, "-k", "racy")["run"]["hazard"]["kind"] == "race"
     assert ptxlab.json(*command, "-k", "mended")["run"]["outcome"] == "finished"
+
+
+@pytest.mark.parametrize("second", ["out[200] = out[45]", "out[45] = 0", "atomicAdd(out + 45, 1)"])
+def test_a_race_with_a_store_by_a_whole_warp_names_its_lane(ptxlab, second):
+    source = f"__global__ void k(int* out) {{ int t = threadIdx.x; if (t < 64) out[t] = t; if (t == 70) {second}; }}"
+    launch = ("--grid=1", "--block=96", "--arg=out=i32[256]:7777", "--device=cpu")
+    hazard = ptxlab.json("run", ptxlab.write("k.cu", source), *launch)["run"]["hazard"]
+    assert hazard["kind"] == "race" and sorted(each["thread"][0] for each in hazard["threads"]) == [45, 70]

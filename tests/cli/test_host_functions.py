@@ -44,7 +44,7 @@ PAIRS = {
             f"{SCRATCH} cudaMemcpy(t, in, 4 * n, cudaMemcpyHostToDevice);"
             f" square{GRID}(t, t, n); cudaMemcpy(out, t, 4 * n, cudaMemcpyDeviceToHost);",
         ),
-        "tested",
+        "bounded",
         "",
     ),
     "takes a stream and a struct": (
@@ -53,13 +53,13 @@ PAIRS = {
             "square<<<(p.n + 63) / 64, 64, 0, s>>>(in, out, p.n);",
             "const float* in, float* out, const Size& p, cudaStream_t s",
         ),
-        "tested",
+        "bounded",
         "",
     ),
     "takes a workspace": (
         f"void a({FLOATS}) {{ {SQUARE} }}\n"
         f"void b({FLOATS}, float* w) {{ square{GRID}(in, w, n); cudaMemcpy(out, w, 4 * n, cudaMemcpyDefault); }}",
-        "tested",
+        "bounded",
         "",
     ),
     "switches kernels by size": (
@@ -78,7 +78,7 @@ PAIRS = {
     ),
     "states its domain": (
         functions(SQUARE, "assert(n % 256 == 0); square<<<n / 256, 256>>>(in, out, n);"),
-        "tested",
+        "bounded",
         "Assertion",
     ),
     "reads fresh memory": (functions(SQUARE, f"{SCRATCH} square{GRID}(t, out, n);"), "unsafe", "uninitialised"),
@@ -105,8 +105,10 @@ CASE_PAIRS = {
     case["name"]: ((CASES / "programs" / f"{case['name']}.cu").read_text(), truth, "")
     for case in cases("programs")
     if case["kind"] == "functions"
-    for truth in [{"same": "tested"}.get(case["truth"], case["truth"])]
+    for truth in [{"same": "bounded"}.get(case["truth"], case["truth"])]
 }
+# There is no proof of what a host does with the data.
+CASE_PAIRS["read_back"] = (CASE_PAIRS["read_back"][0], "tested", "")
 # The case allows either word for a launch that fails.
 CASE_PAIRS["grid_too_tall"] = (CASE_PAIRS["grid_too_tall"][0], "unsafe", "65535 blocks along y")
 

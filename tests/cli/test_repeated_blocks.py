@@ -14,7 +14,7 @@ BLOCKS = 8
 
 def kernels(first, second):
     return HIDDEN + "".join(
-        f"\n__global__ void {name}({PARAMETERS}) {{ {START} {body} }}" for name, body in zip("ab", (first, second))
+        f"\n__global__ void {name}({PARAMETERS}) {{ {START} {body} }}" for name, body in [("a", first), ("b", second)]
     )
 
 

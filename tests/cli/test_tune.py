@@ -103,7 +103,9 @@ def test_template_arguments_and_blocks(ptxlab, kernel):
 
 HOSTED = f"""#define FIXED 1
 __global__ void scale(const float* in, float* out, int n) {{ {INDEX} if (i < n) out[i] = in[i] / 3 * FIXED; }}
-void run(const float* in, float* out, int n) {{ scale<<<(n + THREADS - 1 - SHORT) / THREADS, THREADS>>>(in, out, n); }}"""
+void run(const float* in, float* out, int n) {{
+  scale<<<(n + THREADS - 1 - SHORT) / THREADS, THREADS>>>(in, out, n);
+}}"""
 
 
 def test_flags_and_a_macro_that_only_the_written_launch_uses(ptxlab):
@@ -120,9 +122,12 @@ def test_a_host_function(ptxlab):
 
 def test_templates_of_a_host_function_in_a_namespace(ptxlab):
     source = f"""namespace outer::inner {{ namespace {{
-      template <int STEP> __global__ void k(const int* in, int* out, int n) {{ {INDEX} if (i < n) out[i] = in[i / STEP]; }}
+      template <int STEP> __global__ void k(const int* in, int* out, int n) {{
+        {INDEX} if (i < n) out[i] = in[i / STEP];
+      }}
     }}
-    template <int STEP> void run(const int* in, int* out, int n) {{ k<STEP><<<(n + 63) / 64, 64>>>(in, out, n); }} }}"""
+    template <int STEP> void run(const int* in, int* out, int n) {{ k<STEP><<<(n + 63) / 64, 64>>>(in, out, n); }}
+    }}"""
     for kernel in [(), ("-k", "run")]:
         report = tune(ptxlab, source, *kernel, "--param=STEP=1,1<<1", "--size=64", *ON_THE_CPU)
         assert [point["status"] for point in report["points"]] == ["kept", "rejected"]

@@ -1,5 +1,6 @@
 #include "analysis/tune/instances.hpp"
 
+#include <ranges>
 #include <span>
 
 #include "analysis/tune/space.hpp"
@@ -63,9 +64,10 @@ FunctionTemplate function_in(Tokens tokens) {
 // "outer::" if this brace opens that namespace; else empty.
 std::string scope_opened_at(Tokens before) {
   std::string scope;
-  for (size_t at = before.size(); at-- > 0 && (is_word_character(before[at].text[0]) || before[at].text == "::");) {
-    if (before[at].text == "namespace") return scope.empty() ? "" : scope + "::";
-    scope.insert(0, before[at].text);
+  for (const toolchain::SourceToken& token : before | std::views::reverse) {
+    if (token.text == "namespace") return scope.empty() ? "" : scope + "::";
+    if (!is_word_character(token.text[0]) && token.text != "::") break;
+    scope.insert(0, token.text);
   }
   return {};
 }

@@ -74,9 +74,11 @@ std::vector<Parameter> parse_parameters(const Strings& texts) {
 
 std::vector<Point> points_of(const std::vector<Parameter>& parameters, const Strings& conditions) {
   size_t combinations = 1;
-  for (const Parameter& parameter : parameters)
-    if ((combinations *= parameter.values.size()) > most_combinations)
+  for (const Parameter& parameter : parameters) {
+    combinations *= parameter.values.size();
+    if (combinations > most_combinations)
       throw Error("the parameters have more than {} combinations; give fewer values", most_combinations);
+  }
   const Variables words = words_among(parameters);
   std::vector<Point> points;
   for (size_t number = 0; number < combinations; ++number) {

@@ -52,8 +52,10 @@ Text tune_headline(const Report& report) {
 Facts tune_facts(const Report& report) {
   const tune::Tuning& tuning = *report.tuning;
   Facts facts{{{"baseline", {tuning.baseline}}}};
-  facts.items.push_back(tuning.winners.empty() ? std::pair{"speed", std::vector<Text>{tuning.reason}}
-                                               : std::pair{"search", std::vector<Text>{tally(report)}});
+  if (tuning.winners.empty())
+    facts.items.push_back({"speed", {tuning.reason}});
+  else
+    facts.items.push_back({"search", {tally(report)}});
   for (const tune::Winner& winner : tuning.winners) {
     std::vector<Text> lines = {winner_text(report, winner),
                                sformat("{} against {}: time {}", duration_text(winner.timing.seconds),

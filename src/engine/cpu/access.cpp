@@ -102,8 +102,8 @@ bool Machine::load_together(Warp& warp, uint32_t lanes, const Step& step) {
 }
 
 bool Machine::store_together(Warp& warp, uint32_t lanes, const Step& step) {
-  const Region* region = checks_ || shadows_ ? nullptr : region_of_all(warp, lanes, step);
-  if (!region) return false;
+  const Region* region = shadows_ ? nullptr : region_of_all(warp, lanes, step);
+  if (!region || (checks_ && !(are_offsets_consecutive_ && watch_first_stores(warp, step, *region)))) return false;
   const Lanes& values = warp.values[step.operands[1]];
   if (are_offsets_consecutive_) {
     store_consecutive(values, region->data + offsets_[0], step.bytes);
@@ -129,6 +129,7 @@ Cell Machine::locate(const Warp& warp, int lane, const Step& step, uint64_t addr
       (address & (alignment - 1)) != 0 && alignment > 1)
     report_misaligned(warp, lane, step, *region, offset, alignment);
   offset += region->thread_stride * (warp.first_thread + lane);
+  region->spell_out(offset >> granule_shift_, (offset + std::max<uint64_t>(bytes, 1) - 1) >> granule_shift_);
   return {region->storage(offset, bytes, granule_shift_), region, offset, bytes};
 }
 

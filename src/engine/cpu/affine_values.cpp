@@ -142,7 +142,7 @@ std::optional<Slopes> AffineValues::slopes_after(const term::Primitive& primitiv
     case Op::remainder:
     case Op::remainder_signed:
       return slopes_if(slopes_of_quotient(a, b.first, op == Op::remainder_signed).has_value(), {});
-    case Op::zero_extend: return slopes_if(primitive.bits == a.bits || unless_it_wraps(a, false), a.slopes);
+    case Op::zero_extend: return slopes_if(int{primitive.bits} == a.bits || unless_it_wraps(a, false), a.slopes);
     case Op::sign_extend: return slopes_if(unless_it_wraps(a, true).has_value(), a.slopes);
     case Op::extract: return slopes_if(primitive.value == 0 && primitive.bits % 8 == 0, a.slopes);
     default: return std::nullopt;

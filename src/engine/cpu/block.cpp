@@ -112,7 +112,7 @@ void Machine::start_block(const Shape& block, Observer* observer) {
       if (program_.objects[index].is_recursive)
         warp.values[program_.objects[index].address].fill(regions_[index].address);
     if (!checks_) continue;
-    std::ranges::fill(warp.tainted, 0);
+    if (std::exchange(warp.may_be_tainted, false)) std::ranges::fill(warp.tainted, 0);
     warp.last_access = {};
     warp.reads_under_way.clear();
     warp.writes_under_way.clear();

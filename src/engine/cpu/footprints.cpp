@@ -92,7 +92,8 @@ bool Footprints::are_parts_apart(size_t buffer) const {
   uint64_t begin = std::min(a.begin, b.begin);
   uint64_t end = std::max(a.end, b.end);
   uint64_t size = workload_.buffers[buffer].size;
-  if (extremes_of(begin, slopes, counts_).lowest < 0 || extremes_of(end, slopes, counts_).highest > size) return false;
+  if (extremes_of(begin, slopes, counts_).lowest < 0 || extremes_of(end, slopes, counts_).highest > __int128_t{size})
+    return false;
   if (!a.is_written && !b.is_written) return true;
   // The two sides count as one, since a byte must belong to the same part on both.
   std::vector<uint64_t> touched;

@@ -152,7 +152,9 @@ RunningLaunch::RunningLaunch(RunningSide& side, const Launch& started)
   evaluators.reserve(program.steps.size());
   for (const auto& step : program.steps)
     evaluators.push_back(step.kind == Step::Kind::compute ? evaluator_for(step.primitive) : term::Evaluator{});
-  if (!side.options.checks && !side.shadows && side.options.noise == 0) stretches.emplace(program);
+  if (!side.shadows && side.options.noise == 0)
+    stretches.emplace(
+        program, [&](const term::Primitive& primitive) { return side.options.checks && may_start_taint(primitive); });
 }
 
 Interpreter::Interpreter(const RunLimits& run_limits, std::stop_token stop)

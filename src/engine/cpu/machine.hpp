@@ -80,7 +80,7 @@ struct RunningLaunch {
   const semantics::Program& program;
   size_t first_origin;
   std::vector<term::Evaluator> evaluators;  // by step
-  std::optional<Stretches> stretches;       // unless checks, shadows or noise follow each computation
+  std::optional<Stretches> stretches;       // unless shadows or noise follow each computation
   Observer* observer = nullptr;
   Stopwatch watch;
 };
@@ -137,10 +137,11 @@ struct Warp {
   uint32_t first_thread = 0;
   uint32_t number = 0;  // among the warps of all the blocks that run together
   uint32_t live = 0;
-  uint32_t resting = 0;        // lanes that let the others run first
-  int idle_atomics = 0;        // in a row and in this turn, that left memory as it was
-  bool has_polled = false;     // read memory in a way that can wait for another thread
-  bool has_leftovers = false;  // in `saved` or `copies`, perhaps
+  uint32_t resting = 0;         // lanes that let the others run first
+  int idle_atomics = 0;         // in a row and in this turn, that left memory as it was
+  bool has_polled = false;      // read memory in a way that can wait for another thread
+  bool may_be_tainted = false;  // some register, since its block started
+  bool has_leftovers = false;   // in `saved` or `copies`, perhaps
   // At the barrier of the cluster: the lanes that are in its present phase, and those yet to wait for the last one.
   uint32_t arrived = 0;
   uint32_t released = 0;
@@ -163,10 +164,14 @@ struct Warp {
   }
   Taint taint_of(Slot slot, int lane) const { return has_lane(tainted[slot], lane) ? taints[slot][lane] : Taint{}; }
   void set_taint(Slot slot, int lane, Taint taint) {
+    may_be_tainted |= taint.bits != 0;
     if (taint.bits != 0) taints[slot][lane] = taint;
     tainted[slot] = (tainted[slot] & ~(1U << lane)) | (taint.bits != 0 ? 1U << lane : 0);
   }
 };
+
+// taint.cpp
+bool may_start_taint(const term::Primitive& primitive);
 
 // noise.cpp. The first two take an `approximate`.
 bool has_error_bound(const term::Primitive& primitive);
@@ -293,6 +298,7 @@ class Machine {
   bool run_warp(Warp& warp);
   int64_t run_path(Warp& warp, size_t index, int64_t budget);
   void compute(Warp& warp, uint32_t lanes, uint32_t index);
+  uint32_t compute_up_to(Warp& warp, Path& path, uint32_t limit);
   bool branch(Warp& warp, size_t index, const Step& step);
   void act(Warp& warp, uint32_t lanes, const Step& step);
 
@@ -372,6 +378,8 @@ class Machine {
   // Returns whether another thread's store was not ordered before this access.
   bool watch(Warp& warp, int lane, const Step& step, const Cell& cell, bool writes, bool changes);
   void watch_loads(Warp& warp, uint32_t lanes, const Step& step, const Region& region);
+  // For 32 consecutive words. Returns false, and does nothing, unless they are a line that nothing has touched.
+  bool watch_first_stores(Warp& warp, const Step& step, const Region& region);
   bool is_unordered(const AccessRecord& earlier, bool is_store, uint32_t thread, const Cell& cell) const;
   Distance distance_to(const AccessRecord& earlier, uint32_t thread) const;
   Distance exposure_of(const History& history, uint32_t thread, const Cell& cell) const;

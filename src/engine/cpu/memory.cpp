@@ -234,8 +234,11 @@ void GlobalMemory::add_variables(const Side& side, const ModuleRef& module, cons
 
 void GlobalMemory::start_launch(const Launch& launch, const semantics::Program& program) {
   launch_pages_ = {};
-  for (Region& region : lasting_)
-    if (region.taints) region.history = launch_pages_.take<History>(region.size >> granule_shift_);
+  for (Region& region : lasting_) {
+    if (!region.taints) continue;
+    region.history = launch_pages_.take<History>(region.size >> granule_shift_);
+    region.lines = launch_pages_.take<AccessRecord>((region.size >> granule_shift_) / Region::granules_in_line + 1);
+  }
   for (SparseBuffer& buffer : sparse_) buffer.forget_history();
   regions_.clear();
   bool has_own_addresses = has_initial_addresses(program);
@@ -285,7 +288,10 @@ BufferResult GlobalMemory::result_of(const Region& region, uint64_t offset, uint
   each_piece(region, offset, size, [&](const Storage& from, uint64_t done, uint64_t count) {
     result.content.append(from.data, count);
     uint64_t skipped = (offset + done) % (1U << granule_shift_);
-    for (uint64_t at = 0; from.taints && at < count; ++at) {
+    bool has_taints = from.taints && count > 0 &&
+                      std::any_of(from.taints, from.taints + ((skipped + count - 1) >> granule_shift_) + 1,
+                                  [](Taint taint) { return taint.bits != 0; });
+    for (uint64_t at = 0; has_taints && at < count; ++at) {
       Taint::Kind kind = from.taints[(skipped + at) >> granule_shift_].kind();
       if (kind == Taint::Kind::none || kind == Taint::Kind::undefined) continue;
       result.inexactness.resize(size);

@@ -113,6 +113,22 @@ struct Region {
   History* history = nullptr;
   SparseBuffer* sparse = nullptr;  // in place of those three
   bool is_grid_workspace = false;
+  // Most of an output is stored once, a warp at a time. Until more happens to such a line of 32 granules, the store of
+  // its first lane stands for their histories, which would take 17 times the memory of the data.
+  AccessRecord* lines = nullptr;
+  static constexpr uint64_t granules_in_line = 32;
+  static constexpr uint32_t is_spelt_out = UINT32_MAX;  // the time of a line that has those histories
+
+  // Call before the histories of these granules are used.
+  void spell_out(uint64_t first, uint64_t last) const {
+    for (uint64_t line = first / granules_in_line; lines && line <= last / granules_in_line; ++line) {
+      AccessRecord store = lines[line];
+      if (store.time == is_spelt_out) continue;
+      lines[line].time = is_spelt_out;
+      for (uint64_t granule = 0; store.time != 0 && granule < granules_in_line; ++granule, ++store.thread)
+        history[line * granules_in_line + granule].write = store;
+    }
+  }
 
   Storage storage(uint64_t offset, uint64_t bytes, int granule_shift) const {
     return sparse ? sparse->at(offset, bytes) : Storage{data, taints, history}.at(offset, granule_shift);

@@ -166,6 +166,7 @@ void Machine::watch_loads(Warp& warp, uint32_t lanes, const Step& step, const Re
   AccessRecord visit{barriers.now(), block_number_, static_cast<uint32_t>(index_of(step))};
   const uint64_t granules = std::max(step.bytes >> granule_shift_, 1);
   for (int lane : LanesOf(lanes)) {
+    region.spell_out(offsets_[lane] >> granule_shift_, (offsets_[lane] >> granule_shift_) + granules - 1);
     std::span histories(is_ordinary ? region.history + (offsets_[lane] >> granule_shift_) : nullptr,
                         is_ordinary ? granules : 0);
     bool is_quiet = is_ordinary;
@@ -178,6 +179,34 @@ void Machine::watch_loads(Warp& warp, uint32_t lanes, const Step& step, const Re
     visit.thread = static_cast<uint16_t>(warp.first_thread + lane);
     for (History& history : histories) keep_reader(history, visit, visit.thread, {.region = &region});
   }
+}
+
+bool Machine::watch_first_stores(Warp& warp, const Step& step, const Region& region) {
+  const uint64_t first = offsets_[0] >> granule_shift_;
+  if (!region.lines || program_.has_fences || step.bytes != 1U << granule_shift_ ||
+      first % Region::granules_in_line != 0 || warp.tainted[step.operands[1]] != 0)
+    return false;
+  AccessRecord& line = region.lines[first / Region::granules_in_line];
+  if (line.time != 0) return false;
+  // A store that changes nothing counts as a read.
+  load_consecutive(scratch_, region.data + offsets_[0], step.bytes);
+  const Lanes& values = warp.values[step.operands[1]];
+  uint32_t unchanged = 0;
+  uint32_t taints = 0;
+  for (int lane = 0; lane < lane_count; ++lane) {
+    unchanged += scratch_[lane] == values[lane] ? 1 : 0;
+    taints |= region.taints[first + lane].bits;
+  }
+  if (unchanged != 0) return false;
+  if (taints != 0) std::fill_n(region.taints + first, lane_count, Taint{});
+  line = {causality_.barriers().now(),
+          block_number_,
+          static_cast<uint32_t>(index_of(step)),
+          static_cast<uint16_t>(warp.first_thread),
+          false,
+          Distance::beyond_all};
+  warp.last_access.fill(line.step);
+  return true;
 }
 
 // Shared memory is put to one use after another, so a computed value that equals what an earlier use left says nothing.

@@ -18,14 +18,19 @@ std::vector<int> writers_in(const semantics::Program& program) {
 
 }  // namespace
 
-Stretches::Stretches(const semantics::Program& program) : ends_(program.steps.size() + 1) {
+Stretches::Stretches(const semantics::Program& program,
+                     const std::function<bool(const term::Primitive&)>& needs_watching)
+    : ends_(program.steps.size() + 1) {
   std::vector<int> writers = writers_in(program);
+  auto is_plain = [&](const semantics::Step& step) {
+    return step.kind == semantics::Step::Kind::compute && !needs_watching(step.primitive);
+  };
   uint32_t end_of_atomic = 0;
   for (const semantics::Step& step : program.steps) {
     bool is_in_atomic = firsts_.size() < end_of_atomic;
     firsts_.push_back(static_cast<uint32_t>(varying_.size()));
     if (step.kind == semantics::Step::Kind::atomic) end_of_atomic = step.target;
-    if (step.kind != semantics::Step::Kind::compute || is_in_atomic) continue;
+    if (!is_plain(step) || is_in_atomic) continue;
     const auto& operands = step.operands.first_three();
     bool is_invariant = writers[step.result] == 1 &&
                         std::ranges::all_of(operands, [&](semantics::Slot slot) { return writers[slot] == 0; });
@@ -35,8 +40,7 @@ Stretches::Stretches(const semantics::Program& program) : ends_(program.steps.si
   }
   firsts_.push_back(static_cast<uint32_t>(varying_.size()));
   ends_.back() = static_cast<uint32_t>(program.steps.size());
-  for (auto step = ends_.back(); step-- > 0;)
-    ends_[step] = program.steps[step].kind == semantics::Step::Kind::compute ? ends_[step + 1] : step;
+  for (auto step = ends_.back(); step-- > 0;) ends_[step] = is_plain(program.steps[step]) ? ends_[step + 1] : step;
 }
 
 void Stretches::run_invariant_steps(term::Lanes* registers) const {

@@ -11,11 +11,12 @@ namespace ptxlab::cpu {
 // its block, so such a step is run once, before the first.
 class Stretches {
  public:
-  explicit Stretches(const semantics::Program& program);
+  // A computation that needs watching is part of no stretch.
+  Stretches(const semantics::Program& program, const std::function<bool(const term::Primitive&)>& needs_watching);
 
   // The registers must hold all that the launch fills.
   void run_invariant_steps(term::Lanes* registers) const;
-  // The first step from this one on that is no computation.
+  // The first step from this one on that is part of no stretch.
   uint32_t end_of(uint32_t step) const { return ends_[step]; }
   // The steps from `begin` up to `end`. With `scratch`, the other lanes keep their values.
   void run(uint32_t begin, uint32_t end, term::Lanes* registers, uint32_t lanes, term::Lanes* scratch) const {

@@ -53,19 +53,23 @@ template <class Rule>
   // Bits that are defined may be picked out again later.
   if (step.primitive.bits > 1 && (op == Op::concatenate || op == Op::bit_or))
     set_each(result, [&](uint32_t lane, uint32_t worst) {
-      bool are_both_undefined = is(Kind::undefined, a[lane]) & is(Kind::undefined, b[lane]);
-      return is(Kind::undefined, worst) & !are_both_undefined ? as_inexact(worst) : worst;
+      uint32_t least = a[lane] < b[lane] ? a[lane] : b[lane];
+      return is(Kind::undefined, worst) && !is(Kind::undefined, least) ? as_inexact(worst) : worst;
     });
   if (op == Op::bit_and || op == Op::bit_or || op == Op::multiply)
-    set_each(
-        result, [&, decisive = op == Op::bit_or ? low_bits(step.primitive.bits) : 0](uint32_t lane, uint32_t worst) {
-          return ((a[lane] | (first[lane] ^ decisive)) == 0) | ((b[lane] | (second[lane] ^ decisive)) == 0) ? 0 : worst;
-        });
+    set_each(result,
+             [&, decisive = op == Op::bit_or ? low_bits(step.primitive.bits) : 0](uint32_t lane, uint32_t worst) {
+               uint64_t left = a[lane] | (first[lane] ^ decisive);
+               uint64_t right = b[lane] | (second[lane] ^ decisive);
+               return left == 0 || right == 0 ? 0 : worst;
+             });
   if (op == Op::select)
     set_each(result, [&](uint32_t lane, uint32_t worst) {
       uint32_t chosen = c[lane] ^ ((b[lane] ^ c[lane]) & (0 - static_cast<uint32_t>(first[lane])));
-      bool may_be_undefined = is(Kind::approximate, a[lane]) & is(Kind::undefined, b[lane] ^ c[lane] ^ chosen);
-      return a[lane] == 0 ? chosen : may_be_undefined ? as_inexact(a[lane]) : worst;
+      uint32_t other = b[lane] ^ c[lane] ^ chosen;
+      uint32_t condition = a[lane];
+      bool may_be_undefined = is(Kind::approximate, condition) && is(Kind::undefined, other);
+      return condition == 0 ? chosen : may_be_undefined ? as_inexact(condition) : worst;
     });
   return result;
 }
@@ -76,7 +80,7 @@ PTXLAB_VECTORISED void hand_on(Warp& warp, uint32_t lanes, const Step& step, uin
   if (inexact != 0)
     set_each(result, [&](uint32_t lane, uint32_t taint) {
       uint32_t added = if_among(inexact, lane, own.bits);
-      return (Taint{taint}.kind() < Taint{added}.kind()) & !is(Kind::undefined, taint) ? added : taint;
+      return Taint{taint}.kind() < Taint{added}.kind() && !is(Kind::undefined, taint) ? added : taint;
     });
   Taint* held = warp.taints[step.result].data();
   uint32_t tainted = 0;
@@ -85,6 +89,7 @@ PTXLAB_VECTORISED void hand_on(Warp& warp, uint32_t lanes, const Step& step, uin
     held[lane].bits ^= if_among(lanes, lane, held[lane].bits ^ result[lane]);
     tainted |= (result[lane] != 0 ? 1U : 0U) << lane;
   }
+  warp.may_be_tainted |= (tainted & lanes) != 0;
   warp.tainted[step.result] = (warp.tainted[step.result] & ~lanes) | (tainted & lanes);
 }
 
@@ -105,6 +110,10 @@ PTXLAB_VECTORISED uint32_t nan_lanes(Format format, const Lanes& values) {
 }
 
 }  // namespace
+
+bool may_start_taint(const term::Primitive& primitive) {
+  return primitive.op == Op::approximate || leaves_nan_open(primitive);
+}
 
 void Machine::taint_result(Warp& warp, uint32_t lanes, const Step& step, const Lanes& result) {
   const term::Primitive& primitive = step.primitive;

@@ -97,6 +97,19 @@ void Machine::compute(Warp& warp, uint32_t lanes, uint32_t index) {
   copy_lanes(result, scratch_, lanes);
 }
 
+// At least one step. Returns how many.
+inline uint32_t Machine::compute_up_to(Warp& warp, Path& path, uint32_t limit) {
+  const uint32_t begin = path.step;
+  const auto& stretches = launched_.stretches;
+  if (!stretches || observer_ || warp.may_be_tainted || stretches->end_of(begin) == begin) {
+    compute(warp, path.lanes, path.step++);
+  } else {
+    path.step = std::min(stretches->end_of(begin), limit);
+    stretches->run(begin, path.step, warp.values.data(), path.lanes, path.lanes == warp.live ? nullptr : &scratch_);
+  }
+  return path.step - begin;
+}
+
 // Returns whether the path stayed whole.
 bool Machine::branch(Warp& warp, size_t index, const Step& step) {
   Path& path = warp.paths[index];
@@ -185,20 +198,11 @@ int64_t Machine::run_path(Warp& warp, size_t index, int64_t budget) {
     if (other.step > path.step) next_path = std::min(next_path, other.step);
     is_last &= &other == &path || (other.step > path.step && program_.calls.empty());
   }
-  const Stretches* stretches = launched_.stretches && !observer_ ? &*launched_.stretches : nullptr;
   for (int64_t taken = 1;; ++taken) {
     const Step& step = program_.steps[path.step];
     if (observer_) observer_->see(warp, lanes, step, path.step);
     switch (step.kind) {
-      case Kind::compute:
-        if (stretches) {
-          uint32_t begin = std::exchange(path.step, std::min(stretches->end_of(path.step), next_path));
-          stretches->run(begin, path.step, warp.values.data(), lanes, lanes == warp.live ? nullptr : &scratch_);
-          taken += path.step - begin - 1;
-        } else {
-          compute(warp, lanes, path.step++);
-        }
-        break;
+      case Kind::compute: taken += compute_up_to(warp, path, next_path) - 1; break;
       case Kind::branch:
         if (!branch(warp, index, step) || taken >= budget || seems_to_wait(warp) ||
             (!is_last && path.step <= index_of(step)))

@@ -202,7 +202,8 @@ Tracer::Exact Tracer::exact_result(const Step& step, const std::vector<Exact>& e
   Exact result{sign_extend(bits, primitive.bits), a.overflow.step ? a.overflow : b.overflow};
   if (primitive.op == Op::shift_right || primitive.op == Op::shift_right_signed) result.overflow = {};
   // The compiler may widen `i & 255` before it masks it.
-  if (primitive.op == Op::bit_and && primitive.bits == 64 && !b.overflow.step && b.value >= 0 && b.value <= UINT32_MAX)
+  if (primitive.op == Op::bit_and && primitive.bits == 64 && !b.overflow.step && b.value >= 0 &&
+      b.value <= int64_t{UINT32_MAX})
     result.overflow = {};
   bool is_signed = primitive.op == Op::sign_extend || primitive.op == Op::less_signed;
   bool widens = (is_signed || primitive.op == Op::zero_extend) && primitive.bits == 64;
