@@ -41,6 +41,8 @@ Scale Scale::horizontal(const Chart& chart) {
   double margin = chart.kind == Chart::Kind::bars ? 0.6 : chart.kind == Chart::Kind::dots ? 0.4 : 0;
   for (const auto& series : chart.series)
     for (const auto& point : series.points) values.insert(values.end(), {point.x - margin, point.x + margin});
+  if (!chart.categories.empty())
+    values.insert(values.end(), {-margin, static_cast<double>(chart.categories.size() - 1) + margin});
   return {values, chart.log_x};
 }
 
