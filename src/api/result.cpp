@@ -101,7 +101,7 @@ bool Result::has_any(const std::vector<FailOn>& findings) const {
   for (const auto& comparison : report.comparisons) add_findings(report, comparison, findings, found);
   for (const tune::Point& point : report.points) {
     if (point.results) add_findings(*point.results, findings, found);
-    if (point.status != tune::Status::duplicate && point.name != report.tuning.value_or(tune::Tuning{}).baseline)
+    if (point.status != tune::Status::duplicate && report.tuning && point.name != report.tuning->baseline)
       found.insert(FailOn::code);
   }
   if (report.tuning && report.asks(Question::speed)) {

@@ -59,6 +59,11 @@ void add_rounds(Point& point, const TimingResult& result) {
 
 }  // namespace
 
+Workload workload_to_time(const WorkloadSource& source, int64_t n, uint64_t seed) {
+  const InputSpace& space = source.space();
+  return source.workload(make_inputs(space, n, space.has_recorded_data ? ValueMix::recorded : ValueMix::timing, seed));
+}
+
 std::string host_obstacle(const Workload& workload) {
   constexpr uint64_t most_bytes_over_bus = 4096;
   for (const Side& side : workload.sides) {
@@ -107,8 +112,7 @@ void Sweep::measure(int64_t n, Device& device) {
 std::string Sweep::sample(Device& device, Attempt& attempt) const {
   Point& point = attempt.point;
   int64_t n = point.n;
-  Workload workload =
-      source_.workload(make_inputs(space_, n, space_.has_recorded_data ? ValueMix::recorded : ValueMix::timing, seed_));
+  Workload workload = workload_to_time(source_, n, seed_);
   if (std::string obstacle = host_obstacle(workload); !obstacle.empty())
     return sformat("at n = {}, {}", short_count(n), obstacle);
   if (!workload.sides[0].host.submissions.empty())

@@ -82,6 +82,9 @@ class Sweep {
   std::map<int64_t, Attempt> attempts_;
 };
 
+// On the recorded data, if there is any.
+Workload workload_to_time(const WorkloadSource& source, int64_t n, uint64_t seed);
+
 // A side is timed as one stream of work on the device. Says why that would misjudge these, if it would.
 std::string host_obstacle(const Workload& workload);
 

@@ -1,21 +1,12 @@
 #include "analysis/floats/trials.hpp"
 
 #include "base/error.hpp"
-#include "base/parallel.hpp"
-#include "engine/cpu/interpreter.hpp"
 
 namespace ptxlab::floats {
 
 std::optional<std::array<RunResult, 2>> run_for_real(Device& device, const Workload& workload, uint64_t noise) {
-  std::array<OrFault<RunResult>, 2> outcomes;
   // With checks the interpreter's threads run in one order, which is that of a run with shadows.
-  auto run = [&](size_t side) { outcomes.at(side) = device.run(workload, side, {.checks = true, .noise = noise}); };
-  if (device.can_run_both(workload)) {
-    parallel_for(2, run);
-  } else {
-    run(0);
-    if (!outcomes[0].fault) run(1);
-  }
+  prove::Outcomes outcomes = prove::run_sides(device, workload, {0, 1}, {.checks = true, .noise = noise});
   if (outcomes[0].fault || outcomes[1].fault) return std::nullopt;
   for (OrFault<RunResult>& outcome : outcomes) restore_contents(workload, outcome.value);
   return std::array{std::move(outcomes[0].value), std::move(outcomes[1].value)};

@@ -32,9 +32,8 @@ bool are_launched_alike(const Side& a, const Side& b) {
   });
 }
 
-using Outcomes = std::array<OrFault<RunResult>, 2>;
+}  // namespace
 
-// After a fault of the first side, the second may be left as if it had done nothing.
 Outcomes run_sides(Device& device, const Workload& workload, const std::array<size_t, 2>& sides,
                    const RunOptions& options) {
   Outcomes outcomes;
@@ -52,8 +51,6 @@ Outcomes run_sides(Device& device, const Workload& workload, const std::array<si
     run(1);
   return outcomes;
 }
-
-}  // namespace
 
 Difference PairRunner::compare(PairOutputs& outputs, const std::array<size_t, 2>& sides) {
   constexpr uint64_t most_marked_bytes = 1 << 20;

@@ -62,6 +62,12 @@ struct Difference {
 // Any two NaNs are close.
 bool is_close(Scalar type, uint64_t a, uint64_t b, const Tolerance& tolerance);
 
+using Outcomes = std::array<OrFault<RunResult>, 2>;
+
+// After a fault of the first side, the second may be left as if it had done nothing.
+Outcomes run_sides(Device& device, const Workload& workload, const std::array<size_t, 2>& sides,
+                   const RunOptions& options);
+
 // The runs of both sides on one workload.
 struct PairOutputs {
   std::array<RunResult, 2> runs;

@@ -92,6 +92,7 @@ void conclude(const Search& search, Entrant& entrant, prove::Results results) {
 }  // namespace
 
 void check_points(Search& search, const std::vector<Entrant*>& entrants) {
+  if (entrants.empty()) return;
   Context& context = search.context;
   const Cache& cache = context.tools().cache();
   const Hasher common = key_of_search(search);

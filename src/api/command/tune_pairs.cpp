@@ -33,8 +33,8 @@ std::string grid_obstacle(const Plan& plan) {
 std::string launch_obstacle(const Entrant& entrant, uint64_t seed) {
   const InputSpace& space = entrant.pair.source->space();
   if (!space.obstacle.empty() || entrant.program) return space.obstacle;
-  if (const Plan* plan = entrant.pair.source->plan(); plan && !grid_obstacle(*plan).empty())
-    return grid_obstacle(*plan);
+  const Plan* plan = entrant.pair.source->plan();
+  if (std::string obstacle = plan ? grid_obstacle(*plan) : ""; !obstacle.empty()) return obstacle;
   Workload workload =
       entrant.pair.source->workload(make_inputs(space, sweep_sizes(space, 0).front(), ValueMix::timing, seed));
   const Launch& launch = *workload.sides[1].launches().at(0);
@@ -94,6 +94,8 @@ class Pairer {
     recorded_kernel_.module->read_stored_ptx();
     search_.workspace.decode({recorded_kernel_});
     search_.tuning().baseline = "the recorded kernel";
+    recorded_interface_ = infer::interface_of(recorded_kernel_, search_.tuning().baseline);
+    recorded_interface_.kernel = device_kernel(recorded_kernel_);
     if (shapes > 1)
       search_.workspace.report().notes.push_back(
           sformat("of the {} launches in the recording, only the heaviest was used; compare the winner in the others.",
@@ -187,13 +189,9 @@ class Pairer {
       check_options(planner->interfaces(), entrant.launch);
       return std::make_unique<host::FunctionSource>(planner, entrant.launch);
     }
-    std::vector interfaces = {
-        baseline ? interfaces_.at(baseline) : infer::interface_of(recorded_kernel_, search_.tuning().baseline),
-        interfaces_.at(&entrant)};
-    if (!baseline) {
-      interfaces[0].kernel = device_kernel(recorded_kernel_);
+    std::vector interfaces = {baseline ? interfaces_.at(baseline) : recorded_interface_, interfaces_.at(&entrant)};
+    if (!baseline)
       return std::make_unique<RecordedSource>(recorded_kernel_, *recorded_launch_, interfaces, entrant.launch);
-    }
     LaunchOptions launch = entrant.launch;
     for (auto option : shape_options) std::ranges::copy(baseline->launch.*option, std::back_inserter(launch.*option));
     return guess_source(interfaces, launch);
@@ -230,6 +228,7 @@ class Pairer {
   std::map<const Entrant*, infer::KernelInterface> interfaces_;
   DeviceInfo card_;  // that host code is told of
   load::Kernel recorded_kernel_;
+  infer::KernelInterface recorded_interface_;
   const load::RecordedLaunch* recorded_launch_ = nullptr;
 };
 

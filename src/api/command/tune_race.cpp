@@ -41,7 +41,7 @@ class RaceOnGpus {
     sizes_ = sizes_to_race(entrants_);
     tuning.card = entrants_[0]->pair.gpus.at(0)->info().name;
     screen();
-    for (int64_t n : sizes_) references_[n] = workload_of(*entrants_[0], n);
+    for (int64_t n : sizes_) references_[n] = bench::workload_to_time(*entrants_[0]->pair.source, n, options_.seed);
     auto all = tune::race({entrants_.size(), sizes_, options_.timing.threshold,
                            [&](std::vector<tune::Heat>& heats) { time(heats); },
                            [&](const std::vector<size_t>& finalists) { return vet(finalists); }});
@@ -107,12 +107,6 @@ class RaceOnGpus {
     }
   }
 
-  Workload workload_of(const Entrant& entrant, int64_t n) const {
-    const InputSpace& space = entrant.pair.source->space();
-    return entrant.pair.source->workload(
-        make_inputs(space, n, space.has_recorded_data ? ValueMix::recorded : ValueMix::timing, options_.seed));
-  }
-
   // Returns why a time would say nothing of it, if so.
   std::string run_heat(tune::Heat& heat, Device& device, uint64_t seed) const {
     constexpr size_t most_rounds_in_any_time = 12;
@@ -123,7 +117,7 @@ class RaceOnGpus {
     if (space.does_unlike_work) return space.unlike_guesses;
     if (!space.unfair_guess.empty()) return space.unfair_guess;
     if (std::string lack = memory_shortfall(space, heat.n, device.info().memory_bytes / 2); !lack.empty()) return lack;
-    Workload workload = workload_of(entrant, heat.n);
+    Workload workload = bench::workload_to_time(*entrant.pair.source, heat.n, options_.seed);
     if (std::string obstacle = bench::host_obstacle(workload); !obstacle.empty()) return obstacle;
     if (!have_one_baseline(workload, references_.at(heat.n)))
       return "beside it the baseline's launch is guessed otherwise; give --grid and --block";
