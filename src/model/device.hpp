@@ -47,11 +47,16 @@ struct Window {
   uint64_t size = 0;
 };
 
+// Of two runs in a row on one workload, a GPU holds on to the large outputs of the first, and brings back only those in
+// which the second differs.
+enum class Turn { alone, first, second };
+
 struct RunOptions {
   bool wants_contents = true;
   std::optional<Window> window;  // all that is wanted of the contents
   // For a GPU.
   Guard guard = Guard::after;
+  Turn turn = Turn::alone;
   std::vector<uint64_t> margins;  // by buffer: mapped memory around it, to find out which one a kernel overruns
   // For the interpreter.
   bool checks = true;           // for races, uninitialised values and inexact results
@@ -68,7 +73,9 @@ struct BufferResult {
   std::string content;      // left out where Buffer::initial_content() says it all
   std::string inexactness;  // an Inexactness a byte; empty if there is none
   uint64_t reach = 0;
-  uint64_t address = 0;  // at which a GPU had it
+  uint64_t address = 0;       // at which a GPU had it
+  bool is_held = false;       // on the GPU, so there is no content. In the second turn, it is the same as in the first
+  std::string first_content;  // in the second turn, what was held from the first and is not the same
 
   bool is(Inexactness kind, uint64_t offset, Scalar type) const {
     return !inexactness.empty() &&

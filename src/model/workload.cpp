@@ -81,6 +81,12 @@ void check_invariants(const Workload& workload) {
   }
 }
 
+uint64_t total_bytes(const Workload& workload) {
+  uint64_t bytes = 0;
+  for (const Buffer& buffer : workload.buffers) bytes += buffer.size;
+  return bytes;
+}
+
 std::string broken_limit(const Launch& launch) {
   constexpr int64_t most_shared_bytes = 227 << 10;
   constexpr Shape most_blocks = {INT32_MAX, 65535, 65535};

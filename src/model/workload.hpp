@@ -139,6 +139,8 @@ struct Workload {
 // Asserts that everything lies where it can: copies within their buffers, pointers within their holders, and so on.
 void check_invariants(const Workload& workload);
 
+uint64_t total_bytes(const Workload& workload);
+
 // Which limit of every GPU the launch is past, in words; empty if none.
 std::string broken_limit(const Launch& launch);
 

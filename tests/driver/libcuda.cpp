@@ -101,6 +101,12 @@ const Thread* kernel_named(const std::string& name) {
   static const std::map<std::string, Thread> kernels = {
       {"empty", idle},
       {"copy", idle},
+      {"flag_difference",
+       [](const uint64_t* words, int i) {
+         if (i == 0 && std::memcmp(bytes_at(words[0], words[2]), bytes_at(words[1], words[2]), words[2]) != 0)
+           element(words[3], 0) = 1;
+         return false;
+       }},
       {"halve", halve},
       {"halve_slowly", [](const uint64_t* words, int i) { return !halve(words, i); }},
       {"quarter", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) / 4; })},

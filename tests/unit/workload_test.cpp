@@ -2,7 +2,7 @@
 // or with PTXLAB_TEST_GPU set, the real one.
 #include "analysis/bench/speed.hpp"
 #include "analysis/faults.hpp"
-#include "analysis/prove/results.hpp"
+#include "analysis/prove/testing.hpp"
 #include "check.hpp"
 #include "code/load/inputs.hpp"
 #include "engine/cpu/interpreter.hpp"
@@ -181,6 +181,35 @@ TEST_P(Workloads, BuffersHaveTheSameAddressOnEveryDevice) {
     auto result = device->run(workload, side, {.guard = Guard::before}).value;
     EXPECT_EQ(read_scalar(result.buffers.at(out_buffer.buffer).content, 0, Scalar::u32),
               semantics::buffer_address(0) >> 40);
+  }
+}
+
+TEST(LargeBuffers, ComeBackOnlyIfTheyDiffer) {
+  constexpr int64_t n = (4 << 20) + 1;
+  constexpr uint64_t bytes = 4 * n;
+  auto device = start_device("relayed_worker");
+  const Operations copy = {Copy{out_buffer, in_buffer, bytes}};
+  auto with_byte_set = [&](Address at) { return Operations{copy[0], Fill{at, 1, 0x55}}; };
+  auto compare = [&](const Operations& first, const Operations& second, prove::Contents wanted) {
+    Workload workload = TwoSides([&](int64_t) { return first; }, [&](int64_t) { return second; }).at(n);
+    auto [a, b] = prove::run_sides(*device, workload, {0, 1}, {}, wanted);
+    EXPECT_FALSE(a.fault || b.fault);
+    bool has_come_back = !a.value.buffers[out_buffer.buffer].is_held;
+    auto found = prove::compare_outputs(workload, {{std::move(a.value), std::move(b.value)}}, {});
+    return std::pair(sformat("{} of {} {} {} {}", found.mismatches.count, found.mismatches.compared, found.output,
+                             found.baseline.value, found.candidate.value),
+                     has_come_back);
+  };
+  EXPECT_EQ(compare(copy, copy, prove::Contents::differing), std::pair(sformat("0 of {}   ", n), false));
+  const Address last_byte{out_buffer.buffer, bytes - 1};
+  const Operations one_byte = {Fill{last_byte, 1, 0x55}};
+  const Operations elsewhere = {Fill{middle, 1, 0x55}};
+  const std::vector<std::pair<Operations, Operations>> unlike = {
+      {copy, with_byte_set(last_byte)}, {with_byte_set(in_buffer), copy}, {one_byte, elsewhere}, {elsewhere, one_byte}};
+  for (const auto& [first, second] : unlike) {
+    std::string found = compare(first, second, prove::Contents::differing).first;
+    EXPECT_TRUE(found.starts_with("1 of ")) << found;
+    EXPECT_EQ(found, compare(first, second, prove::Contents::all).first);
   }
 }
 

@@ -27,11 +27,14 @@ class BufferComparison {
       : buffer_(buffer), index_(index), outputs_(outputs), tolerance_(tolerance), difference_(difference) {}
 
   void run() {
+    if (outputs_.runs[0].buffers[index_].is_held) {
+      count_compared(buffer_.size);
+      return;
+    }
     const std::string& first = content(outputs_.runs[0]);
     const std::string& second = content(outputs_.runs[1]);
     uint64_t size = std::min(first.size(), second.size());
-    for (const auto& field : buffer_.element.fields)
-      difference_.mismatches.compared += static_cast<int64_t>(size / buffer_.element.size * field.count);
+    count_compared(size);
     if (first == second) return;
     measure_scale(first, second, size);
     buffer_.element.with_gaps().each_scalar(size, [&](uint64_t offset, const Field& field) {
@@ -43,6 +46,11 @@ class BufferComparison {
 
  private:
   using Bits = std::array<uint64_t, 2>;
+
+  void count_compared(uint64_t size) {
+    for (const auto& field : buffer_.element.fields)
+      difference_.mismatches.compared += static_cast<int64_t>(size / buffer_.element.size * field.count);
+  }
 
   const std::string& content(const RunResult& run) {
     const std::string& own = run.buffers[index_].content;

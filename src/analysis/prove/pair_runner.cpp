@@ -32,12 +32,27 @@ bool are_launched_alike(const Side& a, const Side& b) {
   });
 }
 
+// Afterwards a buffer is held on both sides, where it is the same, or on neither.
+void hand_over_contents(RunResult& first, RunResult& second) {
+  for (size_t index = 0; index < first.buffers.size(); ++index) {
+    BufferResult& own = first.buffers[index];
+    if (!own.is_held || second.buffers[index].is_held) continue;
+    own.content = std::move(second.buffers[index].first_content);
+    own.is_held = false;
+    PTXLAB_ASSERT(!own.content.empty());
+  }
+}
+
 }  // namespace
 
 Outcomes run_sides(Device& device, const Workload& workload, const std::array<size_t, 2>& sides,
-                   const RunOptions& options) {
+                   const RunOptions& options, Contents wanted) {
   Outcomes outcomes;
-  auto run = [&](size_t turn) { outcomes.at(turn) = device.run(workload, sides.at(turn), options); };
+  auto run = [&](size_t turn) {
+    RunOptions own = options;
+    if (wanted == Contents::differing) own.turn = turn == 0 ? Turn::first : Turn::second;
+    outcomes.at(turn) = device.run(workload, sides.at(turn), own);
+  };
   bool is_parallel = device.can_run_both(workload);
   if (is_parallel)
     parallel_for(2, run);
@@ -49,6 +64,7 @@ Outcomes run_sides(Device& device, const Workload& workload, const std::array<si
     outcomes[1] = {};
   else if (!is_parallel)
     run(1);
+  if (!outcomes[0].fault && !outcomes[1].fault) hand_over_contents(outcomes[0].value, outcomes[1].value);
   return outcomes;
 }
 
@@ -82,7 +98,8 @@ std::optional<Difference> PairRunner::run(const Inputs& inputs, size_t first, si
   for (size_t side : {first, second})
     if (const auto& fault = workload_.sides[side].host.fault) faults_.emplace_back(side, *fault);
   bool has_host_fault = !faults_.empty();
-  Outcomes outcomes = has_host_fault ? Outcomes{} : run_sides(setup_.device, workload_, {first, second}, options_);
+  Outcomes outcomes =
+      has_host_fault ? Outcomes{} : run_sides(setup_.device, workload_, {first, second}, options_, Contents::differing);
   for (size_t turn = 0; size_t side : {first, second}) {
     if (has_host_fault) break;
     auto& outcome = outcomes.at(turn);

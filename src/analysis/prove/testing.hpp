@@ -64,9 +64,12 @@ bool is_close(Scalar type, uint64_t a, uint64_t b, const Tolerance& tolerance);
 
 using Outcomes = std::array<OrFault<RunResult>, 2>;
 
+// With `differing`, a buffer that is the same on both sides may be held on the GPU.
+enum class Contents { all, differing };
+
 // After a fault of the first side, the second may be left as if it had done nothing.
 Outcomes run_sides(Device& device, const Workload& workload, const std::array<size_t, 2>& sides,
-                   const RunOptions& options);
+                   const RunOptions& options, Contents wanted = Contents::all);
 
 // The runs of both sides on one workload.
 struct PairOutputs {

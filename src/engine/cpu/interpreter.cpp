@@ -164,9 +164,7 @@ Interpreter::Interpreter(const RunLimits& run_limits, std::stop_token stop)
 }
 
 bool Interpreter::can_run_both(const Workload& workload) const {
-  uint64_t bytes = 0;
-  for (const Buffer& buffer : workload.buffers) bytes += buffer.size;
-  return core_count() > 1 && bytes <= info_.memory_bytes / 4;
+  return core_count() > 1 && total_bytes(workload) <= info_.memory_bytes / 4;
 }
 
 OrFault<RunResult> Interpreter::run(const Workload& workload, size_t side, const RunOptions& options) {

@@ -32,6 +32,33 @@ constexpr const char* helper_ptx = R"(
   st.global.v4.b32 [%to], {%a, %b, %c, %d};
   ret;
 }
+.visible .entry flag_difference(.param .u64 first, .param .u64 second, .param .u64 count, .param .u64 flag) {
+  .reg .b32 %thread, %block, %size, %blocks, %a, %b;
+  .reg .b64 %index, %count, %first, %second, %address;
+  .reg .pred %outside, %same;
+  mov.u32 %thread, %tid.x;
+  mov.u32 %block, %ctaid.x;
+  mov.u32 %size, %ntid.x;
+  mov.u32 %blocks, %nctaid.x;
+  cvt.u64.u32 %index, %thread;
+  mad.wide.u32 %index, %block, %size, %index;
+  ld.param.u64 %first, [first];
+  ld.param.u64 %second, [second];
+  ld.param.u64 %count, [count];
+next:
+  setp.ge.u64 %outside, %index, %count;
+  @%outside ret;
+  add.u64 %address, %first, %index;
+  ld.global.u8 %a, [%address];
+  add.u64 %address, %second, %index;
+  ld.global.u8 %b, [%address];
+  mad.wide.u32 %index, %blocks, %size, %index;
+  setp.eq.u32 %same, %a, %b;
+  @%same bra next;
+  ld.param.u64 %address, [flag];
+  st.volatile.global.u32 [%address], 1;
+  ret;
+}
 )";
 
 constexpr int oldest_driver = 12000;

@@ -40,9 +40,12 @@ class Context {
   const DeviceInfo& info() const { return info_; }
   CUstream stream() const { return stream_; }
   MemoryPool& pool() { return pool_; }
+  // Those whose contents the latest run left in the pool for the second turn.
+  std::set<size_t>& held_buffers() { return held_buffers_; }
 
   CUmodule load(const ModuleRef& module);
-  // Functions of our own: `empty()`, and `copy(to, from, count)`, which moves `count` times 16 bytes.
+  // Functions of our own: `empty()`; `copy(to, from, count)`, which moves `count` times 16 bytes; and
+  // `flag_difference(first, second, count, flag)`, which sets the word at `flag` if one of `count` bytes differs.
   CUfunction helper(const char* name);
 
   void upload(const Buffer& buffer, uint64_t address, const std::vector<uint64_t>& starts) const;
@@ -71,6 +74,7 @@ class Context {
   CUdevice device_;
   CUstream stream_ = nullptr;
   MemoryPool pool_;
+  std::set<size_t> held_buffers_;
   std::map<ModuleRef, CUmodule> modules_;
   CUmodule helpers_ = nullptr;
   std::map<std::pair<ModuleRef, std::string>, Variable> variables_;

@@ -1,5 +1,5 @@
 #include "base/bytes.hpp"
-#include "engine/gpu/context.hpp"
+#include "engine/gpu/large_buffers.hpp"
 
 namespace ptxlab::gpu {
 namespace {
@@ -18,8 +18,12 @@ struct Canaries {
 class Run {
  public:
   Run(Context& context, const Workload& workload, const Side& side, const RunOptions& options)
-      : context_(context), workload_(workload), side_(side), options_(options), starts_(workload.buffers.size()) {
-    context.pool().give_all_back();
+      : context_(context),
+        workload_(workload),
+        side_(side),
+        options_(options),
+        large_(context, workload, options.turn),
+        starts_(workload.buffers.size()) {
     for (size_t buffer : buffers_reached(workload, side)) place(buffer);
     for (const auto& [buffer, canaries] : placed_) context.upload(workload.buffers[buffer], starts_[buffer], starts_);
     context.set_variables(workload, side, starts_);
@@ -39,8 +43,9 @@ class Run {
       result.buffers.at(window->buffer) = {true,
                                            context_.download(starts_[window->buffer] + window->offset, window->size)};
     } else if (options_.wants_contents) {
+      large_.collect(starts_, result);
       for (const auto& [buffer, canaries] : placed_)
-        result.buffers[buffer] = collect(buffer, workload_.buffers[buffer].initial_content());
+        if (!large_.has(buffer)) result.buffers[buffer] = collect(buffer, workload_.buffers[buffer].initial_content());
       for (const auto& variable : side_.variables)
         result.buffers[variable.buffer] = collect(variable.buffer, context_.initial_content(workload_, variable));
     }
@@ -97,6 +102,7 @@ class Run {
   const Workload& workload_;
   const Side& side_;
   const RunOptions& options_;
+  LargeBuffers large_;
   std::vector<uint64_t> starts_;  // by buffer
   std::map<size_t, Canaries> placed_;
 };
@@ -105,6 +111,7 @@ class Run {
 
 RunResult run_side(Context& context, const Workload& workload, size_t side, const RunOptions& options) {
   if (const auto& fault = workload.sides.at(side).host.fault) throw FaultError(*fault);
+  context.pool().give_all_back();
   return Run(context, workload, workload.sides.at(side), options).finish();
 }
 

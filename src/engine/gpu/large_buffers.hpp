@@ -1,0 +1,30 @@
+#pragma once
+
+#include "engine/gpu/context.hpp"
+
+namespace ptxlab::gpu {
+
+// Compares the large buffers of one run on the GPU, with what they started as and with the first turn's. Bringing them
+// back takes far longer than the kernels do.
+class LargeBuffers {
+ public:
+  // Before the run takes any memory, which might push out what the first turn left.
+  LargeBuffers(Context& context, const Workload& workload, Turn turn);
+
+  bool has(size_t buffer) const { return spares_.contains(buffer); }
+  // `starts` has 0 for a buffer that the side does not reach.
+  void collect(const std::vector<uint64_t>& starts, RunResult& result);
+
+ private:
+  BufferResult collect(size_t index, const std::vector<uint64_t>& starts);
+  bool differs(uint64_t first, uint64_t second, uint64_t size);
+
+  Context& context_;
+  const Workload& workload_;
+  Turn turn_;
+  std::set<size_t> held_;              // from the first turn
+  std::map<size_t, uint64_t> spares_;  // by buffer: the address of as much memory again
+  uint64_t flag_ = 0;
+};
+
+}  // namespace ptxlab::gpu
