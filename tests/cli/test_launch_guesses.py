@@ -25,6 +25,15 @@ KERNELS = {
         f"{INDEX} if (i < count) out[i * stride] = in[index[i]] * (i / divisor) * K;",
         {"count": "the size n", "stride": "1", "divisor": "7", "index": "int[n]:permutation"},
     ),
+    "halo": (
+        "const float* in, float* out, int n",
+        """__shared__ float s[20][20]; int c = threadIdx.x, r = threadIdx.y;
+        int x = blockIdx.x * 16 + c - 2, y = blockIdx.y * 16 + r - 2;
+        s[r][c] = x >= 0 && x < n && y >= 0 && y < n ? in[y * n + x] : 0; __syncthreads();
+        if (c >= 2 && c < 18 && r >= 2 && r < 18 && x < n && y < n)
+          out[y * n + x] = s[r - 2][c - 2] * K + s[r + 2][c + 2];""",
+        {"block": "20,20"},
+    ),
     "one_thread": (
         "const int* in, int* out, int n",
         "int sum = 0; for (int j = 0; j < n; ++j) sum += in[j] * K; *out = sum;",
@@ -91,6 +100,14 @@ def test_guesses(ptxlab):
     ][0]
     given = {choice["subject"]: choice["value"] for choice in comparison["launch"] if not choice["guessed"]}
     assert given == {"grid": "n/8", "block of two": "64", "in": "u32[8*n]:0..5", "n": "4096"}
+
+
+@pytest.mark.parametrize(("grid", "keyword"), [(132, "for"), (1056, "for"), (4096, "if")])
+def test_buffers_fit_a_grid_that_does_not_follow_the_size(ptxlab, grid, keyword):
+    head = "for (; i < n; i += gridDim.x * blockDim.x)" if keyword == "for" else "if (i < n)"
+    source = f"__global__ void k(const int* in, int* out, int n) {{ {INDEX} {head} out[i] = in[i] * K; }}"
+    launch = launch_of(ptxlab.compare(source, *OPTIONS, "--arch=sm_80", f"--grid={grid}", "--block=128"))
+    assert (launch["in"], launch["out"]) == ("int[n]:random", "int[n]:poison")
 
 
 @pytest.mark.no_gpu

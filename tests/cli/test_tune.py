@@ -165,6 +165,27 @@ def test_a_hazard_of_the_baseline_alone_rejects_no_other_point(ptxlab):
     assert point["status"] == "kept" and "since the baseline is unsafe" in point["reason"]
 
 
+def test_a_point_names_its_guessed_block_and_may_be_given_another(ptxlab):
+    source = """__global__ void k(const int* in, int* out, int n) {
+      __shared__ int s[THREADS];
+      int t = threadIdx.x, i = blockIdx.x * THREADS + t;
+      s[t] = i < n ? in[i] : 0;
+      __syncthreads();
+      if (i < n) out[i] = s[t ^ 1];
+    }"""
+    options = ("--param=THREADS=32,64,16", "--size=256", *ON_THE_CPU)
+    assert_fates(
+        tune(ptxlab, source, *options),
+        {
+            "THREADS=32": ("kept", "the baseline"),
+            "THREADS=64": ("kept", "in blocks of 64 (guess; --block)"),
+            "THREADS=16": ("kept", "not known to be right"),
+        },
+    )
+    status, reason = fates(tune(ptxlab, source, *options, "--block=THREADS=16=16"))["THREADS=16"]
+    assert status == "kept" and reason.startswith("the same bits") and "guess" not in reason
+
+
 def test_a_grid_of_no_blocks_at_one_size_is_no_launch(ptxlab):
     options = ("--param=TILE=32,128", "--param=WAY=0", "--block=TILE", "--grid=n/TILE", "--size=64,128", *ON_THE_CPU)
     assert fates(tune(ptxlab, SUMS, *options))["TILE=128 WAY=0"] == (
@@ -226,6 +247,7 @@ def test_an_interrupted_search_goes_on_where_it_was_unless_its_inputs_changed(pt
         (("--param=A=1,2", "--where=A > 2"), "no point meets"),
         (("--param=A=1,2", "--baseline=A=3"), "no point has these values"),
         (("--param=block=32,64", "--block=32"), "already gives its shape"),
+        (("--param=A=1,2", "--block=A=3=64"), "no point has this name"),
         (("--param=A=1,2", "--arg=n=64*A"), "cannot depend on A"),
         ([f"--param={name}=0,1,2,3,4,5,6,7,8,9" for name in "ABCDE"], "more than 10000 points"),
         (("--param=A=1,2",), "no point compiles. At A=1, nvcc failed"),

@@ -58,6 +58,19 @@ bool meets(const std::string& condition, const Point& point, Variables variables
   }
 }
 
+// As in `--block 256 --block 'TILE=8=64'`, a value may be for one point only.
+std::string value_for(const Point& point, const Strings& values) {
+  std::string general;
+  for (const std::string& value : values) {
+    size_t equals = value.rfind('=');
+    if (equals == std::string::npos)
+      general = value;
+    else if (value.substr(0, equals) == point.name)
+      return value.substr(equals + 1);
+  }
+  return general;
+}
+
 }  // namespace
 
 std::vector<Parameter> parse_parameters(const Strings& texts) {
@@ -125,15 +138,23 @@ std::string with_values(std::string_view text, const Point& point) {
   return result;
 }
 
+void check_names(const LaunchOptions& options, const std::vector<Point>& points) {
+  for (const Strings* values : {&options.grid, &options.block, &options.shared, &options.cluster})
+    for (const std::string& value : *values)
+      if (size_t equals = value.rfind('=');
+          equals != std::string::npos && std::ranges::count(points, value.substr(0, equals), &Point::name) == 0)
+        throw Error("'{}': no point has this name; give just the value, or write it as in '{}={}'", value,
+                    points[0].name, value.substr(equals + 1));
+}
+
 LaunchOptions launch_at(const LaunchOptions& options, const Point& point) {
   LaunchOptions own = options;
   if (own.block.empty() && point.parameters.contains(block_parameter)) own.block = {block_parameter};
   if (point.parameters.contains(block_parameter) && !mentions(own.block.back(), block_parameter))
     throw Error("--block {}: the parameter 'block' already gives its shape", own.block.back());
   for (Strings* values : {&own.grid, &own.block, &own.shared, &own.cluster}) {
-    if (values->empty()) continue;
-    if (contains(values->back(), "=")) throw Error("'{}': tune has one kernel, so give just the value", values->back());
-    *values = {point.name + "=" + with_values(values->back(), point)};
+    std::string value = value_for(point, *values);
+    *values = value.empty() ? Strings{} : Strings{point.name + "=" + with_values(value, point)};
   }
   for (const std::string& argument : options.arguments)
     for (const auto& [name, value] : point.parameters)

@@ -26,6 +26,9 @@ size_t find_point(const std::vector<Point>& points, const std::string& text);
 // The text, with the point's values in place of the names of its parameters.
 std::string with_values(std::string_view text, const Point& point);
 
+// Throws if an option is for a point that there is not.
+void check_names(const LaunchOptions& options, const std::vector<Point>& points);
+
 // Each value is for that point alone, as `NAME=VALUE`.
 LaunchOptions launch_at(const LaunchOptions& options, const Point& point);
 

@@ -70,6 +70,7 @@ report::Report tune_kernel(Context& context, const TuneSettings& settings) {
   report.questions = options.questions;
   report.seed = options.seed;
   report.points = tune::points_of(search.parameters, settings.conditions);
+  tune::check_names(settings.launch, report.points);
   report.tuning.emplace();
   for (const tune::Parameter& parameter : search.parameters) report.tuning->parameters.push_back(parameter.name);
   size_t first = settings.baseline.empty() ? 0 : tune::find_point(report.points, settings.baseline);

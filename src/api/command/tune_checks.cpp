@@ -61,7 +61,27 @@ std::string agreement_text(const prove::Results& results, bool has_tolerance) {
   return results.caveats.empty() ? text : sformat("{}; but {}", text, results.caveats[0].message);
 }
 
+// Null unless the block of the point's kernel is a guess.
+const KernelPlan* with_guessed_block(const Entrant& entrant) {
+  const Plan* plan = entrant.pair.source->plan();
+  return plan && plan->kernels[1].block_is_guess ? &plan->kernels[1] : nullptr;
+}
+
+// The report lists one launch, and a verdict is about the point's own.
+void name_guessed_block(const Entrant& entrant, const prove::Results& results) {
+  const KernelPlan* own = with_guessed_block(entrant);
+  if (own && (results.hazard || own->block != entrant.pair.source->plan()->kernels[0].block))
+    entrant.point->reason += sformat("; in blocks of {} (guess; --block)", join(own->block, "x"));
+}
+
 void conclude(const Search& search, Entrant& entrant, prove::Results results) {
+  // A parameter is likely to change the block, so that the baseline's vouches for no other point's.
+  if (const KernelPlan* own = with_guessed_block(entrant);
+      own && own->block_fits_poorly && results.verdict == ResultsVerdict::unsafe && !results.is_hazard_of_baseline &&
+      &entrant != search.baseline) {
+    results.verdict = ResultsVerdict::unknown;
+    floats::follow_bits(results);
+  }
   const prove::Math& math = *results.math;
   const Tolerance& tolerance = search.settings.comparison.results.tolerance;
   std::string& reason = entrant.point->reason;
@@ -85,6 +105,7 @@ void conclude(const Search& search, Entrant& entrant, prove::Results results) {
     reason = "less accurate: " + results.accuracy->reason;
   else
     reason = agreement_text(results, false);
+  name_guessed_block(entrant, results);
   results.example.reset();
   entrant.point->results = std::move(results);
 }

@@ -124,7 +124,7 @@ class Pairer {
       }
       point.status = tune::Status::duplicate;
       point.same_as = original->second->name;
-      bool is_guessed = entrant->launch.block.empty() && !recorded_launch_;
+      bool is_guessed = (entrant->launch.block.empty() || entrant->launch.grid.empty()) && !recorded_launch_;
       point.reason = sformat("the same code and {}launch as {}", is_guessed ? "guessed " : "", point.same_as);
     }
   }

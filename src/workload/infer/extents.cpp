@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "base/error.hpp"
@@ -61,16 +62,35 @@ Formula fit_formula(int64_t step, const std::vector<int64_t>& values) {
 void trace_corners(Tracer& tracer, Reach& reach, const std::function<void(const Access&)>& visit) {
   constexpr int64_t budget = 500'000;
   const Shape& grid = tracer.launch().grid;
-  // The block before the last, too: where the index is checked, the last one may be idle.
-  std::set<Shape> corners;
-  for (int64_t x : {int64_t{0}, std::max<int64_t>(grid[0] - 2, 0), grid[0] - 1})
-    for (int64_t y : {int64_t{0}, grid[1] - 1})
-      for (int64_t z : {int64_t{0}, grid[2] - 1}) corners.insert({x, y, z});
-  for (const auto& block : corners) {
-    tracer.run_block(block, budget, [&](int64_t, const Access& access) {
+  std::map<Shape, int64_t> ends;  // by block
+  auto end_in = [&](const Shape& block) {
+    auto [known, is_new] = ends.try_emplace(block);
+    if (!is_new) return known->second;
+    tracer.run_block(block, budget, [&, &end = known->second](int64_t, const Access& access) {
+      if (!access.is_shared) end = std::max(end, access.offset + access.bytes);
       visit(access);
       return true;
     });
+    return known->second;
+  };
+  // The block before the last, too: where the index is checked, the last one may be idle.
+  for (int64_t x : {int64_t{0}, std::max<int64_t>(grid[0] - 2, 0), grid[0] - 1})
+    for (int64_t y : {int64_t{0}, grid[1] - 1})
+      for (int64_t z : {int64_t{0}, grid[2] - 1}) end_in({x, y, z});
+  // In a grid that is larger than the data, or that strides over it, a block in between reaches furthest.
+  Shape furthest{};
+  for (size_t axis = 0; axis < 3 && !tracer.hit_step_limit(); ++axis) {
+    int64_t end_of_first = end_in(furthest);
+    auto reaches_as_far = [&](int64_t index) {
+      Shape block = furthest;
+      block.at(axis) = index;
+      return end_in(block) >= end_of_first;
+    };
+    int64_t last = grid.at(axis) - 1;
+    auto between = std::views::iota(int64_t{0}, last);
+    furthest.at(axis) = reaches_as_far(last)       ? last
+                        : reaches_as_far(last - 1) ? last - 1
+                                                   : *std::ranges::partition_point(between, reaches_as_far) - 1;
   }
   reach.is_complete &= !tracer.hit_step_limit();
   reach.depends_on_data |= tracer.met_unknowns();

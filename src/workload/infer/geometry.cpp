@@ -216,6 +216,13 @@ Strings shape_text(const Shape& shape) {
   return text;
 }
 
+int64_t most_threads(const KernelInterface& interface) {
+  constexpr int64_t registers_a_block = 65536;
+  const auto& function = *interface.function;
+  return std::min(function.max_threads > 0 ? function.max_threads : 1024,
+                  registers_a_block / static_cast<int64_t>(round_up(std::max(function.registers, 1), 8)));
+}
+
 // The usual shape first.
 std::vector<Shape> block_candidates(const KernelInterface& interface) {
   std::vector<Shape> shapes = {{256, 1, 1}, {128, 1, 1}, {64, 1, 1}, {32, 1, 1}, {512, 1, 1}, {1024, 1, 1}};
@@ -230,9 +237,7 @@ std::vector<Shape> block_candidates(const KernelInterface& interface) {
   // Launch bounds nearly always state the block that the kernel was written for.
   if (function.max_threads > 0 && !interface.reads_thread[1])
     shapes.insert(shapes.begin(), {function.max_threads, 1, 1});
-  constexpr int64_t registers_a_block = 65536;
-  int64_t most = std::min(function.max_threads > 0 ? function.max_threads : 1024,
-                          registers_a_block / static_cast<int64_t>(round_up(std::max(function.registers, 1), 8)));
+  int64_t most = most_threads(interface);
   std::erase_if(shapes, [&](const Shape& shape) { return volume(shape) > most; });
   if (shapes.empty()) shapes.push_back({most, 1, 1});
   return shapes;
@@ -278,6 +283,28 @@ std::vector<Shape> blocks_of_fixed_tile(const Inference& inference, size_t kerne
   return shapes;
 }
 
+// A stencil may have a thread for each element of its shared tile, which is its own tile and a halo.
+std::vector<Shape> blocks_with_halo(const Inference& inference, size_t kernel) {
+  const KernelInterface& interface = inference.interfaces[kernel];
+  if (!interface.body || !interface.reads_thread[1] || interface.reads_thread[2]) return {};
+  auto fills_an_array = [&](const Shape& shape) {
+    return std::ranges::any_of(inference.programs[kernel].program->objects, [&](const semantics::Object& object) {
+      auto threads = static_cast<uint64_t>(volume(shape));
+      return object.space == semantics::Space::shared && object.size % threads == 0 && object.size / threads <= 16 &&
+             std::has_single_bit(object.size / threads);
+    });
+  };
+  Tiling usual(inference, kernel, {16, 16, 1});
+  std::vector<Shape> shapes;
+  for (int64_t halo = 2; halo <= 16; halo += 2) {
+    Shape shape = {usual.tile(0) + halo, usual.tile(1) + halo, 1};
+    if (volume(shape) <= most_threads(interface) && fills_an_array(shape) &&
+        Tiling(inference, kernel, shape).tile(0) == usual.tile(0))
+      shapes.push_back(shape);
+  }
+  return shapes;
+}
+
 // For a kernel that every usual block breaks, such as one that keeps a table for each of exactly six warps. Not for a
 // pair: the other side may get another block, and would be blamed for what that alone changes.
 std::optional<Shape> block_of_whole_warps(const Inference& inference, size_t kernel) {
@@ -307,6 +334,7 @@ Guess guess_block(const Inference& inference, size_t kernel) {
     return {{"min(n,1024)"}, "a thread for each element of a row"};
   auto candidates = asserted_blocks(inference, kernel);
   std::ranges::copy(blocks_of_fixed_tile(inference, kernel), std::back_inserter(candidates));
+  std::ranges::copy(blocks_with_halo(inference, kernel), std::back_inserter(candidates));
   Shape best = candidates[0];
   double best_fitness = 0;
 
@@ -485,7 +513,9 @@ void guess_geometry(Inference& inference) {
     // The user's grid need not cover a size that the user did not ask for.
     bool rounds_up = contains(grid, "ceil") || contains(grid, "+");
     bool is_as_guessed = grid.empty() || (grid == guess.value[0] && guess.value[1] == "1" && guess.value[2] == "1");
-    bool takes_part_tiles = rounds_up && guess.checks_some_index;
+    bool takes_part_tiles =
+        guess.checks_some_index &&
+        (rounds_up || (!grid.empty() && !mentions(grid, "n") && strides_over_grid(inference, kernel)));
     if (!grid.empty() && !takes_part_tiles) need_whole_tiles_of_grid(inference, kernel);
     inference.all_check_index &= (is_as_guessed && guess.fits_any_size) || takes_part_tiles;
   }

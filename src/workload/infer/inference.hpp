@@ -96,7 +96,8 @@ struct Reach {
 };
 
 Reach reach_at(const Inference& inference, int64_t n);
-// Shows each access of a launch's corner blocks, and notes in `reach` what could not be followed.
+// Shows each access of a launch's corner blocks and of the one that reaches furthest, and notes in `reach` what could
+// not be followed.
 void trace_corners(Tracer& tracer, Reach& reach, const std::function<void(const Access&)>& visit);
 // The samples are at the probe size and its multiples.
 void guess_counts(Inference& inference, const std::vector<Reach>& samples);
