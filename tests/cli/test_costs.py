@@ -54,6 +54,12 @@ def test_accesses_that_ptxas_joins_do_not_conflict(ptxlab):
     assert ptxlab.json("explain", source, "-k", "a", "--block", 256)["kernels"][0]["findings"] == []
 
 
+def test_accesses_that_ptxas_saves_are_no_cause(ptxlab):
+    array = "int a[32], v = in[i]; for (int k = 0; k < 32; ++k) a[k] = v; atomicAdd(out, a[(i * 7 + n) & 31]);"
+    speed = ptxlab.compare(pair("atomicAdd(out, in[i]);", array), "--only=speed", "--size=1M", *ON_THE_CPU)["speed"]
+    assert speed["points"] and "update one address" not in str(speed) and "L1" not in str(speed)
+
+
 def test_bad_expressions_get_clear_errors(ptxlab):
     assert "5 variables" in ptxlab.error("expr", "a + b + c", "d + e")
     assert "is not a type" in ptxlab.error("expr", "x", "x + 1", "--type", "real")

@@ -19,8 +19,9 @@ struct Executed {
 std::vector<Executed> executed_sass(const load::Kernel& kernel, const semantics::Program& program,
                                     const cpu::Counts& counts);
 
-// ptxas joins neighbouring accesses to shared memory into one wide one, which has none of their conflicts.
-void discount_joined_accesses(const load::Kernel& kernel, const semantics::Program& program, cpu::Counts& counts);
+// ptxas joins neighbouring accesses to shared memory into one wide one, which has none of their conflicts. It may
+// also add up a warp's integers before one atomic, and keep a local array in registers.
+void discount_saved_accesses(const load::Kernel& kernel, const semantics::Program& program, cpu::Counts& counts);
 
 // Cycles of one SM.
 struct Work {

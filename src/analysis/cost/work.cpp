@@ -176,18 +176,27 @@ void follow_calls(std::vector<Run>& runs, const sass::Listing& listing, const st
 
 }  // namespace
 
-void discount_joined_accesses(const load::Kernel& kernel, const semantics::Program& program, cpu::Counts& counts) {
+void discount_saved_accesses(const load::Kernel& kernel, const semantics::Program& program, cpu::Counts& counts) {
   if (!kernel.module->job || !kernel.listing()) return;
   binary::LineTable table(kernel.module->cubin, binary::LineTable::Of::ptx);
   std::map<int, int> bytes_by_line;
-  for (const auto& instruction : *kernel.listing())
-    if (one_of(instruction.opcode, {"LDS", "STS"}))
-      bytes_by_line[table.find(kernel.function->section, instruction.offset).line] = instruction.access_bytes();
+  std::set<int> voting_lines;
+  bool uses_local_memory = false;
+  for (const auto& instruction : *kernel.listing()) {
+    int line = table.find(kernel.function->section, instruction.offset).line;
+    if (one_of(instruction.opcode, {"LDS", "STS"})) bytes_by_line[line] = instruction.access_bytes();
+    if (one_of(instruction.opcode, {"VOTE", "VOTEU", "REDUX"})) voting_lines.insert(line);
+    uses_local_memory |= one_of(instruction.opcode, {"LDL", "STL", "LD", "ST"});
+  }
   for (size_t index = 0; index < counts.size(); ++index) {
     const semantics::Step& step = program.steps[index];
-    if (step.space != semantics::Space::shared || !one_of(step.origin->opcode, {"ld", "st"})) continue;
-    if (std::cmp_not_equal(bytes_by_line[step.origin->ptx_line], step.alignment))
-      counts[index].passes = counts[index].fewest_passes;
+    cpu::StepCounts& own = counts[index];
+    if (step.kind == semantics::Step::Kind::atomic && voting_lines.contains(step.origin->ptx_line))
+      own.repeats = own.executions;
+    if (own.space == semantics::Space::local && !uses_local_memory) own.passes = own.fewest_passes = 0;
+    if (step.space == semantics::Space::shared && one_of(step.origin->opcode, {"ld", "st"}) &&
+        std::cmp_not_equal(bytes_by_line[step.origin->ptx_line], step.alignment))
+      own.passes = own.fewest_passes;
   }
 }
 

@@ -20,7 +20,7 @@ int64_t typical_size(const Plan& plan) {
 std::optional<cpu::Counts> counts_of(const load::Kernel& kernel, const Plan& plan, size_t side, int64_t n,
                                      double seconds) {
   auto counts = cost::counts_at(plan, side, n, seconds);
-  if (counts) cost::discount_joined_accesses(kernel, plan.program(side), *counts);
+  if (counts) cost::discount_saved_accesses(kernel, plan.program(side), *counts);
   return counts;
 }
 
