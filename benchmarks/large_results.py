@@ -26,7 +26,9 @@ def main() -> None:
         options = (source, "--only", "results", "--proof-time", 0, "--size")
         results = ptxlab("compare", *options, "16M")["comparisons"][0]["results"]
         if (results["verdict"], results["device"]) != ("tested", "gpu"):
-            raise SystemExit(f"the kernels should agree on a GPU, but are {results['verdict']} on the {results['device']}")
+            raise SystemExit(
+                f"the kernels should agree on a GPU, but are {results['verdict']} on the {results['device']}"
+            )
         small, large = (median_seconds([PTXLAB, "compare", *options, size]) for size in ("1K", "16M"))
     targets = Targets()
     targets.report(f"{large:.2f} s at 16M and {small:.2f} s at 1K", "0.5 s more", large - small <= 0.5)

@@ -4,7 +4,7 @@ import re
 
 import float_rewrites
 import pytest
-from harness import CASES, ROOT, case_pairs, cases, comparer, pair
+from harness import CASES, ROOT, case_pairs, cases, comparer, kernel, pair
 
 ONLY_RESULTS = ("--only", "results", "--arch", "sm_90", "--proof-time", 0)
 ON_THE_CPU = (*ONLY_RESULTS, "--device", "cpu")
@@ -107,6 +107,12 @@ PAIRS = {
         pair(STRIDING("float"), STRIDING("__nv_bfloat16"), "const __nv_bfloat16* in, float* out, int n", HALVES),
     ),
     "the last of an odd row": ("differ", "", ROW_SUM("a", "n") + ROW_SUM("b", "n / 2 * 2"), "--grid=n", "--block=32"),
+    "the fast power of a negative": ("differ", "", each("fminf(expf(x * x), 99)", "fminf(expf(__powf(x, 2)), 99)")),
+    "the fast power of a positive": (
+        "tested",
+        "same worse unknown",
+        each("powf(1 + x * x, y)", "__powf(1 + x * x, y)"),
+    ),
     "integers": ("differ", "", pair("out[i] = in[i] / 2;", "out[i] = in[i] >> 1;")),
 }
 
@@ -218,3 +224,16 @@ def test_a_cubin_is_judged_from_real_runs(ptxlab, text, verdict):
 def test_the_tutorial_is_true(ptxlab, options, headline):
     source = ROOT / "examples/tutorial/softmax.cu"
     assert headline in ptxlab.run("compare", source, *ON_THE_CPU, "--size", 40, *options.split()).stdout
+
+
+@pytest.mark.parametrize(("factor", "math"), [(0.25, "tested"), (0.26, "differ")])
+def test_a_table_that_no_kernel_changes_is_no_result(ptxlab, factor, math):
+    source = "__constant__ float w[2] = {K, 3 * K};" + kernel("k", "out[i] = w[i % 2] * in[i] * F / 3;", FLOATS)
+    variants = ("--variant", f"late=-DK=1.f -DF={factor}f", "--variant", "folded=-DK=.25f -DF=1")
+    found = ptxlab.compare(source, *variants, *ON_THE_CPU, "--size=64")["results"]["math"]
+    assert found["verdict"] == math and (math == "tested" or found["witness"]["output"].startswith("out["))
+
+
+def test_a_verdict_from_the_second_build_assumes_defined_behaviour(ptxlab):
+    math = ptxlab.compare(each("expf(x) / 3", "expf(x) * (1.f / 3)"), *ON_THE_CPU, "--size=64")["results"]["math"]
+    assert "no signed integer overflows" in str(math["assumptions"])

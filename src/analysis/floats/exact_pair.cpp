@@ -115,8 +115,13 @@ std::string name_at(const Workload& workload, const Place& place) {
 }
 
 bool is_compared(const Workload& workload, size_t buffer, const RunResult& baseline, const RunResult& candidate) {
-  return workload.buffers[buffer].role != Buffer::Role::scratch &&
-         baseline.buffers[buffer].content.size() == candidate.buffers[buffer].content.size();
+  const BufferResult& first = baseline.buffers[buffer];
+  const BufferResult& second = candidate.buffers[buffer];
+  // Each module may have a table of its own, which is no result.
+  bool is_own_table =
+      workload.buffers[buffer].is_variable && !first.changed && !second.changed && first.content != second.content;
+  return workload.buffers[buffer].role != Buffer::Role::scratch && first.content.size() == second.content.size() &&
+         !is_own_table;
 }
 
 void restore_contents(const Workload& workload, RunResult& run) {
@@ -166,6 +171,7 @@ ExactPair::ExactPair(const std::vector<KernelRef>& kernels, const toolchain::Too
       if (!module) module = with_library_calls(tools, *kernel);
       if (ProgramRef other = module ? as_meant(module, *module, *kernel) : nullptr) {
         program = other;
+        has_second_build_ = true;
         coefficients = count_rounded_constants(
             *program, [is_of_library = library_steps(*program)](size_t step) { return is_of_library[step]; });
       }

@@ -39,6 +39,8 @@ class ExactPair {
   OrFault<ExactRuns> run_both(const Workload& workload, const cpu::ShadowOptions& options,
                               size_t* faulty_side = nullptr) const;
   const cpu::Programs& programs() const { return programs_; }
+  // Whether a program is of the build that keeps library calls, and not the user's own.
+  bool has_second_build() const { return has_second_build_; }
   // What may be the code of a library function, and so only close to what it means; empty if nothing.
   const std::string& unknown_library() const { return unknown_library_; }
   // The place at which integer code rounds a float, if any.
@@ -46,6 +48,7 @@ class ExactPair {
 
  private:
   cpu::Programs programs_;
+  bool has_second_build_ = false;
   std::string unknown_library_;
   std::string rounding_by_hand_;
   RunLimits limits_;

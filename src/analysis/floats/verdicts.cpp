@@ -281,13 +281,20 @@ void add_given_assumptions(const ComparisonOptions& options, prove::Math& math) 
   math.assumptions.push_back({"launch", "the launch is the one listed"});
 }
 
+// Two builds of one source agree only as far as the language says what it means.
+void allow_for_second_build(const ExactPair& pair, prove::Math& math) {
+  if (pair.has_second_build() && (math.verdict == MathVerdict::tested || math.verdict == MathVerdict::bounded))
+    math.assumptions.push_back({"defined", "no signed integer overflows, and nothing else is undefined in C++", false});
+}
+
 // A few blocks may stand for a launch that is too large to run.
 void prove_untested(const WorkloadSource& source, const ComparisonOptions& options, const toolchain::Toolchain& tools,
                     prove::Results& results) {
   prove::Math math;
-  prove_over_reals(source, source.space(), source.space().sizes,
-                   ExactPair(source.kernels(), tools, options.limits).programs(), options, tools.stop(), math);
+  ExactPair pair(source.kernels(), tools, options.limits);
+  prove_over_reals(source, source.space(), source.space().sizes, pair.programs(), options, tools.stop(), math);
   if (math.verdict != MathVerdict::bounded) return;
+  allow_for_second_build(pair, math);
   add_given_assumptions(options, math);
   results.math = std::move(math);
 }
@@ -343,6 +350,7 @@ void add_verdicts(const WorkloadSource& source, Device* device, const Comparison
         (results.math->verdict == MathVerdict::unknown && !space.sizes.empty() && !results.is_of_variation))
       prove_over_reals(source, tests.space(), tests.sizes_to_prove(), pair.programs(), options, tools.stop(),
                        *results.math);
+    allow_for_second_build(pair, *results.math);
   } else {
     judge_from_real_runs(setup, source, "there is no PTX", results);
   }

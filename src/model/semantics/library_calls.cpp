@@ -59,7 +59,13 @@ bool lower_library_call(Emitter& emitter, const ptx::Function& callee, const std
   Term second = is_whole_power         ? term::FloatOps{format}.rounded(term::Op::float_from_signed, argument(1, 32))
                 : arguments.size() > 1 ? argument(1, bits_of(format))
                                        : first;
-  give(place(results[0]), approximate(function, format, first, second));
+  // CUDA defines this one by a logarithm, so that it is a NaN for every negative base.
+  bool is_fast_power = one_of(callee.name, {"__powf", "__nv_fast_powf"});
+  auto of = [&](const char* name, Term operand) {
+    return approximate(term::library_approximation(name), format, operand);
+  };
+  give(place(results[0]), is_fast_power ? of("exp2", term::FloatOps{format}.multiply(second, of("log2", first)))
+                                        : approximate(function, format, first, second));
   return true;
 }
 
