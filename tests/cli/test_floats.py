@@ -234,6 +234,12 @@ def test_a_table_that_no_kernel_changes_is_no_result(ptxlab, factor, math):
     assert found["verdict"] == math and (math == "tested" or found["witness"]["output"].startswith("out["))
 
 
+def test_fast_math_takes_the_power_of_a_negative_by_its_logarithm(ptxlab):
+    source = kernel("k", "out[i] = tanhf(0.79f * in[i] + 0.044715f * powf(in[i], 3));", FLOATS)
+    math = ptxlab.compare(source, "--variant=fast=--use_fast_math", *ON_THE_CPU, "--size=64")["results"]["math"]
+    assert math["verdict"] == "differ" and math["witness"]["candidate"]["value"] == "nan"
+
+
 def test_a_verdict_from_the_second_build_assumes_defined_behaviour(ptxlab):
     math = ptxlab.compare(each("expf(x) / 3", "expf(x) * (1.f / 3)"), *ON_THE_CPU, "--size=64")["results"]["math"]
     assert "no signed integer overflows" in str(math["assumptions"])

@@ -106,3 +106,14 @@ def test_a_difference_that_no_guess_made_stands(ptxlab, first, second, options):
 def test_a_race_that_no_guess_made_stands(ptxlab):
     racing = reversed_in(128).replace("__syncthreads();", "")
     assert results_of(ptxlab, reversed_in("blockDim.x"), racing)["verdict"] == "unsafe"
+
+
+def test_idle_blocks_do_not_hide_that_both_sides_overflow(ptxlab):
+    source = """__global__ void k(const float* in, float* out, int n) {
+      int x = blockIdx.x * SIDE + threadIdx.x, y = blockIdx.y * SIDE + threadIdx.y;
+      if (x < n && y < n) out[y * n + x] = in[y * n + x];
+    }"""
+    sides = ("--variant=a=-DSIDE=16", "--variant=b=-DSIDE=8", "--block=a=16,16", "--block=b=8,8")
+    options = ("--grid=ceil(n/8),ceil(n/8)", "--only=results", "--device=cpu", "--arch=sm_90", "--proof-time=0")
+    results = ptxlab.compare(source, *sides, *options)["results"]
+    assert results["verdict"] == "tested" and "overflows" in str(results["assumptions"])

@@ -58,6 +58,21 @@ bool holds_indices(const Argument& argument) {
          argument.element.fields.size() == 1 && argument.element.size >= 4;
 }
 
+// The last block, the one before, and the last that has work, since a grid may be larger than it needs to be.
+std::vector<Shape> last_blocks(infer::Tracer& tracer) {
+  const Launch& launch = tracer.launch();
+  auto has_work = [&](const Shape& block) {
+    bool is_idle = true;
+    for (int64_t thread : {int64_t{0}, volume(launch.block) - 1})
+      if (is_idle) tracer.run(block, thread, [&](const infer::Access& access) { return is_idle &= access.is_shared; });
+    return !is_idle;
+  };
+  Shape last = {launch.grid[0] - 1, launch.grid[1] - 1, launch.grid[2] - 1};
+  std::vector<Shape> blocks = {last, {std::max<int64_t>(last[0] - 1, 0), last[1], last[2]}};
+  if (!has_work(blocks[1])) blocks.push_back(infer::last_block_that(launch.grid, has_work));
+  return blocks;
+}
+
 // The one thing that grows: the argument, or else n.
 struct Growth {
   std::optional<size_t> argument;
@@ -124,8 +139,7 @@ class LimitFinder {
     const semantics::Program& program = plan.program(kernel);
     infer::Tracer tracer(programs_.at(kernel), bare_launch(plan, kernel, growth.argument ? usual_size_ : value));
     const Launch& launch = tracer.launch();
-    Shape last = {launch.grid[0] - 1, launch.grid[1] - 1, launch.grid[2] - 1};
-    for (const Shape& block : {last, Shape{std::max<int64_t>(last[0] - 1, 0), last[1], last[2]}}) {
+    for (const Shape& block : last_blocks(tracer)) {
       for (int64_t thread : {int64_t{0}, volume(launch.block) - 1}) {
         auto found =
             tracer.find_overflow(block, thread, contents, tracer.hit_step_limit() ? few_steps : most_steps, first_way);

@@ -59,8 +59,8 @@ bool lower_library_call(Emitter& emitter, const ptx::Function& callee, const std
   Term second = is_whole_power         ? term::FloatOps{format}.rounded(term::Op::float_from_signed, argument(1, 32))
                 : arguments.size() > 1 ? argument(1, bits_of(format))
                                        : first;
-  // CUDA defines this one by a logarithm, so that it is a NaN for every negative base.
-  bool is_fast_power = one_of(callee.name, {"__powf", "__nv_fast_powf"});
+  // __powf, which --use_fast_math also makes of powf, takes a logarithm, and so is a NaN for every negative base.
+  bool is_fast_power = family == "pow" && std::ranges::count(callee.body, "lg2", &ptx::Instruction::opcode) > 0;
   auto of = [&](const char* name, Term operand) {
     return approximate(term::library_approximation(name), format, operand);
   };

@@ -2,7 +2,6 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <ranges>
 #include <set>
 
 #include "base/error.hpp"
@@ -78,20 +77,7 @@ void trace_corners(Tracer& tracer, Reach& reach, const std::function<void(const 
     for (int64_t y : {int64_t{0}, grid[1] - 1})
       for (int64_t z : {int64_t{0}, grid[2] - 1}) end_in({x, y, z});
   // In a grid that is larger than the data, or that strides over it, a block in between reaches furthest.
-  Shape furthest{};
-  for (size_t axis = 0; axis < 3 && !tracer.hit_step_limit(); ++axis) {
-    int64_t end_of_first = end_in(furthest);
-    auto reaches_as_far = [&](int64_t index) {
-      Shape block = furthest;
-      block.at(axis) = index;
-      return end_in(block) >= end_of_first;
-    };
-    int64_t last = grid.at(axis) - 1;
-    auto between = std::views::iota(int64_t{0}, last);
-    furthest.at(axis) = reaches_as_far(last)       ? last
-                        : reaches_as_far(last - 1) ? last - 1
-                                                   : *std::ranges::partition_point(between, reaches_as_far) - 1;
-  }
+  if (!tracer.hit_step_limit()) last_block_that(grid, [&](const Shape& block) { return end_in(block) >= end_in({}); });
   reach.is_complete &= !tracer.hit_step_limit();
   reach.depends_on_data |= tracer.met_unknowns();
   reach.fails_assertion |= tracer.failed_assertion();

@@ -277,6 +277,20 @@ int64_t Tracer::run(const Shape& block, int64_t thread, const Visitor& visit) {
   return steps + (met_unknown_branch_ ? walk(true, visit) : 0);
 }
 
+Shape last_block_that(const Shape& grid, const std::function<bool(const Shape&)>& holds) {
+  Shape block{};
+  for (size_t axis = 0; axis < 3; ++axis) {
+    int64_t good = 0;
+    // It is nearly always one of the last two.
+    for (int64_t bad = grid.at(axis); bad - good > 1;) {
+      int64_t tried = block.at(axis) = bad + 1 >= grid.at(axis) ? bad - 1 : (good + bad) / 2;
+      (holds(block) ? good : bad) = tried;
+    }
+    block.at(axis) = good;
+  }
+  return block;
+}
+
 bool Tracer::run_block(const Shape& block, int64_t budget, const std::function<bool(int64_t, const Access&)>& visit) {
   int64_t threads = std::min<int64_t>(volume(launch_.block), 1024);
   bool runs_all = true;

@@ -30,6 +30,9 @@ struct Access {
   bool is_written = false;
 };
 
+// By bisection along each axis in turn. The test should hold for the first block, and up to some block along each axis.
+Shape last_block_that(const Shape& grid, const std::function<bool(const Shape&)>& holds);
+
 // Runs single threads of a launch with no data, to see which addresses they touch. Whatever is loaded is unknown, and
 // so is any address made from it.
 class Tracer {
