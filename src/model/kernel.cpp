@@ -68,12 +68,24 @@ KernelRef device_kernel(const load::Kernel& kernel) {
   return made;
 }
 
-std::string ptx_with_library_calls(const toolchain::Toolchain& tools, const toolchain::CompileJob& job) {
+std::string ptx_with_library_calls(const toolchain::Toolchain& tools, const toolchain::CompileJob& job,
+                                   const std::string& kernel) {
   std::string text = compile_with_library_calls(tools, job, true);
-  // The optimised one is quicker to run, unless it cannot be used.
-  bool is_usable = text.empty() || std::ranges::none_of(ptx::parse(text, "the PTX of " + job.path).functions,
-                                                        semantics::has_lost_a_parameter);
-  return is_usable ? text : compile_with_library_calls(tools, job, false);
+  if (text.empty()) return text;
+  // The optimised one is quicker to run and easier to prove, unless it cannot be used.
+  ptx::Module module = ptx::parse(text, "the PTX of " + job.path);
+  std::vector<const ptx::Function*> reached;
+  for (const ptx::Function& function : module.functions)
+    if (kernel.empty() || function.name == kernel) reached.push_back(&function);
+  for (size_t index = 0; index < reached.size(); ++index) {
+    if (semantics::has_lost_a_parameter(*reached[index])) return compile_with_library_calls(tools, job, false);
+    for (const ptx::Instruction& instruction : reached[index]->body)
+      for (const ptx::Operand& operand : instruction.operands)
+        if (const ptx::Function* callee = module.find_function(operand.text);
+            callee && std::ranges::count(reached, callee) == 0)
+          reached.push_back(callee);
+  }
+  return text;
 }
 
 std::shared_ptr<const semantics::Program> program_of(const DeviceKernel& kernel) {

@@ -28,7 +28,9 @@ using KernelRef = std::shared_ptr<const DeviceKernel>;
 KernelRef device_kernel(const load::Kernel& kernel);
 
 // The PTX of a build in which the math library's functions stay calls; empty if there is no such build.
-std::string ptx_with_library_calls(const toolchain::Toolchain& tools, const toolchain::CompileJob& job);
+// With the symbol of a kernel, it need only serve that one.
+std::string ptx_with_library_calls(const toolchain::Toolchain& tools, const toolchain::CompileJob& job,
+                                   const std::string& kernel = {});
 
 // The kernel's own program, or else one made from its module's PTX. Null if there is none.
 std::shared_ptr<const semantics::Program> program_of(const DeviceKernel& kernel);

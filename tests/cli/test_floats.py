@@ -243,3 +243,20 @@ def test_fast_math_takes_the_power_of_a_negative_by_its_logarithm(ptxlab):
 def test_a_verdict_from_the_second_build_assumes_defined_behaviour(ptxlab):
     math = ptxlab.compare(each("expf(x) / 3", "expf(x) * (1.f / 3)"), *ON_THE_CPU, "--size=64")["results"]["math"]
     assert "no signed integer overflows" in str(math["assumptions"])
+
+
+@pytest.mark.parametrize(("name", "fraction_bits", "bias", "finite"), [("e4m3", 3, 7, 127), ("e5m2", 2, 15, 124)])
+def test_the_shadow_of_each_8_bit_float_is_its_value(ptxlab, name, fraction_bits, bias, finite):
+    def value(code):
+        exponent, fraction = divmod(code, 1 << fraction_bits)
+        return (fraction / (1 << fraction_bits) + (exponent > 0)) * 2.0 ** (max(exponent, 1) - bias)
+
+    table = ",".join(f"{sign}{value(code)!r}f" if code < finite else "0" for sign in "+-" for code in range(128))
+    source = pair(
+        f"out[i] = (in[i] & 127) < {finite} ? float(((const __nv_fp8_{name}*)in)[i]) / 3 : 0;",
+        "out[i] = table[in[i]] * (1.f / 3);",
+        "const unsigned char* in, float* out, int n",
+        f"#include <cuda_fp8.h>\n__device__ const float table[] = {{{table}}};",
+    )
+    math = ptxlab.compare(source, *ON_THE_CPU, "--size=256", "--arg=in=iota")["results"]["math"]
+    assert math["verdict"] == "tested" and math["reason"].startswith("without rounding")

@@ -8,6 +8,7 @@ ON_THE_CPU = ("--only", "results", "--arch", "sm_90", "--device", "cpu")
 PARAMETERS = "const float* in, const float* other, const int* whole, float* out, float scale, int n"
 PRELUDE = """#include <cuda_fp16.h>
 #include <cuda_bf16.h>
+#include <cuda_fp8.h>
 template <class T> __device__ T hidden(T value) { asm volatile("" : "+r"(*(int*)&value)); return value; }"""
 INPUTS = "float x = in[i], y = other[i]; int k = whole[i]; (void)x, (void)y, (void)k;"
 SHARED = "__shared__ float cells[64];"
@@ -26,8 +27,23 @@ def looped(start, step, result):
 
 
 PAIRS = ["half2(x, x * y + x)", "half2(x, x * (y + 1))"]
+E4M3 = "float(((const __nv_fp8_e4m3*)whole)[i])"
 TOP = "top = -INFINITY"
+LOWEST = "top = -3.40282347e38f"
+BY_BRANCH = "if (v > top) { sum = sum * expf(top - v) + 1; top = v; } else sum += expf(v - top);"
+BY_CHOICES = """bool rises = v >= top; float high = rises ? v : top, low = rises ? top : v;
+  sum = (rises ? 1 : sum) + (rises ? sum : 1) * __expf(low - high); top = high;"""
+
+
+def softmax_against(start, step):
+    online = looped(f"{start}, sum = 0", step, "expf(x - top) / sum")
+    return statements(looped("sum = 0", "sum += expf(v);", "expf(x) / sum"), online)
+
+
 SAME = {
+    "a running maximum by a branch": softmax_against(TOP, BY_BRANCH),
+    "and from the lowest float": softmax_against(LOWEST, BY_BRANCH),
+    "a running maximum by choices": softmax_against(LOWEST, BY_CHOICES),
     "a free scalar": values("scale * x + scale * y", "scale * (x + y)"),
     "a third": values("x / 3", "x * (1.f / 3)"),
     "a fast exponential": values("expf(x) / y", "__fdividef(__expf(x), y)"),
@@ -47,6 +63,7 @@ SAME = {
     "integers among floats": values("(k >> 3) * x + (k >> 3) * y", "(k >> 3) * (x + y)"),
     "rounding that was meant": values("floorf(x * y + x)", "floorf(x * (y + 1))"),
     "narrow floats": values("x * y", "float(__nv_bfloat16(x)) * float(half(y))"),
+    "8-bit floats": values(f"{E4M3} * x + {E4M3} * y", f"{E4M3} * (x + y)"),
     "a sign bit": values("-(x * y + x)", "__int_as_float(__float_as_int(x * (y + 1)) ^ INT_MIN)"),
     "a branch is a choice": statements(
         "out[i] = x > 0 ? x : scale * (expf(x) - 1);", "if (x > 0) out[i] = x; else out[i] = scale * expm1f(x);"
@@ -65,6 +82,11 @@ SAME = {
 }
 # They differ on inputs that a test might never draw, or do something that the prover must not pass over.
 OTHER = {
+    "a sum that is not scaled down": softmax_against(TOP, BY_BRANCH.replace("sum * expf(top - v)", "sum")),
+    "a maximum that is not kept": softmax_against(LOWEST, BY_BRANCH.replace("top = v;", "if (j < 9) top = v;")),
+    "a tie that is left out": softmax_against(TOP, BY_BRANCH.replace("else", "else if (v < top)")),
+    "choices the wrong way round": softmax_against("top = 0", BY_CHOICES.replace("? sum : 1", "? 1 : sum")),
+    "a minimum for a maximum": values("x > y ? expf(y - x) : 1", "expf(y - fminf(x, y))"),
     "one point": values("x * y", "x == 1.2345f ? 0 : x * y"),
     "a tie": values("x > y ? scale : 1", "x >= y ? scale : 1"),
     "one value of a scalar": values("x * scale", "x * 1.5f"),
@@ -89,6 +111,7 @@ OTHER = {
     "nearly log2(e)": values("expf(x)", "exp2f(x * 1.4427f)"),
     "a magic number": values("x * y", "__fadd_rn(x * y, 12582912.f) - 12582912.f"),
     "two roundings": values("floorf(x * y)", "truncf(x * y)"),
+    "two 8-bit formats": values(f"{E4M3} * x", E4M3.replace("e4m3", "e5m2") + " * x"),
     "two conversions": values("float(k) * x", "float(unsigned(k)) * x"),
     "a dropped bit": values("x * y", "__int_as_float(__float_as_int(x * y) & ~1)"),
     "a dropped byte": values("x", "__int_as_float(__float_as_int(x) & ~0xff)"),
@@ -206,3 +229,10 @@ def test_host_functions_are_proved_unless_they_act_on_the_data(ptxlab):
     assert "reads the device's memory on the host" in math("reads_back")["reason"]
     assert math("uploads")["verdict"] != "differ"
     assert math("leaks")["verdict"] != "bounded"
+
+
+def test_another_kernel_in_the_file_does_not_change_the_build_that_is_proved(ptxlab):
+    unused = "float b = other[i + 9999]; (void)b;"
+    source = statements(unused + "out[i] = expf(x) / 3;", "out[i] = expf(x) * (1.f / 3);")
+    source += kernel("c", "out[i] = in[i] * rsqrtf(128.f) * n;", PARAMETERS)
+    assert ptxlab.compare(source, "--pair=a:b", *ON_THE_CPU, "--size=64")["results"]["math"]["verdict"] == "bounded"

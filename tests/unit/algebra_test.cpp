@@ -4,7 +4,7 @@
 #include <map>
 
 #include "check.hpp"
-#include "engine/algebra/reals.hpp"
+#include "engine/algebra/structure.hpp"
 
 namespace ptxlab::algebra {
 namespace {
@@ -55,8 +55,17 @@ Sample random_step(Reals& reals, const Sample& a, const Sample& b, const Sample&
   };
   auto signs = static_cast<uint8_t>(random.below(8));
   auto has_sign = [&](long double x) { return (signs & (x < 0 ? negative : x > 0 ? positive : zero)) != 0; };
-  Real truth = reals.has_sign(reals.subtract(a.real, b.real), signs);
-  switch (random.below(12)) {
+  Real truth =
+      reals.has_sign(reals.subtract(a.real, b.real), signs, structure_of(reals.is_less(a.real, b.real)).comparison);
+  switch (random.below(14)) {
+    case 11:
+      set(reals.select(truth, reals.exp2(reals.subtract(b.real, a.real)), reals.number(1)),
+          [&](auto x, auto y, auto) { return chosen(x, y, has_sign(x - y), std::exp2(y - x), 1); });
+      break;
+    case 12:
+      set(reals.exp2(reals.subtract(b.real, reals.maximum(a.real, b.real))),
+          [&](auto x, auto y, auto) { return chosen(x, y, x > y, std::exp2(y - x), 1); });
+      break;
     case 0: set(reals.add(a.real, b.real), [](auto x, auto y, auto) { return x + y; }); break;
     case 1: set(reals.subtract(a.real, b.real), [](auto x, auto y, auto) { return x - y; }); break;
     case 2: set(reals.multiply(a.real, b.real), [](auto x, auto y, auto) { return x * y; }); break;
@@ -89,7 +98,7 @@ TEST(Reals, ExpressionsWithOneFingerprintHaveTheSameValues) {
   int64_t meetings = 0;
   for_seeds(150, [&](Random& random) {
     PrimeField field(random.next());
-    Reals reals(field, static_cast<Strategy>(random.below(3)));
+    Reals reals(field, static_cast<Strategy>(random.below(4)));
     std::vector<Sample> pool = {{reals.input(0, 0)}, {reals.input(0, 1)}, {reals.number(-0.75)}};
     for (size_t point = 0; point < pool[0].values.size(); ++point) {
       pool[0].values.at(point) = 5 * random.unit() - 2;

@@ -25,7 +25,8 @@ ProgramRef as_meant(std::shared_ptr<const void> holder, const ptx::Module& modul
 
 // Null if there is no such build.
 std::shared_ptr<const ptx::Module> with_library_calls(const toolchain::Toolchain& tools, const DeviceKernel& kernel) {
-  std::string text = kernel.source ? ptx_with_library_calls(tools, *kernel.source) : kernel.ptx_with_library_calls;
+  std::string text =
+      kernel.source ? ptx_with_library_calls(tools, *kernel.source, kernel.symbol) : kernel.ptx_with_library_calls;
   return text.empty() ? nullptr : std::make_shared<ptx::Module>(ptx::parse(text, "the PTX of " + kernel.symbol));
 }
 
@@ -160,15 +161,13 @@ std::vector<Place> places_of(const Workload& workload, const ExactRuns& runs) {
 
 ExactPair::ExactPair(const std::vector<KernelRef>& kernels, const toolchain::Toolchain& tools, const RunLimits& limits)
     : limits_(limits), stop_(tools.stop()) {
-  std::map<ModuleRef, std::shared_ptr<const ptx::Module>> with_calls;
   for (const KernelRef& kernel : kernels) {
     ProgramRef& program = programs_[kernel] = as_meant(kernel->program, *kernel->program->module, *kernel);
     // An inlined library function shows by its coefficients.
     size_t coefficients = count_rounded_constants(*program, [](size_t) { return true; });
     bool has_source = kernel->source || !kernel->ptx_with_library_calls.empty();
     if (coefficients >= 2 && has_source) {
-      auto& module = with_calls[kernel->module];
-      if (!module) module = with_library_calls(tools, *kernel);
+      auto module = with_library_calls(tools, *kernel);
       if (ProgramRef other = module ? as_meant(module, *module, *kernel) : nullptr) {
         program = other;
         has_second_build_ = true;

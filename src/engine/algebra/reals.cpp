@@ -18,12 +18,11 @@
 #include "engine/algebra/reals.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
-#include <vector>
 
 #include "base/error.hpp"
+#include "engine/algebra/structure.hpp"
 
 namespace ptxlab::algebra {
 
@@ -31,22 +30,6 @@ namespace ptxlab::algebra {
 struct Reals::Members {
   Residue total = 0;  // of those atoms
   std::array<MemberSet, 2> halves;
-};
-
-struct Structure {
-  struct Summand {
-    Fingerprint value;
-    // If the value is some multiple of a logarithm: that logarithm, and its argument.
-    Residue logarithm = 0;
-    Fingerprint argument;
-  };
-
-  std::vector<Summand> summands;  // some of them; the rest is their difference from the whole
-  Reals::MemberSet members;       // of which it is the maximum
-  bool is_negated = false;        // so that it is minus that maximum
-  Fingerprint operand;            // of a root, or the difference of a comparison
-  int root_power = 0;             // 1 for a square root, and -1 for its inverse
-  std::optional<uint8_t> signs;   // for which the comparison is true
 };
 
 namespace {
@@ -63,15 +46,6 @@ std::pair<uint64_t, int> odd_part(long double value) {
   int exponent = 0;
   auto digits = static_cast<uint64_t>(std::ldexp(std::frexp(std::fabs(value), &exponent), 64));
   return {digits >> std::countr_zero(digits), exponent + std::countr_zero(digits) - 64};
-}
-
-const Structure& structure_of(const Real& a) {
-  static const Structure none;
-  return a.structure ? *a.structure : none;
-}
-
-Real with(const Fingerprint& value, Structure structure) {
-  return {value, std::make_shared<const Structure>(std::move(structure))};
 }
 
 }  // namespace
@@ -127,7 +101,10 @@ Real Reals::number(long double value) const {
   if (value == 0) return {};
   auto [digits, exponent] = odd_part(value);
   Fingerprint size = product({field_.of(digits), static_cast<double>(std::bit_width(digits))}, power_of_two(exponent));
-  return {value < 0 ? negation(size) : size};
+  Fingerprint whole = value < 0 ? negation(size) : size;
+  // A running maximum may start from such a number, which must then be a factor of its own in an exponential.
+  bool may_be_start = strategy_ == Strategy::by_cases && std::fabs(value) >= 1e4L;
+  return may_be_start ? with(whole, {{{whole}}}) : Real{whole};
 }
 
 Real Reals::inverse_of_number(long double value) {
@@ -166,15 +143,19 @@ bool Reals::are_same_output(const Real& a, const Real& b) {
          (are_equal(exp2(a), exp2(b)) || are_equal(exp2(multiply(a, log2_of_e_)), exp2(multiply(b, log2_of_e_))));
 }
 
-Real Reals::negate(const Real& a) const {
+Real Reals::negate(const Real& a) {
+  // So that exp2(x - y) is the quotient of two exponentials, whatever x and y are.
+  if (!a.structure && strategy_ == Strategy::by_cases) return with(negation(a), {{{negation(a)}}});
   if (!a.structure) return {negation(a)};
+  if (a.structure->cases) return in_each_case(a, a, [&](const Real& x, const Real&) { return negate(x); });
   Structure negated{a.structure->summands, a.structure->members, !a.structure->is_negated};
   for (Structure::Summand& summand : negated.summands) summand.value = negation(summand.value);
   return with(negation(a), std::move(negated));
 }
 
-Real Reals::add(const Real& a, const Real& b) const {
+Real Reals::add(const Real& a, const Real& b) {
   if (!a.structure && !b.structure) return {sum(a, b)};
+  if (structure_of(a).cases || structure_of(b).cases) return in_each_case(a, b, std::bind_front(&Reals::add, this));
   std::vector<Structure::Summand> summands = structure_of(a).summands;
   for (const Structure::Summand& summand : structure_of(b).summands) {
     auto opposite = std::ranges::find(summands, field_.negate(summand.value.residue),
@@ -200,6 +181,8 @@ std::optional<Real> Reals::product_of_roots(const Real& a, const Real& b) {
 
 Real Reals::multiply(const Real& a, const Real& b) {
   if (!a.structure && !b.structure) return {product(a, b)};
+  if (structure_of(a).cases || structure_of(b).cases)
+    return in_each_case(a, b, std::bind_front(&Reals::multiply, this));
   for (auto [first, second] : {std::pair{&a, &b}, {&b, &a}})
     if (auto simpler = product_of_roots(*first, *second)) return *simpler;
   // The factor with more summands is the one that is multiplied out.
@@ -225,7 +208,8 @@ Real Reals::square_root(const Real& a) {
 }
 
 Real Reals::exp2(const Real& a) {
-  depends_on_strategy_ = true;
+  if (structure_of(a).cases) return in_each_case(a, a, [&](const Real& x, const Real&) { return exp2(x); });
+  depends_on_strategy_ = has_exponential_ = true;
   Fingerprint above = one_;
   Fingerprint below = one_;
   auto add_factor = [&](const Fingerprint& exponent) {
@@ -283,7 +267,7 @@ Real Reals::maximum(const Real& a, const Real& b) {
   return with(value, std::move(structure));
 }
 
-Real Reals::has_sign(const Fingerprint& difference, uint8_t signs) {
+Real Reals::has_sign(const Fingerprint& difference, uint8_t signs, std::shared_ptr<const Comparison> comparison) {
   if (are_equal(difference, {})) return {(signs & zero) != 0 ? one_ : Fingerprint{}};
   bool holds_zero = (signs & zero) != 0;
   Fingerprint truth = holds_zero ? one_ : Fingerprint{};
@@ -293,7 +277,7 @@ Real Reals::has_sign(const Fingerprint& difference, uint8_t signs) {
     is_so.has_truth = true;
     truth = sum(truth, holds_zero ? negation(is_so) : is_so);
   }
-  return with(truth, {.operand = difference, .signs = signs});
+  return with(truth, {.operand = difference, .signs = signs, .comparison = std::move(comparison)});
 }
 
 // Those of this difference for which the truth holds, if it depends on nothing else.
@@ -311,16 +295,18 @@ Real Reals::combine(Logic logic, const Real& a, const Real& b) {
     auto first = signs_of(a, comparison.operand);
     auto second = signs_of(b, comparison.operand);
     if (first && second)
-      return has_sign(comparison.operand, logic == Logic::both     ? *first & *second
-                                          : logic == Logic::either ? *first | *second
-                                                                   : *first ^ *second);
+      return has_sign(comparison.operand,
+                      logic == Logic::both     ? *first & *second
+                      : logic == Logic::either ? *first | *second
+                                               : *first ^ *second,
+                      comparison.comparison);
   }
   Fingerprint both = product(a, b);
   if (logic == Logic::both) return {both};
   return {sum(sum(a, b), negation(logic == Logic::either ? both : sum(both, both)))};
 }
 
-Real Reals::select(const Real& truth, const Real& a, const Real& b) {
+Real Reals::choice(const Real& truth, const Real& a, const Real& b) {
   Fingerprint gap = sum(a, negation(b));
   // `x < 0 ? -x : x` compares half the gap.
   for (const Fingerprint& difference : {gap, product(gap, number(0.5))}) {
@@ -330,6 +316,7 @@ Real Reals::select(const Real& truth, const Real& a, const Real& b) {
     if (signs == positive) return maximum(a, b);
     if (signs == negative) return minimum(a, b);
   }
+  has_choice_ |= structure_of(truth).signs.has_value();
   return weighted(truth, a, b);
 }
 

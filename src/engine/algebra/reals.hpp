@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,6 +22,8 @@ struct Fingerprint {
 
 // What is remembered of how a real was made, so that laws other than those of fractions can be applied.
 struct Structure;
+struct Comparison;
+struct Cases;
 
 struct Real : Fingerprint {
   std::shared_ptr<const Structure> structure;
@@ -28,9 +31,10 @@ struct Real : Fingerprint {
 
 // Each is sound, and proves pairs that the others do not.
 enum class Strategy : uint8_t {
-  usual,  // a maximum in an exponent becomes a factor of its own
-  eager,  // so does an input, and products of roots are simplified
-  plain,  // a maximum is a choice
+  usual,     // a maximum in an exponent becomes a factor of its own
+  eager,     // so does an input, and products of roots are simplified
+  plain,     // a maximum is a choice
+  by_cases,  // a choice is followed in each of its cases, until a maximum cancels in both
 };
 
 // A set of the signs that a difference may have.
@@ -73,9 +77,9 @@ class Reals {
   // The same, but it also knows the laws of logarithms that are summands of the whole.
   bool are_same_output(const Real& a, const Real& b);
 
-  Real negate(const Real& a) const;
-  Real add(const Real& a, const Real& b) const;
-  Real subtract(const Real& a, const Real& b) const { return add(a, negate(b)); }
+  Real negate(const Real& a);
+  Real add(const Real& a, const Real& b);
+  Real subtract(const Real& a, const Real& b) { return add(a, negate(b)); }
   Real multiply(const Real& a, const Real& b);
   // Nothing if the divisor is always 0.
   std::optional<Real> divide(const Real& a, const Real& b);
@@ -86,12 +90,15 @@ class Reals {
   Real minimum(const Real& a, const Real& b) { return negate(maximum(negate(a), negate(b))); }
 
   // A truth is a real that is 0 or 1.
-  Real has_sign(const Fingerprint& difference, uint8_t signs);
+  Real has_sign(const Fingerprint& difference, uint8_t signs, std::shared_ptr<const Comparison> comparison = {});
+  // `greater` is one of the two, if it is known never to be the less.
+  Real is_less(const Real& a, const Real& b, const Real* greater = nullptr);
   Real combine(Logic logic, const Real& a, const Real& b);
   Real select(const Real& truth, const Real& a, const Real& b);
 
   const Exposure& exposure() const { return exposure_; }
   bool depends_on_strategy() const { return depends_on_strategy_; }
+  bool may_yield_to_cases() const { return has_choice_ && has_exponential_; }
 
  private:
   enum class Atom : uint8_t {
@@ -119,6 +126,9 @@ class Reals {
   Fingerprint product(const Fingerprint& a, const Fingerprint& b) const;
   Fingerprint inverse(const Fingerprint& a) const;
   std::optional<Real> product_of_roots(const Real& a, const Real& b);
+  Real choice(const Real& truth, const Real& a, const Real& b);
+  Real in_each_case(const Real& a, const Real& b, const std::function<Real(const Real&, const Real&)>& operation);
+  Real settled(Real whole, Cases cases);
   Real weighted(Fingerprint truth, const Fingerprint& a, const Fingerprint& b);
   MemberSet members_of(const Real& a);
   MemberSet united(const MemberSet& a, const MemberSet& b, int depth);
@@ -131,6 +141,8 @@ class Reals {
   Real log2_of_e_;
   std::map<uint64_t, Residue> inverses_;  // of constants
   bool depends_on_strategy_ = false;
+  bool has_choice_ = false;  // by a comparison, that is no maximum
+  bool has_exponential_ = false;
 };
 
 }  // namespace ptxlab::algebra

@@ -8,7 +8,7 @@ namespace {
 
 using algebra::Strategy;
 
-constexpr std::array strategies = {Strategy::usual, Strategy::eager, Strategy::plain};
+constexpr std::array strategies = {Strategy::usual, Strategy::eager, Strategy::plain, Strategy::by_cases};
 
 // One side, and what it leaves in memory.
 struct SideOnUnknowns {
@@ -65,6 +65,7 @@ class IdentityTest {
     constexpr double weakest_round = 0x1p-15;
     Identity first;
     for (Strategy strategy : strategies) {
+      if (strategy == Strategy::by_cases && !may_yield_to_cases_) break;
       Identity found = run_round(strategy, cuts);
       if (strategy == strategies[0]) first = found;
       if (!found.obstacle.empty() && may_yield_to_strategy_) continue;
@@ -131,6 +132,7 @@ class IdentityTest {
       for (size_t side : {0, 1})
         if (!losses.at(side).empty()) return workload_.sides[side].name + " " + losses.at(side);
       may_yield_to_strategy_ = a.reals.depends_on_strategy() || b.reals.depends_on_strategy();
+      may_yield_to_cases_ |= a.reals.may_yield_to_cases() || b.reals.may_yield_to_cases();
       return sformat("no known law turns one side's {} into the other's",
                      place_in(buffer, static_cast<int64_t>(*offset)));
     }
@@ -178,6 +180,7 @@ class IdentityTest {
   Stopwatch watch_;
   RunLimits limits_;
   bool may_yield_to_strategy_ = false;
+  bool may_yield_to_cases_ = false;
 };
 
 }  // namespace

@@ -235,7 +235,10 @@ std::optional<Real> UnknownFloats::arithmetic(const term::Primitive& primitive, 
     case Op::float_maximum: return reals_.maximum(a, b);
     case Op::float_flush:
     case Op::float_convert: return a;
-    case Op::float_less: return reals_.has_sign(reals_.subtract(a, b), algebra::negative);
+    case Op::float_less: {
+      const Word* greater = past_limit({.op = Op::float_maximum, .format = primitive.format}, operands);
+      return reals_.is_less(a, b, greater ? &in.at(greater - operands.data()) : nullptr);
+    }
     case Op::float_equal: return reals_.has_sign(reals_.subtract(a, b), algebra::zero);
     case Op::float_round:
     case Op::float_to_signed:

@@ -187,7 +187,7 @@ constexpr uint64_t unspecified_as(Unspecified what, uint64_t variant = 0) {
   return term::unspecified + static_cast<uint64_t>(what) + variant * term::approximation_variant;
 }
 
-Term half_of_fp8(Term byte, const Type& type);
+Term half_of_fp8(const Emitter& emitter, Term byte, const Type& type);
 
 // The rounding, `.ftz`, `.sat` and `.relu` of one instruction.
 struct FloatMode : term::FloatOps {

@@ -32,8 +32,29 @@ Term to_fp8(Term a, const Fp8Format& format, bool is_rectified) {
   return select(single.is_nan(a), byte.like(fp8_nan), is_rectified ? select(top_bit(a), byte.like(0), byte) : byte);
 }
 
+// As a quotient of two integers, since a proof over the reals cannot follow a float that is made from bits. A divisor
+// of 0 gives the infinities and the NaNs.
+Term quotient_of_fp8(Term byte, const Fp8Format& format, bool is_rectified) {
+  Term size = resize(byte, 64) & 0x7f;
+  Term is_special = ~less(size, &format == &e4m3 ? 0x7f : 0x7c);
+  Term is_nan = &format == &e4m3 ? is_special : ~less(size, 0x7d);
+  Term exponent = size >> format.fraction_bits;
+  Term digits = (size & low_bits(format.fraction_bits)) + (uint64_t{1} << format.fraction_bits);
+  Term steps = select(equal(exponent, 0), size, digits << (exponent - size.like(1)));
+  Term zero = size.like(0);
+  Term is_dropped = is_rectified ? top_bit(byte) & ~is_nan : is_nan.like(0);
+  Term above = select(is_nan | is_dropped, zero, select(top_bit(byte), -steps, steps));
+  Term below =
+      select(is_special & ~is_dropped, zero, size.like(uint64_t{1} << (format.bias + format.fraction_bits - 1)));
+  term::FloatOps single{Format::f32};
+  return single.convert(single.rounded(term::Op::float_divide, single.rounded(term::Op::float_from_signed, above),
+                                       single.rounded(term::Op::float_from_signed, below)),
+                        Format::f16);
+}
+
 // To a half, which holds every such value.
-Term from_fp8(Term byte, const Fp8Format& format, bool is_rectified) {
+Term from_fp8(const Emitter& emitter, Term byte, const Fp8Format& format, bool is_rectified) {
+  if (emitter.is_as_meant()) return quotient_of_fp8(byte, format, is_rectified);
   FloatMode half{{Format::f16}};
   Term value = concatenate(top_bit(byte), resize(extract(byte, 0, 7), 15) << (10 - format.fraction_bits));
   Term is_nan = &format == &e4m3 ? equal(byte & fp8_nan, fp8_nan) : half.is_nan(value);
@@ -43,7 +64,9 @@ Term from_fp8(Term byte, const Fp8Format& format, bool is_rectified) {
 
 }  // namespace
 
-Term half_of_fp8(Term byte, const Type& type) { return from_fp8(byte, type.name == "e4m3" ? e4m3 : e5m2, false); }
+Term half_of_fp8(const Emitter& emitter, Term byte, const Type& type) {
+  return from_fp8(emitter, byte, type.name == "e4m3" ? e4m3 : e5m2, false);
+}
 
 bool lower_fp8(Emitter& emitter, Form& form) {
   std::string_view name = form.opcode() == "cvt" ? form.take_any({"e4m3x2", "e5m2x2"}) : "";
@@ -55,7 +78,7 @@ bool lower_fp8(Emitter& emitter, Form& form) {
   require(form.take("rn") && one_of(other.name, {"f32", "f16x2"}));
   if (std::ranges::find(words, other.name) < std::ranges::find(words, name)) {
     Term pair = emitter.read(form[1], 16);
-    auto element = [&](int first) { return from_fp8(extract(pair, first, 8), format, is_rectified); };
+    auto element = [&](int first) { return from_fp8(emitter, extract(pair, first, 8), format, is_rectified); };
     emitter.write(form[0], concatenate(element(8), element(0)));
     return true;
   }

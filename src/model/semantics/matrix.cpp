@@ -115,8 +115,8 @@ Term product(const Emitter& emitter, const TileProduct& tile, Factors factors, T
   if (emitter.is_for_bit_proofs() && input.is_float() && input.format != Format::f64)
     return unknown_product(emitter, types, factors, addend);
   for (size_t k = 0; input.is_fp8() && k < factors.a.size(); ++k) {
-    factors.a[k] = half_of_fp8(factors.a[k], input);
-    factors.b[k] = half_of_fp8(factors.b[k], types[2]);
+    factors.a[k] = half_of_fp8(emitter, factors.a[k], input);
+    factors.b[k] = half_of_fp8(emitter, factors.b[k], types[2]);
   }
   if (input.format == Format::f64 || (input.is_float() && emitter.is_as_meant())) {
     term::FloatOps sums{input.format == Format::f64 ? Format::f64 : Format::f32};
