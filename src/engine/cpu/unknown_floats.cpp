@@ -46,6 +46,12 @@ const Word* past_limit(const term::Primitive& primitive, const Words& operands) 
   return nullptr;
 }
 
+// The root of an odd power of two, such as attention's 128 or its inverse, as a multiple of sqrt(2) or of 1/sqrt(2).
+Real root_of_two_to(algebra::Reals& reals, int odd_power) {
+  Real root = reals.multiply(reals.square_root(reals.number(2)), reals.number(std::ldexp(1, std::abs(odd_power) / 2)));
+  return odd_power > 0 ? root : *reals.divide(reals.number(1), root);
+}
+
 }  // namespace
 
 algebra::Residue name_of_function(const term::Primitive& primitive) {
@@ -57,7 +63,7 @@ algebra::Residue name_of_function(const term::Primitive& primitive) {
   return algebra::Residue{kind} << 64 | primitive.value;
 }
 
-// A rounded constant is taken for 1/k, log2(e) or ln(2), times a power of two, if that rounds to it.
+// A rounded constant is taken for 1/k, log2(e), ln(2) or sqrt(2), times a power of two, if that rounds to it.
 UnknownFloats::Constant UnknownFloats::read_constant(Format format, uint64_t bits) {
   constexpr int most_divisor_bits = 12;
   double value = to_double(format, bits);
@@ -79,6 +85,10 @@ UnknownFloats::Constant UnknownFloats::read_constant(Format format, uint64_t bit
     return {reals_.multiply(reals_.number(scale), reals_.log2_of_e()), {}, reading(times(scale, "log2(e)"))};
   if (fits(2 * std::numbers::ln2_v<long double>))
     return {*reals_.divide(reals_.number(2.0L * scale), reals_.log2_of_e()), {}, reading(times(2 * scale, "ln(2)"))};
+  if (fits(std::numbers::sqrt2_v<long double>)) {
+    Real size = root_of_two_to(reals_, 2 * std::ilogb(value) + 1);
+    return {value < 0 ? reals_.negate(size) : size, {}, reading(times(scale, "sqrt(2)"))};
+  }
   for (int shift = 1; shift <= most_divisor_bits; ++shift) {
     long double divisor = std::round(std::ldexp(scale / value, shift));
     if (!fits(std::ldexp(1 / divisor, shift))) continue;
@@ -168,6 +178,7 @@ std::optional<Real> UnknownFloats::root(const Word& operand, const Real& a, Form
     double value = to_double(format, operand.bits);
     if (value < 0) return std::nullopt;
     if (Real exact = reals_.number(std::sqrt(value)); reals_.are_equal(reals_.multiply(exact, exact), a)) return exact;
+    if (int power = std::ilogb(value); value == std::ldexp(1, power)) return root_of_two_to(reals_, power);
   }
   return reals_.square_root(a);
 }
