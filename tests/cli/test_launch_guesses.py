@@ -34,6 +34,14 @@ KERNELS = {
           out[y * n + x] = s[r - 2][c - 2] * K + s[r + 2][c + 2];""",
         {"block": "20,20"},
     ),
+    "halo_of_a_volume": (
+        "const float* in, float* out, int n",
+        """__shared__ float s[10][10][10]; int c = threadIdx.x, r = threadIdx.y, p = threadIdx.z;
+        int x = blockIdx.x * 8 + c, y = blockIdx.y * 8 + r, z = blockIdx.z * 8 + p, at = (z * n + y) * n + x;
+        bool inside = x < n && y < n && z < n; s[p][r][c] = inside ? in[at] : 0; __syncthreads();
+        if (c < 8 && r < 8 && p < 8 && inside) out[at] = s[p][r][c] * K + s[p + 2][r + 2][c + 2];""",
+        {"block": "10,10,10"},
+    ),
     "one_thread": (
         "const int* in, int* out, int n",
         "int sum = 0; for (int j = 0; j < n; ++j) sum += in[j] * K; *out = sum;",
@@ -100,6 +108,38 @@ def test_guesses(ptxlab):
     ][0]
     given = {choice["subject"]: choice["value"] for choice in comparison["launch"] if not choice["guessed"]}
     assert given == {"grid": "n/8", "block of two": "64", "in": "u32[8*n]:0..5", "n": "4096"}
+
+
+STENCILS = f"""#define KERNEL(name) __global__ void name(const int* in, int* out, int n)
+#define AT(i) ((i) >= 0 && (i) < n ? in[i] : 0)
+#define T int(threadIdx.x)
+KERNEL(plain) {{ {INDEX} if (i < n) out[i] = AT(i - 3) + AT(i + 3); }}
+#define OVERLAPPING(tile) __shared__ int t[tile + 6]; int i = blockIdx.x * tile + T - 3; t[T] = AT(i); \\
+  __syncthreads(); if (T >= 3 && T < tile + 3 && i < n) out[i] = t[T - 3] + t[T + 3];
+KERNEL(tile_122) {{ OVERLAPPING(122) }}
+KERNEL(tile_250) {{ OVERLAPPING(250) }}
+KERNEL(tile_256) {{ OVERLAPPING(256) }}
+#define WITH_EDGES(cells, threads) __shared__ int t[cells]; {INDEX} t[T + 3] = AT(i); int far = i + threads; \\
+  if (T < 3) t[T] = AT(i - 3), t[T + threads + 3] = AT(far); __syncthreads(); if (i < n) out[i] = t[T] + t[T + 6];
+KERNEL(threads_100) {{ WITH_EDGES(106, 100) }}
+KERNEL(no_room_for_edges) {{ WITH_EDGES(256, blockDim.x) }}"""
+
+
+@pytest.mark.parametrize(
+    ("name", "block", "tile"),
+    [("tile_122", 128, 122), ("tile_250", 256, 250), ("tile_256", 262, 256), ("threads_100", 100, 100)],
+)
+def test_a_stencil_gets_the_block_and_grid_of_its_tile(ptxlab, name, block, tile):
+    comparison = ptxlab.compare(STENCILS, f"--pair={name}:plain", "--only=results", "--device=cpu", "--proof-time=0")
+    launch = launch_of(comparison)
+    assert launch.get(f"block of {name}", launch.get("block")) == str(block)
+    assert launch[f"grid of {name}"] == f"ceil(n/{tile}+1)"
+    assert comparison["results"]["verdict"] in ("tested", "bounded"), comparison["results"]
+
+
+def test_no_block_is_made_up_to_fit_an_array_that_is_too_small(ptxlab):
+    launch = launch_of(ptxlab.compare(STENCILS, "--pair=plain:no_room_for_edges", "--only=results", "--device=cpu"))
+    assert launch.get("block of no_room_for_edges", launch.get("block")) in ("256", "128")
 
 
 @pytest.mark.parametrize(("grid", "keyword"), [(132, "for"), (1056, "for"), (4096, "if")])

@@ -6,11 +6,12 @@
 //   usage.cpp      follows each parameter through the PTX: is it read through, compared with the index, divided by?
 //   binding.cpp    decides which parameters of the two kernels are the same argument
 //   arguments.cpp  chooses from those uses which scalars are sizes, and what the other scalars and the buffers hold
-//   geometry.cpp   tries the usual block shapes, and sees how many blocks have work to do
+//   blocks.cpp     tries the usual block shapes, and those that the kernel's tile suggests
+//   geometry.cpp   sees how many blocks have work to do
 //   coverage.cpp   makes the two grids cover the same work
 //   extents.cpp    measures how far each buffer is touched at five sizes, and fits a formula through them
 //
-// The last three run single threads without data (tracer.cpp), which costs microseconds.
+// The last four run single threads without data (tracer.cpp), which costs microseconds.
 //
 // None of this is sound, and none needs to be. The result is a plan of expressions that a user could have typed, each
 // printed with the option that overrides it, and marked as a guess. A proof states the launch that it is about. An
