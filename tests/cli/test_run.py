@@ -228,6 +228,7 @@ def staged(tile):
     return f"int b = blockIdx.x * {tile}; __shared__ int s[224]; s[t] = in[b + t]; __syncthreads();"
 
 
+IN_BLOCKS = "in += blockIdx.x * blockDim.x, out += blockIdx.x * blockDim.x;"
 DIRECT_SUM = "int b = blockIdx.x * 224; out[b + t] = in[b + t] + in[b + 150];"
 STAGED_SUM = staged(224) + "out[b + t] = s[t] + s[150];"
 TWO_SUMS_A_THREAD = staged(448) + "out[b + t] = s[t] + s[150]; out[b + t + 224] = in[b + t + 224] + s[150];"
@@ -248,6 +249,7 @@ def test_the_number_of_warps_that_fills_the_tile_is_guessed(ptxlab, body, tile):
         (STAGED_SUM, staged(224) + "out[b + t] = s[t] + s[150] + (t >= 200);", "differ"),
         # With no block index there is no tile to go by.
         (reversal_of(192), "out[t] = in[191 - t];", "unknown"),
+        *((IN_BLOCKS + reversal_of(n), IN_BLOCKS + f"out[t] = in[{n - 1} - t];", "unknown") for n in (100, 192, 300)),
     ],
 )
 def test_an_unusual_block_does_not_decide_a_comparison(ptxlab, first, second, verdict):

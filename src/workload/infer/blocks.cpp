@@ -122,7 +122,8 @@ std::vector<Shape> blocks_with_halo(const Inference& inference, size_t kernel) {
 // number is likelier to come from an index that is off by one.
 std::optional<Shape> only_block_that_fits(const Inference& inference, size_t kernel) {
   const KernelInterface& interface = inference.interfaces[kernel];
-  if (interface.reads_thread[1] || interface.reads_thread[2]) return std::nullopt;
+  // Only a tile shows the other side of a pair which block would go with this one.
+  if (!interface.reads_block[0] || interface.reads_thread[1] || interface.reads_thread[2]) return std::nullopt;
   std::set<int64_t> lengths;
   for (int64_t bytes : fixed_shared_sizes(inference, kernel))
     for (int64_t element : {2, 4, 8})
