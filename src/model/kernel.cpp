@@ -74,18 +74,11 @@ std::string ptx_with_library_calls(const toolchain::Toolchain& tools, const tool
   if (text.empty()) return text;
   // The optimised one is quicker to run and easier to prove, unless it cannot be used.
   ptx::Module module = ptx::parse(text, "the PTX of " + job.path);
-  std::vector<const ptx::Function*> reached;
-  for (const ptx::Function& function : module.functions)
-    if (kernel.empty() || function.name == kernel) reached.push_back(&function);
-  for (size_t index = 0; index < reached.size(); ++index) {
-    if (semantics::has_lost_a_parameter(*reached[index])) return compile_with_library_calls(tools, job, false);
-    for (const ptx::Instruction& instruction : reached[index]->body)
-      for (const ptx::Operand& operand : instruction.operands)
-        if (const ptx::Function* callee = module.find_function(operand.text);
-            callee && std::ranges::count(reached, callee) == 0)
-          reached.push_back(callee);
-  }
-  return text;
+  const ptx::Function* own = module.find_function(kernel);
+  auto is_lossy = [](const ptx::Function* function) { return semantics::has_lost_a_parameter(*function); };
+  bool is_usable = own ? std::ranges::none_of(load::ptx_functions_used(module, *own), is_lossy)
+                       : std::ranges::none_of(module.functions, semantics::has_lost_a_parameter);
+  return is_usable ? text : compile_with_library_calls(tools, job, false);
 }
 
 std::shared_ptr<const semantics::Program> program_of(const DeviceKernel& kernel) {

@@ -106,11 +106,12 @@ std::vector<Shape> blocks_with_halo(const Inference& inference, size_t kernel) {
   };
   size_t axes = interface.reads_thread[2] ? 3 : interface.reads_thread[1] ? 2 : 1;
   Tiling usual(inference, kernel, block_candidates(interface)[0]);
+  if (usual.tile(0) <= 1) return {};
   std::vector<Shape> shapes;
   for (int64_t halo = 2; halo <= widest_halo; halo += 2) {
     Shape shape = {1, 1, 1};
     for (size_t axis = 0; axis < axes; ++axis) shape.at(axis) = usual.tile(axis) + halo;
-    if (usual.tile(0) > 1 && volume(shape) <= most_threads(interface) && fills_an_array(volume(shape)) &&
+    if (volume(shape) <= most_threads(interface) && fills_an_array(volume(shape)) &&
         Tiling(inference, kernel, shape).tile(0) == usual.tile(0))
       shapes.push_back(shape);
   }
