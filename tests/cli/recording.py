@@ -3,6 +3,7 @@
 python3 tests/cli/recording.py tests/data/recorded_sm_90.json.xz
 """
 
+import functools
 import hashlib
 import json
 import lzma
@@ -12,8 +13,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import hopper
+import wmma
 from forms import FAMILIES, bits_of
-from harness import Ptxlab, doctor, npy, npy_values
+from harness import DATA, Ptxlab, doctor, npy, npy_values
 
 LANES = 1024
 PLANES = 10
@@ -174,13 +177,26 @@ def faults(form, ours, theirs):
     return found
 
 
+@functools.cache
+def recorded():
+    return json.loads(lzma.decompress((DATA / "recorded_sm_90.json.xz").read_bytes()))["forms"]
+
+
+def digests(results):
+    return {form: hashlib.sha256(repr(list(values)).encode()).hexdigest()[:16] for form, values in results.items()}
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         ptxlab = Ptxlab(Path(folder), folder)
         results = {form: result for family in FAMILIES for form, result in run_family(ptxlab, family, 0).items()}
+        tiles = digests(wmma.results_by_form(ptxlab, 0))
+        for family in hopper.FAMILIES:
+            tiles |= digests(hopper.run_family(ptxlab, family, 0))
     tools = {tool["name"]: tool.get("version") for tool in doctor()["toolchain"]}
     recording = {"format": 1, "device": doctor()["devices"][0], "ptxas": tools["ptxas"]}
     recording["forms"] = {form.name: summary(form, result[0]) for form, result in results.items()}
+    recording["forms"] |= tiles
     Path(sys.argv[1]).write_bytes(lzma.compress(json.dumps(recording).encode()))
 
 

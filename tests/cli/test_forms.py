@@ -1,28 +1,19 @@
 """The meaning of each instruction, against what a GPU computed."""
 
-import json
-import lzma
-
 import pytest
 from forms import FAMILIES
-from harness import DATA
-from recording import faults, run_family, summary, with_one_nan
-
-
-@pytest.fixture(scope="module")
-def recorded():
-    return json.loads(lzma.decompress((DATA / "recorded_sm_90.json.xz").read_bytes()))["forms"]
+from recording import faults, recorded, run_family, summary, with_one_nan
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_interpreter_gives_what_was_recorded(ptxlab, recorded, family):
+def test_the_interpreter_gives_what_was_recorded(ptxlab, family):
     for form, ours in run_family(ptxlab, family, "cpu").items():
         values, inexact, _ = ours
         if form.is_exact:
-            assert summary(form, values) == recorded[form.name], form.name
+            assert summary(form, values) == recorded()[form.name], form.name
             assert all(with_one_nan(form.result, values[lane])[1] for lane in inexact), form.name
         else:
-            assert faults(form, ours, recorded[form.name]) == []
+            assert faults(form, ours, recorded()[form.name]) == []
 
 
 @pytest.mark.parametrize("form", ["vadd.s32.s32.s32.sat.max", "vsub.u32.u32.u32.min", "vmad.s32.s32.s32.shr7"])

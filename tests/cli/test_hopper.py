@@ -5,6 +5,7 @@ import random
 import hopper
 import pytest
 from harness import DATA, doctor, npy, npy_values
+from recording import digests, recorded
 
 ON_THE_CPU = ("--device=cpu", "--arch=sm_90a")
 FAULTS = {
@@ -34,8 +35,10 @@ def hopper_gpu():
 
 
 @pytest.mark.parametrize("family", hopper.FAMILIES)
-def test_each_form_runs_and_gives_a_result_of_its_own(ptxlab, family):
-    assert len(set(hopper.run_family(ptxlab, family, "cpu").values())) == len(hopper.FAMILIES[family])
+def test_the_interpreter_gives_what_was_recorded(ptxlab, family):
+    ours = digests(hopper.run_family(ptxlab, family, "cpu"))
+    assert len(set(ours.values())) == len(hopper.FAMILIES[family])
+    assert [form for form in ours if ours[form] != recorded()[form]] == []
 
 
 @pytest.mark.gpu

@@ -115,10 +115,12 @@ std::vector<std::array<Cell, 2>> Machine::cells_of_copy(Warp& warp, int lane, co
   for (const Piece& piece : pieces) {
     if (piece.bytes > 0)
       require_aligned(piece.global, piece_bytes, far_space == Space::global ? "a global address" : "a source");
+    // A store writes all of a piece that starts in the tensor, and so may pass the end of a row.
+    uint64_t far_bytes = loads ? piece.bytes : piece_bytes;
     if (loads || piece.bytes > 0)
       cells.push_back(
-          {locate(warp, lane, step, piece.shared, loads ? piece_bytes : piece.bytes, loads),
-           piece.bytes == 0 ? Cell{} : locate(warp, lane, step, piece.global, piece.bytes, !loads, far_space)});
+          {locate(warp, lane, step, piece.shared, piece_bytes, loads),
+           piece.bytes == 0 ? Cell{} : locate(warp, lane, step, piece.global, far_bytes, !loads, far_space)});
   }
   return cells;
 }
