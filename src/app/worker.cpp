@@ -138,7 +138,7 @@ void serve(int device_index) {
       }
       if (request->time) {
         reply.time = time_sides(context, request->workload, *request->time);
-        std::ranges::copy(monitor.get().disturbances(), std::back_inserter(reply.time.warnings));
+        monitor.get().report_disturbances(reply.time);
       }
       std::string text = printed.take();
       if (request->run && request->run->wants_contents) reply.run.printed = std::move(text);

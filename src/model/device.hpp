@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/location.hpp"
-#include "model/workload.hpp"
+#include "model/survey.hpp"
 #include "ptxlab/error.hpp"
 #include "ptxlab/settings.hpp"
 
@@ -47,8 +47,8 @@ struct Window {
   uint64_t size = 0;
 };
 
-// Of two runs in a row on one workload, a GPU holds on to the large outputs of the first, and brings back only those in
-// which the second differs.
+// A GPU holds on to the large outputs of a first turn, and compares with them those of each second turn that follows on
+// the same buffers. Any other call, and any fault, ends that.
 enum class Turn { alone, first, second };
 
 struct RunOptions {
@@ -57,6 +57,7 @@ struct RunOptions {
   // For a GPU.
   Guard guard = Guard::after;
   Turn turn = Turn::alone;
+  Tolerance tolerance;            // for the surveys of a second turn
   std::vector<uint64_t> margins;  // by buffer: mapped memory around it, to find out which one a kernel overruns
   // For the interpreter.
   bool checks = true;           // for races, uninitialised values and inexact results
@@ -74,8 +75,9 @@ struct BufferResult {
   std::string inexactness;  // an Inexactness a byte; empty if there is none
   uint64_t reach = 0;
   uint64_t address = 0;       // at which a GPU had it
-  bool is_held = false;       // on the GPU, so there is no content. In the second turn, it is the same as in the first
-  std::string first_content;  // in the second turn, what was held from the first and is not the same
+  bool is_held = false;       // on the GPU, so there is no content
+  Survey survey;              // in a second turn, of a buffer that is held
+  std::string first_content;  // in a second turn, what was held from the first, differs, and cannot be surveyed
 
   bool is(Inexactness kind, uint64_t offset, Scalar type) const {
     return !inexactness.empty() &&
@@ -105,6 +107,7 @@ struct RunResult {
   std::string printed;
   double seconds = 0;
   InexactCause inexact;
+  double queueing_seconds = 0;  // that a GPU may have waited for the host, and that count among `seconds`
 };
 
 struct TimingRequest {
@@ -124,6 +127,7 @@ struct TimingResult {
   double empty_seconds = 0;
   double copy_seconds = 0;
   Strings warnings;
+  bool is_card_shared = false;  // with another process
 };
 
 // Where workloads run. Each call starts from the workload's own contents, and a fault spoils only the call that met it.

@@ -60,6 +60,23 @@ bool Buffer::is_poison(std::string_view value) const {
   return is_poisoned && value.size() > 1 && value.find_first_not_of(pattern[0]) == std::string_view::npos;
 }
 
+bool Buffer::is_poison(uint64_t bits, Scalar type) const {
+  return is_poison({reinterpret_cast<const char*>(&bits), static_cast<size_t>(size_of(type))});
+}
+
+bool have_same_buffers(const Workload& first, const Workload& second) {
+  return std::ranges::equal(first.buffers, second.buffers, [](const Buffer& a, const Buffer& b) {
+    return std::tie(a.name, a.size, a.pattern, a.role) == std::tie(b.name, b.size, b.pattern, b.role) &&
+           a.patches == b.patches && a.pointers == b.pointers && a.element.shape() == b.element.shape();
+  });
+}
+
+bool are_launched_alike(const Side& first, const Side& second) {
+  return std::ranges::equal(first.launches(), second.launches(), [](const Launch* a, const Launch* b) {
+    return std::tie(a->grid, a->block, a->shared_bytes) == std::tie(b->grid, b->block, b->shared_bytes);
+  });
+}
+
 std::vector<const Launch*> Side::launches() const {
   std::vector<const Launch*> found;
   for (const Operation& operation : operations)

@@ -21,17 +21,23 @@ namespace ptxlab {
 struct Address {
   size_t buffer = 0;
   int64_t offset = 0;
+
+  bool operator==(const Address&) const = default;
 };
 
 // Eight bytes, among a launch's parameters or in a buffer, that a device sets to an address.
 struct Pointer {
   uint64_t position = 0;
   Address target;
+
+  bool operator==(const Pointer&) const = default;
 };
 
 struct Patch {
   uint64_t offset = 0;
   std::string bytes;
+
+  bool operator==(const Patch&) const = default;
 };
 
 // The element of memory whose type is not known.
@@ -61,6 +67,7 @@ struct Buffer {
   std::string initial_content() const;
   // Whether one value was left unwritten. A single byte is too likely to match by chance.
   bool is_poison(std::string_view value) const;
+  bool is_poison(uint64_t bits, Scalar type) const;
 };
 
 struct Launch {
@@ -140,6 +147,11 @@ struct Workload {
 void check_invariants(const Workload& workload);
 
 uint64_t total_bytes(const Workload& workload);
+
+// With the same contents, so that a side of one can run in the other.
+bool have_same_buffers(const Workload& first, const Workload& second);
+// In their grids, blocks and shared memory.
+bool are_launched_alike(const Side& first, const Side& second);
 
 // Which limit of every GPU the launch is past, in words; empty if none.
 std::string broken_limit(const Launch& launch);

@@ -260,3 +260,26 @@ def test_the_shadow_of_each_8_bit_float_is_its_value(ptxlab, name, fraction_bits
     )
     math = ptxlab.compare(source, *ON_THE_CPU, "--size=256", "--arg=in=iota")["results"]["math"]
     assert math["verdict"] == "tested" and math["reason"].startswith("without rounding")
+
+
+@pytest.mark.parametrize("name", ["E4M3", "E5M2"])
+def test_the_shadows_cast_to_8_bits_as_the_header_does_from_a_double(ptxlab, name):
+    # Every bfloat16 up to 2^29, but the zeros, which have no sign as real numbers.
+    # From a double, the header casts with integers.
+    x = "float x = __int_as_float((i + 1) << 16) * (in[i] > 0 ? 1 : -1);"
+    source = pair(
+        f"{x} out[i] = __nv_cvt_float_to_fp8(x, __NV_SATFINITE, __NV_{name}) / 3.f;",
+        f"{x} out[i] = __nv_cvt_double_to_fp8(x, __NV_SATFINITE, __NV_{name}) * (1.f / 3);",
+        "const int* in, float* out, int n",
+        "#include <cuda_fp8.h>",
+    )
+    math = ptxlab.compare(source, *ON_THE_CPU, "--size=20000", "--proof-time=0")["results"]["math"]
+    assert math["verdict"] == "tested" and math["reason"].startswith("without rounding")
+
+
+@pytest.mark.parametrize(
+    ("other", "verdict"), [("FP8(x * (1.f / 3))", "bounded"), ("x / 3", "unknown"), ("FP8(-x / 3)", "differ")]
+)
+def test_the_rounding_of_a_cast_to_8_bits_is_not_taken_for_other_mathematics(ptxlab, other, verdict):
+    source = "#include <cuda_fp8.h>\n#define FP8(x) float(__nv_fp8_e4m3(x))\n" + each("FP8(x / 3)", other)
+    assert ptxlab.compare(source, *ON_THE_CPU, "--size=256", "--proof-time=1")["results"]["math"]["verdict"] == verdict

@@ -66,6 +66,7 @@ SAME = {
     "rounding that was meant": values("floorf(x * y + x)", "floorf(x * (y + 1))"),
     "narrow floats": values("x * y", "float(__nv_bfloat16(x)) * float(half(y))"),
     "8-bit floats": values(f"{E4M3} * x + {E4M3} * y", f"{E4M3} * (x + y)"),
+    "a cast to 8 bits": values("float(__nv_fp8_e4m3(x * y + x))", "float(__nv_fp8_e4m3(half(x * (y + 1))))"),
     "a sign bit": values("-(x * y + x)", "__int_as_float(__float_as_int(x * (y + 1)) ^ INT_MIN)"),
     "a branch is a choice": statements(
         "out[i] = x > 0 ? x : scale * (expf(x) - 1);", "if (x > 0) out[i] = x; else out[i] = scale * expm1f(x);"
@@ -118,6 +119,8 @@ OTHER = {
     "a magic number": values("x * y", "__fadd_rn(x * y, 12582912.f) - 12582912.f"),
     "two roundings": values("floorf(x * y)", "truncf(x * y)"),
     "two 8-bit formats": values(f"{E4M3} * x", E4M3.replace("e4m3", "e5m2") + " * x"),
+    "two casts to 8 bits": values("float(__nv_fp8_e4m3(x * y))", "float(__nv_fp8_e5m2(x * y))"),
+    "a cast that saturates": values("float(__nv_fp8_e4m3(x * y))", "x * y"),
     "two conversions": values("float(k) * x", "float(unsigned(k)) * x"),
     "a dropped bit": values("x * y", "__int_as_float(__float_as_int(x * y) & ~1)"),
     "a dropped byte": values("x", "__int_as_float(__float_as_int(x) & ~0xff)"),

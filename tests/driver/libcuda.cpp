@@ -201,6 +201,7 @@ CUresult cuMemSetAccess(CUdeviceptr start, size_t size, const CUmemAccessDesc*, 
                                                                                        : CUDA_ERROR_INVALID_VALUE;
 }
 
+CUresult cuMemHostAlloc(void** start, size_t size, unsigned) { return give(start, new char[size]); }
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream) {
   return submit([=] { std::memset(bytes_at(to, size), value, size); });
 }

@@ -15,13 +15,16 @@ class Track {
  public:
   Track(std::vector<double> seconds, uint64_t seed) : seconds_(std::move(seconds)), random_(seed) {}
 
+  bool may_pace = true;
+  bool is_shared = false;  // so that single runs may take three times as long
   std::set<size_t> wrong;
   std::set<size_t> faulty;
   std::vector<size_t> vetted;
   std::map<size_t, size_t> rounds;
 
   std::vector<Standings> run(const std::vector<int64_t>& sizes = {1}) {
-    return race({seconds_.size(), sizes, 0.005, [&](std::vector<Heat>& heats) { time(heats); },
+    return race({seconds_.size(), sizes, 0.005, may_pace, [&](std::vector<Glance>& glances) { glance(glances); },
+                 [&](std::vector<Heat>& heats) { time(heats); },
                  [&](std::vector<size_t> finalists) {
                    std::ranges::copy(finalists, std::back_inserter(vetted));
                    std::erase_if(finalists, [&](size_t entrant) { return !wrong.contains(entrant); });
@@ -31,16 +34,28 @@ class Track {
 
  private:
   // At a negative size the order is the other way round.
+  double seconds_of(size_t entrant, int64_t n) const { return std::pow(seconds_[entrant], n); }
+
+  // One run in ten waits for the host.
+  void glance(std::vector<Glance>& glances) {
+    for (Glance& glance : glances) {
+      glance.queueing_seconds = random_() % 10 == 0 ? 5 : 0;
+      glance.seconds = glance.queueing_seconds + seconds_of(glance.entrant, glance.n) *
+                                                     std::uniform_real_distribution(0.95, is_shared ? 3 : 1.05)(random_);
+    }
+  }
+
   void time(std::vector<Heat>& heats) {
     std::lognormal_distribution noise(0.0, 0.003);
     for (Heat& heat : heats) {
       double drift = std::uniform_real_distribution(0.7, 1.3)(random_);
       heat.has_failed = faulty.contains(heat.entrant) && rounds[heat.entrant] >= 12;
       heat.result.batch = 1;
+      heat.result.is_card_shared = is_shared;
       rounds[heat.entrant] += heat.rounds;
       for (size_t round = 0; round < heat.rounds; ++round) {
-        heat.result.baseline.push_back(drift * noise(random_));
-        heat.result.candidate.push_back(drift * noise(random_) * std::pow(seconds_[heat.entrant], heat.n));
+        heat.result.baseline.push_back(drift * noise(random_) * (heat.pacer ? seconds_of(*heat.pacer, heat.n) : 1));
+        heat.result.candidate.push_back(drift * noise(random_) * seconds_of(heat.entrant, heat.n));
       }
     }
   }
@@ -55,10 +70,18 @@ TEST(Race, FindsTheBestOfManyAndSpendsLittleOnTheRest) {
     for (double& each : seconds) each = 0.5 + static_cast<double>(random.below(3000)) / 1000;
     double best = std::ranges::min(seconds);
     Track track(seconds, random.next());
+    track.may_pace = random.below(2) == 0;
+    track.is_shared = random.below(4) == 0;
     Standings standings = track.run().at(0);
     EXPECT_LT(seconds[standings.winner], 1.01 * best);
     EXPECT_LT(track.vetted.size(), 15U);
-    EXPECT_GT(std::ranges::count(track.rounds, 3, &std::pair<const size_t, size_t>::second), 170);
+    EXPECT_LT(std::ranges::count_if(track.rounds, [](const auto& each) { return each.second > 3; }), 30);
+    EXPECT_EQ(track.rounds.size() < 40, !track.is_shared);
+    ASSERT_EQ(standings.timings.size(), seconds.size());
+    for (const auto& [entrant, timing] : standings.timings)
+      if (!timing.is_rough) {
+        EXPECT_NEAR(timing.ratio.estimate / seconds[entrant], 1, 0.015);
+      }
     for (size_t tie : standings.ties) EXPECT_LT(seconds[tie], 1.02 * best);
   });
 }

@@ -184,7 +184,7 @@ TEST_P(Workloads, BuffersHaveTheSameAddressOnEveryDevice) {
   }
 }
 
-TEST(LargeBuffers, ComeBackOnlyIfTheyDiffer) {
+TEST(LargeBuffers, AreComparedWhereTheyLie) {
   constexpr int64_t n = (4 << 20) + 1;
   constexpr uint64_t bytes = 4 * n;
   auto device = start_device("relayed_worker");
@@ -211,6 +211,7 @@ TEST(LargeBuffers, ComeBackOnlyIfTheyDiffer) {
     EXPECT_TRUE(found.starts_with("1 of ")) << found;
     EXPECT_EQ(found, compare(first, second, prove::Contents::all).first);
   }
+  EXPECT_FALSE(compare(copy, with_byte_set(last_byte), prove::Contents::differing).second);
 }
 
 TEST(Timing, TwoLaunchesTakeLongerThanOneInEveryMethod) {

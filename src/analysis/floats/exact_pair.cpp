@@ -136,8 +136,7 @@ uint64_t bits_at(const RunResult& run, const Place& place) {
 }
 
 bool is_unwritten(const Workload& workload, const RunResult& run, const Place& place) {
-  return workload.buffers[place.buffer].is_poison(
-      std::string_view(run.buffers[place.buffer].content).substr(place.offset, size_of(place.type)));
+  return workload.buffers[place.buffer].is_poison(bits_at(run, place), place.type);
 }
 
 const cpu::ShadowedOutput* shadow_at(const cpu::ExactRun& run, const Place& place) {
@@ -179,6 +178,11 @@ ExactPair::ExactPair(const std::vector<KernelRef>& kernels, const toolchain::Too
       unknown_library_ = has_source ? "a library function whose meaning is not known"
                                     : "a library function, which cannot be told from other code without the source";
     if (const Step* step = rounding_step(*program)) rounding_by_hand_ = program->place_of(*step);
+    casts_to_fp8_ |= std::ranges::any_of(program->steps, [](const semantics::Step& step) {
+      const ptx::Instruction* origin = step.origin;
+      return origin && origin->opcode == "cvt" && origin->has_modifier("satfinite") &&
+             (origin->has_modifier("e4m3x2") || origin->has_modifier("e5m2x2"));
+    });
   }
 }
 

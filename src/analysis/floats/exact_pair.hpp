@@ -45,10 +45,13 @@ class ExactPair {
   const std::string& unknown_library() const { return unknown_library_; }
   // The place at which integer code rounds a float, if any.
   const std::string& rounding_by_hand() const { return rounding_by_hand_; }
+  // Such a cast rounds in the shadows too, unlike one to a half.
+  bool casts_to_fp8() const { return casts_to_fp8_; }
 
  private:
   cpu::Programs programs_;
   bool has_second_build_ = false;
+  bool casts_to_fp8_ = false;
   std::string unknown_library_;
   std::string rounding_by_hand_;
   RunLimits limits_;

@@ -344,7 +344,10 @@ void add_verdicts(const WorkloadSource& source, Device* device, const Comparison
   if (source.has_ptx()) {
     ExactPair pair(source.kernels(), tools, options.limits);
     FloatTests tests(setup, source, pair, options.results.error_factor, results);
-    if (std::string obstacle = tests.run(); !obstacle.empty()) judge_from_real_runs(setup, source, obstacle, results);
+    std::string obstacle = tests.run();
+    if (obstacle.empty() && pair.casts_to_fp8() && results.math->verdict == MathVerdict::differ)
+      obstacle = "the gap between exact values may come of a cast to an 8-bit float";
+    if (!obstacle.empty()) judge_from_real_runs(setup, source, obstacle, results);
     // What the tests left open can be settled only where a proof covers every launch that they tried.
     if (results.math->verdict == MathVerdict::tested ||
         (results.math->verdict == MathVerdict::unknown && !space.sizes.empty() && !results.is_of_variation))

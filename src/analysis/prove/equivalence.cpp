@@ -120,10 +120,9 @@ Results allow_for_guesses(Results results, const Setup& setup, const WorkloadSou
   return {.reason = reason, .runs = results.runs, .rests_on_guess = true, .timing_obstacle = is_unsafe ? reason : ""};
 }
 
-}  // namespace
-
-Results compare_results(const WorkloadSource& source, Device* device, const ComparisonOptions& options,
-                        const toolchain::Toolchain& tools) {
+// `judge` follows the look for hazards.
+Results judged(const WorkloadSource& source, Device* device, const ComparisonOptions& options,
+               const toolchain::Toolchain& tools, const std::function<Results(const Setup&, smt::Solver&)>& judge) {
   const InputSpace& space = source.space();
   bool has_ptx = source.has_ptx();
   bool gpu = device && !device->is_interpreter();
@@ -143,11 +142,26 @@ Results compare_results(const WorkloadSource& source, Device* device, const Comp
     hazards.card = interpreter.info().label();
     return hazards;
   }
-  Results results =
-      allow_for_guesses(test_and_prove(setup, source, solver, options.results, tools.stop()), setup, source);
+  Results results = allow_for_guesses(judge(setup, solver), setup, source);
   results.device = setup.device.kind();
   results.card = setup.device.info().label();
   return results;
+}
+
+}  // namespace
+
+Results compare_results(const WorkloadSource& source, Device* device, const ComparisonOptions& options,
+                        const toolchain::Toolchain& tools) {
+  return judged(source, device, options, tools, [&](const Setup& setup, smt::Solver& solver) {
+    return test_and_prove(setup, source, solver, options.results, tools.stop());
+  });
+}
+
+Results test_alone(const WorkloadSource& source, Device& device, const ComparisonOptions& options,
+                   const toolchain::Toolchain& tools) {
+  return judged(source, &device, options, tools, [&](const Setup& setup, smt::Solver& /*solver*/) {
+    return test_within(setup, source, source.space());
+  });
 }
 
 }  // namespace ptxlab::prove

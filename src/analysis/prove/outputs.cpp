@@ -29,6 +29,7 @@ class BufferComparison {
   void run() {
     if (outputs_.runs[0].buffers[index_].is_held) {
       count_compared(buffer_.size);
+      read_survey(outputs_.runs[1].buffers[index_].survey);
       return;
     }
     const std::string& first = content(outputs_.runs[0]);
@@ -50,6 +51,14 @@ class BufferComparison {
   void count_compared(uint64_t size) {
     for (const auto& field : buffer_.element.fields)
       difference_.mismatches.compared += static_cast<int64_t>(size / buffer_.element.size * field.count);
+  }
+
+  void read_survey(const Survey& survey) {
+    scale_ = survey.scale;
+    int64_t& count = difference_.mismatches.count;
+    int64_t before = count;
+    for (const Excerpt& excerpt : survey.excerpts) compare(excerpt.offset, buffer_.element.fields[0], excerpt.bits);
+    if (count > before) count = std::max(count, before + survey.mismatches);
   }
 
   const std::string& content(const RunResult& run) {
@@ -74,7 +83,7 @@ class BufferComparison {
   bool is_beyond_rounding(Scalar type, const Bits& bits) const {
     long double a = decode(type, bits[0]);
     long double b = decode(type, bits[1]);
-    long double share = size_of(type) == 2 ? 0.05L : 1e-3L;
+    long double share = widest_rounding(size_of(type));
     return !is_float(type) || !std::isfinite(a) || !std::isfinite(b) ||
            std::fabs(a - b) > share * std::max({std::fabs(a), std::fabs(b), scale_});
   }
@@ -133,9 +142,7 @@ class BufferComparison {
 
   void compare(uint64_t offset, const Field& field, const Bits& bits) {
     Scalar type = field.type;
-    auto is_poison = [&](size_t side) {
-      return buffer_.is_poison(std::string_view(content(outputs_.runs.at(side))).substr(offset, size_of(type)));
-    };
+    auto is_poison = [&](size_t side) { return buffer_.is_poison(bits.at(side), type); };
     // Poison looks like a tiny float, which no tolerance should take for a computed zero.
     bool is_unwritten = is_poison(0) || is_poison(1);
     bool are_nans = is_float(type) && is_nan(format_of(type), bits[0]) && is_nan(format_of(type), bits[1]);

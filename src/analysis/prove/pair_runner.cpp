@@ -26,13 +26,8 @@ bool steers_by_guess(const InputSpace& space, const Workload& workload) {
          std::ranges::any_of(launches_of(workload), &Launch::block_fits_poorly);
 }
 
-bool are_launched_alike(const Side& a, const Side& b) {
-  return std::ranges::equal(a.launches(), b.launches(), [](const Launch* first, const Launch* second) {
-    return first->grid == second->grid && first->block == second->block;
-  });
-}
+}  // namespace
 
-// Afterwards a buffer is held on both sides, where it is the same, or on neither.
 void hand_over_contents(RunResult& first, RunResult& second) {
   for (size_t index = 0; index < first.buffers.size(); ++index) {
     BufferResult& own = first.buffers[index];
@@ -42,8 +37,6 @@ void hand_over_contents(RunResult& first, RunResult& second) {
     PTXLAB_ASSERT(!own.content.empty());
   }
 }
-
-}  // namespace
 
 Outcomes run_sides(Device& device, const Workload& workload, const std::array<size_t, 2>& sides,
                    const RunOptions& options, Contents wanted) {
@@ -92,6 +85,7 @@ Difference PairRunner::compare(PairOutputs& outputs, const std::array<size_t, 2>
 
 std::optional<Difference> PairRunner::run(const Inputs& inputs, size_t first, size_t second) {
   workload_ = source_.workload(inputs);
+  options_.tolerance = setup_.tolerance;
   PairOutputs outputs;
   faults_.clear();
   // Host code that went wrong settles it, even at a size that is too large to run.

@@ -125,6 +125,10 @@ struct Results {
 Results compare_results(const WorkloadSource& source, Device* device, const ComparisonOptions& options,
                         const toolchain::Toolchain& tools);
 
+// For a kernel that is held against itself: the tests of the listed launch alone, and no proof.
+Results test_alone(const WorkloadSource& source, Device& device, const ComparisonOptions& options,
+                   const toolchain::Toolchain& tools);
+
 NamedValue named_value(std::string name, Scalar type, uint64_t bits);
 
 bool is_reproducer(std::string_view text);

@@ -1,7 +1,9 @@
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "analysis/prove/testing.hpp"
+#include "base/bytes.hpp"
 #include "base/error.hpp"
 
 namespace ptxlab::prove {
@@ -134,6 +136,7 @@ Inputs shrink(const InputSpace& space, Inputs inputs, const std::function<bool(c
 }
 
 void describe_inputs(const InputSpace& space, const Inputs& inputs, Witness& witness) {
+  constexpr uint64_t most_read_bytes = 1 << 18;
   witness.n = inputs.n;
   // What has been made small is left only where it matters. Among the rest, an infinity or a NaN is the likeliest to.
   auto weight = [&](const Cell& cell) {
@@ -146,11 +149,15 @@ void describe_inputs(const InputSpace& space, const Inputs& inputs, Witness& wit
       Scalar type = argument.element.fields[0].type;
       witness.scalars.push_back(named_value(argument.name, type, read_scalar(inputs.contents[index], 0, type)));
     } else if (argument.fill != FillKind::poison) {
-      std::string content = repeat_to(inputs.contents[index], inputs.bytes[index]);
+      // A large buffer repeats its pattern, so one stretch of it stands for the rest.
+      uint64_t size = inputs.bytes[index];
+      uint64_t period = std::lcm(std::max<uint64_t>(inputs.contents[index].size(), 1), argument.element.size);
+      std::string content = repeat_to(inputs.contents[index], std::min(size, round_up(most_read_bytes, period)));
       argument.element.with_gaps().each_scalar(content.size(), [&](uint64_t offset, const Field& field) {
         Cell cell{index, offset, field.type, read_scalar(content, offset, field.type)};
         // An address is the device's to choose.
         if (cell.bits == 0 || field.is_pointer) return;
+        witness.more_inputs += static_cast<int64_t>((size - 1 - offset) / content.size());
         auto place = shown.end();
         while (place != shown.begin() && weight(*(place - 1)) < weight(cell)) --place;
         shown.insert(place, cell);

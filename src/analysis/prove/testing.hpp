@@ -64,12 +64,15 @@ bool is_close(Scalar type, uint64_t a, uint64_t b, const Tolerance& tolerance);
 
 using Outcomes = std::array<OrFault<RunResult>, 2>;
 
-// With `differing`, a buffer that is the same on both sides may be held on the GPU.
+// With `differing`, a large buffer may be held on the GPU, so that there is only a survey of it.
 enum class Contents { all, differing };
 
 // After a fault of the first side, the second may be left as if it had done nothing.
 Outcomes run_sides(Device& device, const Workload& workload, const std::array<size_t, 2>& sides,
                    const RunOptions& options, Contents wanted = Contents::all);
+
+// Of a first and a second turn. Afterwards a buffer is held on both sides or on neither.
+void hand_over_contents(RunResult& first, RunResult& second);
 
 // The runs of both sides on one workload.
 struct PairOutputs {

@@ -17,6 +17,7 @@ struct Timing {
   double seconds = 0;
   double baseline_seconds = 0;
   bool is_finalist = false;
+  bool is_rough = false;  // from one or two runs, so that the ratio has no interval
 };
 
 // One value for each parameter.

@@ -133,11 +133,15 @@ void check_points(Search& search, const std::vector<Entrant*>& entrants) {
       conclude(search, *entrant, report::results_from_json(saved->at(0)));
       continue;
     }
-    // The baseline is only looked at for hazards.
-    ComparisonOptions options = search.settings.comparison;
-    if (entrant == search.baseline) options.results.proof_seconds = 0;
-    auto check = [&, entrant, key, options](Device& device) {
-      compare_results_of(context, options, entrant->pair, &device);
+    auto check = [&, entrant, key](Device& device) {
+      const ComparisonOptions& options = search.settings.comparison;
+      Pair& pair = entrant->pair;
+      if (entrant != search.baseline) {
+        compare_results_of(context, options, pair, &device);
+      } else {
+        pair.comparison->results = prove::test_alone(*pair.source, device, options, context.tools());
+        if (!pair.gpus.empty()) pair.timing_obstacle = pair.comparison->results->timing_obstacle;
+      }
       prove::Results& results = *entrant->comparison.results;
       if (!results.math) floats::follow_bits(results);
       context.check_stop();

@@ -1,5 +1,6 @@
 // The part of `tune` that needs a GPU. All the verdicts on a point take seconds, and timing it takes milliseconds. So
 // each is only screened by one run before the race, and gets them if it fails that or may win.
+#include <atomic>
 #include <numeric>
 
 #include "analysis/faults.hpp"
@@ -7,6 +8,7 @@
 #include "analysis/tune/race.hpp"
 #include "api/command/tune.hpp"
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 
 namespace ptxlab::command {
 namespace {
@@ -22,13 +24,6 @@ std::vector<int64_t> sizes_to_race(const std::vector<Entrant*>& entrants) {
   return {(usual + step - 1) / step * step};
 }
 
-bool have_one_baseline(const Workload& first, const Workload& second) {
-  return std::ranges::equal(
-      first.sides[0].launches(), second.sides[0].launches(), [](const Launch* a, const Launch* b) {
-        return std::tie(a->grid, a->block, a->shared_bytes) == std::tie(b->grid, b->block, b->shared_bytes);
-      });
-}
-
 class RaceOnGpus {
  public:
   explicit RaceOnGpus(Search& search)
@@ -40,9 +35,10 @@ class RaceOnGpus {
     if (entrants_.empty()) return;
     sizes_ = sizes_to_race(entrants_);
     tuning.card = entrants_[0]->pair.gpus.at(0)->info().name;
+    for (int64_t n : sizes_) references_[n] = workload_of(0, n);
     screen();
-    for (int64_t n : sizes_) references_[n] = bench::workload_to_time(*entrants_[0]->pair.source, n, options_.seed);
-    auto all = tune::race({entrants_.size(), sizes_, options_.timing.threshold,
+    auto all = tune::race({entrants_.size(), sizes_, options_.timing.threshold, share_their_buffers(),
+                           [&](std::vector<tune::Glance>& glances) { take_all(glances); },
                            [&](std::vector<tune::Heat>& heats) { time(heats); },
                            [&](const std::vector<size_t>& finalists) { return vet(finalists); }});
     for (const tune::Standings& standings : all) report_on(standings);
@@ -74,19 +70,41 @@ class RaceOnGpus {
       if (!job.loss.empty()) throw DeviceLost(job.loss);
   }
 
+  Workload workload_of(size_t entrant, int64_t n) const {
+    return bench::workload_to_time(*entrants_[entrant]->pair.source, n, options_.seed);
+  }
+
+  bool share_their_buffers() const {
+    std::atomic<bool> are_same = true;
+    parallel_for(entrants_.size(), [&](size_t entrant) {
+      for (const auto& [n, reference] : references_)
+        if (are_same && entrants_[entrant]->is_kept() && !have_same_buffers(reference, workload_of(entrant, n)))
+          are_same = false;
+    });
+    return are_same;
+  }
+
   void screen() {
     std::vector<exec::Job> jobs;
     std::vector<prove::Math> findings(entrants_.size(), {MathVerdict::tested});
+    std::map<const Device*, floats::Screen> screens;
+    screened_.resize(entrants_.size());
     for (size_t number = 0; number < entrants_.size(); ++number) {
       const Entrant& entrant = *entrants_[number];
       if (cards_for(entrant).empty()) entrant.reject("does not launch on the " + search_.tuning().card);
-      if (!entrant.is_kept() || &entrant == search_.baseline) continue;
+      if (!entrant.is_kept()) continue;
+      for (const Device* card : cards_for(entrant)) screens[card];
       jobs.push_back({"screening " + entrant.point->name, cards_for(entrant), [&, number](Device& device) {
+                        const InputSpace& space = entrant.pair.source->space();
                         smt::Solver solver(search_.context.tools());
-                        prove::Assumed assumed(entrant.pair.source->space(), options_.results.assumed, solver);
-                        findings[number] =
-                            floats::math_from_real_runs({.device = device, .seed = options_.seed, .assumed = &assumed},
-                                                        *entrant.pair.source, sizes_[0], true);
+                        prove::Assumed assumed(space, options_.results.assumed, solver);
+                        auto found = screens.at(&device).look_at(
+                            {.device = device, .seed = options_.seed, .assumed = &assumed}, *entrant.pair.source,
+                            sizes_[0]);
+                        if (&entrant != search_.baseline) findings[number] = std::move(found.math);
+                        // On recorded data a kernel may take quite another time.
+                        if (found.seconds > 0 && !space.has_recorded_data)
+                          screened_[number] = {number, sizes_[0], found.seconds, found.queueing_seconds};
                       }});
     }
     run_jobs(jobs);
@@ -107,49 +125,72 @@ class RaceOnGpus {
     }
   }
 
-  // Returns why a time would say nothing of it, if so.
-  std::string run_heat(tune::Heat& heat, Device& device, uint64_t seed) const {
-    constexpr size_t most_rounds_in_any_time = 12;
-    const Entrant& entrant = *entrants_[heat.entrant];
-    const InputSpace& space = entrant.pair.source->space();
-    heat.has_failed = true;
-    if (!entrant.is_kept() || obstacles_.contains(heat.entrant)) return "no point could be timed";
+  // Why a time would say nothing of it, as far as that shows without its workload.
+  std::string obstacle_to(size_t number, int64_t n, const Device& device) const {
+    const InputSpace& space = entrants_[number]->pair.source->space();
+    if (!entrants_[number]->is_kept() || obstacles_.contains(number)) return "no point could be timed";
     if (space.does_unlike_work) return space.unlike_guesses;
     if (!space.unfair_guess.empty()) return space.unfair_guess;
-    if (std::string lack = memory_shortfall(space, heat.n, device.info().memory_bytes / 2); !lack.empty()) return lack;
-    Workload workload = bench::workload_to_time(*entrant.pair.source, heat.n, options_.seed);
-    if (std::string obstacle = bench::host_obstacle(workload); !obstacle.empty()) return obstacle;
-    if (!have_one_baseline(workload, references_.at(heat.n)))
-      return "beside it the baseline's launch is guessed otherwise; give --grid and --block";
-    auto outcome =
-        device.time(workload, {options_.timing.method, heat.rounds, std::min(heat.rounds, most_rounds_in_any_time),
-                               options_.timing.seconds_a_size, heat.batch, seed});
-    if (outcome.fault) return sformat("at n = {} a launch failed: {}", short_count(heat.n), outcome.fault->message);
-    heat.result = std::move(outcome.value);
-    heat.has_failed = false;
-    return {};
+    return memory_shortfall(space, n, device.info().memory_bytes / 2);
   }
 
-  void time(std::vector<tune::Heat>& heats) {
+  static std::string failure_text(int64_t n, const Fault& fault) {
+    return sformat("at n = {} a launch failed: {}", short_count(n), fault.message);
+  }
+
+  // These two return why the entrant is out, if it is.
+  std::string take(tune::Glance& glance, Device& device, uint64_t /*seed*/) {
+    if (auto& screened = screened_[glance.entrant]; glance.n == sizes_[0] && screened) {
+      glance = *std::exchange(screened, std::nullopt);
+      return {};
+    }
+    auto outcome = device.run(workload_of(glance.entrant, glance.n), 1, {.wants_contents = false});
+    glance.seconds = outcome.value.seconds;
+    glance.queueing_seconds = outcome.value.queueing_seconds;
+    return outcome.fault ? failure_text(glance.n, *outcome.fault) : "";
+  }
+
+  std::string take(tune::Heat& heat, Device& device, uint64_t seed) const {
+    Workload workload = workload_of(heat.entrant, heat.n);
+    if (std::string obstacle = bench::host_obstacle(workload); !obstacle.empty()) return obstacle;
+    if (!are_launched_alike(workload.sides[0], references_.at(heat.n).sides[0]))
+      return "beside it the baseline's launch is guessed otherwise; give --grid and --block";
+    if (heat.pacer) workload.sides[0] = workload_of(*heat.pacer, heat.n).sides[1];
+    auto outcome = device.time(workload, {options_.timing.method, heat.rounds, heat.fewest_rounds,
+                                          options_.timing.seconds_a_size / 4, heat.batch, seed});
+    heat.result = std::move(outcome.value);
+    return outcome.fault ? failure_text(heat.n, *outcome.fault) : "";
+  }
+
+  // Glances or heats.
+  void take_all(auto& turns) {
     std::vector<exec::Job> jobs;
-    jobs.reserve(heats.size());
-    Strings obstacles(heats.size());
-    for (tune::Heat& heat : heats)
-      jobs.push_back({sformat("timing {} at n = {}", entrants_[heat.entrant]->point->name, short_count(heat.n)),
-                      cards_for(*entrants_[heat.entrant]),
-                      [&, index = jobs.size(), seed = options_.seed + ++heats_run_](Device& device) {
-                        obstacles[index] = run_heat(heats[index], device, seed);
+    jobs.reserve(turns.size());
+    Strings obstacles(turns.size());
+    for (const auto& turn : turns)
+      jobs.push_back({sformat("timing {} at n = {}", entrants_[turn.entrant]->point->name, short_count(turn.n)),
+                      cards_for(*entrants_[turn.entrant]),
+                      [&, index = jobs.size(), seed = options_.seed + ++turns_taken_](Device& device) {
+                        obstacles[index] = obstacle_to(turns[index].entrant, turns[index].n, device);
+                        if (obstacles[index].empty()) obstacles[index] = take(turns[index], device, seed);
                       }});
     run_jobs(jobs);
     std::vector<Entrant*> failed;
-    for (size_t index = 0; index < heats.size(); ++index) {
-      for (const std::string& warning : heats[index].result.warnings)
-        add_once(search_.workspace.report().notes, warning + ".");
-      if (heats[index].has_failed && entrants_[heats[index].entrant]->is_kept() &&
-          obstacles_.try_emplace(heats[index].entrant, obstacles[index]).second)
-        failed.push_back(entrants_[heats[index].entrant]);
+    for (size_t index = 0; index < turns.size(); ++index) {
+      size_t number = turns[index].entrant;
+      turns[index].has_failed = !obstacles[index].empty();
+      if (turns[index].has_failed && entrants_[number]->is_kept() &&
+          obstacles_.try_emplace(number, obstacles[index]).second)
+        failed.push_back(entrants_[number]);
     }
     check_points(search_, failed);
+  }
+
+  void time(std::vector<tune::Heat>& heats) {
+    take_all(heats);
+    for (const tune::Heat& heat : heats)
+      for (const std::string& warning : heat.result.warnings)
+        add_once(search_.workspace.report().notes, warning + ".");
   }
 
   std::vector<size_t> vet(std::vector<size_t> finalists) {
@@ -187,7 +228,8 @@ class RaceOnGpus {
   std::vector<int64_t> sizes_;
   std::map<int64_t, Workload> references_;   // by size: the first entrant's
   std::map<size_t, std::string> obstacles_;  // by entrant: why it is not in the race
-  uint64_t heats_run_ = 0;
+  std::vector<std::optional<tune::Glance>> screened_;  // by entrant, until it has served as its first
+  uint64_t turns_taken_ = 0;
 };
 
 }  // namespace

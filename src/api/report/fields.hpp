@@ -262,8 +262,11 @@ namespace tune {
 void fields(auto& v, Timing& x) {
   v("n", x.n);
   v("ratio", x.ratio.estimate);
-  v("low", x.ratio.low);
-  v("high", x.ratio.high);
+  v("rough", x.is_rough);
+  if (!x.is_rough) {
+    v("low", x.ratio.low);
+    v("high", x.ratio.high);
+  }
   v("seconds", x.seconds);
   v("baseline_seconds", x.baseline_seconds);
   v("finalist", x.is_finalist);

@@ -271,6 +271,11 @@ std::string Context::download(uint64_t address, uint64_t size) const {
   return content;
 }
 
+char* Context::staging_area(uint64_t size) {
+  if (!staging_area_) CUDA_CHECKED(cuMemHostAlloc, &staging_area_, size, 0);
+  return static_cast<char*>(staging_area_);
+}
+
 void Context::wait() const { CUDA_CHECKED(cuStreamSynchronize, stream_); }
 
 Owned<CUevent> Context::record_event() const {

@@ -40,7 +40,7 @@ class Context {
   const DeviceInfo& info() const { return info_; }
   CUstream stream() const { return stream_; }
   MemoryPool& pool() { return pool_; }
-  // Those whose contents the latest run left in the pool for the second turn.
+  // Those whose contents a first turn left in the pool.
   std::set<size_t>& held_buffers() { return held_buffers_; }
 
   CUmodule load(const ModuleRef& module);
@@ -58,6 +58,8 @@ class Context {
   void enqueue(BoundOperation& operation) const;
   void fill(uint64_t address, uint64_t size, const std::string& pattern) const;
   std::string download(uint64_t address, uint64_t size) const;
+  // Page-locked memory of the host, which a GPU fills several times as fast. Every call gives the same, of one size.
+  char* staging_area(uint64_t size);
   void wait() const;
 
   Owned<CUevent> record_event() const;
@@ -77,6 +79,7 @@ class Context {
   std::set<size_t> held_buffers_;
   std::map<ModuleRef, CUmodule> modules_;
   CUmodule helpers_ = nullptr;
+  void* staging_area_ = nullptr;
   std::map<std::pair<ModuleRef, std::string>, Variable> variables_;
   std::map<CUfunction, int64_t> shared_limits_;
 };

@@ -131,9 +131,9 @@ Monitor::Monitor(CUdevice device) : library_(::dlopen("libnvidia-ml.so.1", RTLD_
   was_busy_ = call("nvmlDeviceGetUtilizationRates", device_, percent_busy.data()) == 0 && percent_busy[0] >= 90;
 }
 
-Strings Monitor::disturbances() const {
-  Strings found;
-  if (!device_) return found;
+void Monitor::report_disturbances(TimingResult& result) const {
+  if (!device_) return;
+  Strings& found = result.warnings;
   constexpr unsigned long long power = 0x4 | 0x80;
   constexpr unsigned long long heat = 0x8 | 0x20 | 0x40;
   unsigned long long reasons = 0;
@@ -147,7 +147,7 @@ Strings Monitor::disturbances() const {
     found.emplace_back("another process is using the GPU");
   else if (was_busy_)
     found.emplace_back("the GPU was busy when ptxlab started");
-  return found;
+  result.is_card_shared = processes > 1 || was_busy_;
 }
 
 }  // namespace ptxlab::gpu

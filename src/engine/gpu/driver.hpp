@@ -82,7 +82,8 @@ class MemoryPool {
 class Monitor {
  public:
   explicit Monitor(CUdevice device);
-  Strings disturbances() const;
+  // Adds its warnings.
+  void report_disturbances(TimingResult& result) const;
 
  private:
   template <class... Args>

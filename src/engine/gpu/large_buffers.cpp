@@ -4,15 +4,15 @@
 
 namespace ptxlab::gpu {
 
-LargeBuffers::LargeBuffers(Context& context, const Workload& workload, Turn turn)
-    : context_(context), workload_(workload), turn_(turn), held_(std::exchange(context.held_buffers(), {})) {
-  constexpr uint64_t least_bytes = 16 << 20;
-  if (turn != Turn::second) held_.clear();
-  if (turn == Turn::alone || total_bytes(workload) > context.info().memory_bytes / 8) return;
+LargeBuffers::LargeBuffers(Context& context, const Workload& workload, const RunOptions& options)
+    : context_(context), workload_(workload), options_(options) {
+  constexpr uint64_t most_small_bytes = 1 << 20;
+  if (options.turn != Turn::second) context.held_buffers().clear();
+  if (options.turn == Turn::alone || total_bytes(workload) > context.info().memory_bytes / 8) return;
   size_t count = workload.buffers.size();
   for (size_t index = 0; index < count; ++index)
     if (const Buffer& buffer = workload.buffers[index];
-        buffer.size >= least_bytes && !buffer.is_variable && buffer.pointers.empty())
+        buffer.size > most_small_bytes && !buffer.is_variable && buffer.pointers.empty())
       spares_[index] = context.pool().take(count + index, buffer.size).begin();
   if (!spares_.empty()) flag_ = context.pool().take(2 * count, sizeof(uint32_t)).begin();
 }
@@ -25,15 +25,12 @@ BufferResult LargeBuffers::collect(size_t index, const std::vector<uint64_t>& st
   const Buffer& buffer = workload_.buffers[index];
   uint64_t start = starts[index];
   uint64_t spare = spares_.at(index);
+  if (context_.held_buffers().contains(index)) return against_held(index, start);
   BufferResult result;
-  if (held_.contains(index)) {
-    if (start != 0 && !differs(start, spare, buffer.size)) return {.changed = true, .is_held = true};
-    result.first_content = context_.download(spare, buffer.size);
-  }
   if (start == 0) return result;
   context_.upload(buffer, spare, starts);
   result.changed = differs(start, spare, buffer.size);
-  result.is_held = result.changed && turn_ == Turn::first;
+  result.is_held = result.changed && options_.turn == Turn::first;
   if (result.is_held) {
     BoundOperation copy = BoundCopy{spare, start, buffer.size};
     context_.enqueue(copy);
@@ -42,6 +39,29 @@ BufferResult LargeBuffers::collect(size_t index, const std::vector<uint64_t>& st
     result.content = context_.download(start, buffer.size);
   }
   return result;
+}
+
+BufferResult LargeBuffers::against_held(size_t index, uint64_t start) {
+  constexpr uint64_t part_bytes = 16 << 20;
+  const Buffer& buffer = workload_.buffers[index];
+  uint64_t held = spares_.at(index);
+  if (start == 0) return {.first_content = context_.download(held, buffer.size)};
+  if (!differs(start, held, buffer.size)) return {.changed = true, .is_held = true};
+  if (!type_to_survey(buffer))
+    return {.changed = true,
+            .content = context_.download(start, buffer.size),
+            .first_content = context_.download(held, buffer.size)};
+  Surveyor surveyor(buffer, options_.tolerance);
+  for (uint64_t offset = 0; offset < buffer.size; offset += part_bytes) {
+    uint64_t size = std::min(part_bytes, buffer.size - offset);
+    if (!differs(start + offset, held + offset, size)) continue;
+    char* room = context_.staging_area(2 * part_bytes);
+    CUDA_CHECKED(cuMemcpyDtoHAsync, room, held + offset, size, context_.stream());
+    CUDA_CHECKED(cuMemcpyDtoHAsync, room + part_bytes, start + offset, size, context_.stream());
+    context_.wait();
+    surveyor.add(offset, {room, size}, {room + part_bytes, size});
+  }
+  return {.changed = true, .is_held = true, .survey = surveyor.finish()};
 }
 
 bool LargeBuffers::differs(uint64_t first, uint64_t second, uint64_t size) {

@@ -9,7 +9,7 @@ namespace ptxlab::gpu {
 class LargeBuffers {
  public:
   // Before the run takes any memory, which might push out what the first turn left.
-  LargeBuffers(Context& context, const Workload& workload, Turn turn);
+  LargeBuffers(Context& context, const Workload& workload, const RunOptions& options);
 
   bool has(size_t buffer) const { return spares_.contains(buffer); }
   // `starts` has 0 for a buffer that the side does not reach.
@@ -17,12 +17,12 @@ class LargeBuffers {
 
  private:
   BufferResult collect(size_t index, const std::vector<uint64_t>& starts);
+  BufferResult against_held(size_t index, uint64_t start);
   bool differs(uint64_t first, uint64_t second, uint64_t size);
 
   Context& context_;
   const Workload& workload_;
-  Turn turn_;
-  std::set<size_t> held_;              // from the first turn
+  const RunOptions& options_;
   std::map<size_t, uint64_t> spares_;  // by buffer: the address of as much memory again
   uint64_t flag_ = 0;
 };

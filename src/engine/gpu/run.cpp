@@ -1,4 +1,5 @@
 #include "base/bytes.hpp"
+#include "base/parallel.hpp"
 #include "engine/gpu/large_buffers.hpp"
 
 namespace ptxlab::gpu {
@@ -22,7 +23,7 @@ class Run {
         workload_(workload),
         side_(side),
         options_(options),
-        large_(context, workload, options.turn),
+        large_(context, workload, options),
         starts_(workload.buffers.size()) {
     for (size_t buffer : buffers_reached(workload, side)) place(buffer);
     for (const auto& [buffer, canaries] : placed_) context.upload(workload.buffers[buffer], starts_[buffer], starts_);
@@ -33,7 +34,7 @@ class Run {
     RunResult result{std::vector<BufferResult>(workload_.buffers.size())};
     for (size_t index = 0; index < side_.operations.size(); ++index) {
       try {
-        result.seconds += perform(side_.operations[index]);
+        perform(side_.operations[index], result);
       } catch (FaultError& error) {
         error.fault.operation = index;
         throw;
@@ -70,18 +71,20 @@ class Run {
   }
 
   // Each operation is waited for, so that a fault is put down to the right one.
-  double perform(const Operation& operation) {
+  void perform(const Operation& operation, RunResult& result) {
     BoundOperation bound = context_.bind(operation, starts_);
+    Stopwatch queueing;
     auto start = context_.record_event();
     context_.enqueue(bound);
     auto stop = context_.record_event();
+    result.queueing_seconds += queueing.seconds();
     context_.wait();
     for (const auto& [buffer, canaries] : placed_) {
       const Buffer& own = workload_.buffers[buffer];
       check_canaries(own, starts_[buffer] - canaries.before, canaries.before, "writes before the start of");
       check_canaries(own, starts_[buffer] + own.size, canaries.after, "writes past the end of");
     }
-    return Context::seconds_between(start.get(), stop.get());
+    result.seconds += Context::seconds_between(start.get(), stop.get());
   }
 
   void check_canaries(const Buffer& buffer, uint64_t address, uint64_t size, const char* what) const {

@@ -46,6 +46,7 @@ class Timer {
         random_(request.seed),
         next_slot_(workload.buffers.size()) {
     PTXLAB_ASSERT(workload.sides.size() == 2);
+    context.held_buffers().clear();
     context.pool().give_all_back();
     place_buffers();
     if (request.method == TimingMethod::cold) flush_ = allocate(next_slot_++, 2 * context.info().l2_bytes);

@@ -32,6 +32,21 @@ Term to_fp8(Term a, const Fp8Format& format, bool is_rectified) {
   return select(single.is_nan(a), byte.like(fp8_nan), is_rectified ? select(top_bit(a), byte.like(0), byte) : byte);
 }
 
+// The same from comparisons and casts to integers, which shadows and proofs over the reals can follow.
+Term to_fp8_as_meant(Term a, const Fp8Format& format, bool is_rectified) {
+  FloatMode single{{Format::f32}};
+  Term size = single.exact(term::Op::float_minimum, single.absolute(a), single.number(a, format.largest));
+  Term code;
+  for (int exponent = 1 - format.bias; exponent <= std::ilogb(format.largest); ++exponent) {
+    Term steps = single.multiply(size, single.number(a, std::ldexp(1, format.fraction_bits - exponent)));
+    Term own = single.to_integer(steps, 32, false) + ((exponent + format.bias - 1) << format.fraction_bits);
+    code = code ? select(single.less(size, single.number(a, std::ldexp(1, exponent))), code, own) : own;
+  }
+  Term negative = is_rectified ? code.like(0) : code + 0x80;
+  code = select(single.less(a, single.number(a, 0)), negative, code);
+  return extract(select(single.is_nan(a), code.like(fp8_nan), code), 0, 8);
+}
+
 // As a quotient of two integers, since a proof over the reals cannot follow a float that is made from bits. A divisor
 // of 0 gives the infinities and the NaNs.
 Term quotient_of_fp8(Term byte, const Fp8Format& format, bool is_rectified) {
@@ -82,11 +97,11 @@ bool lower_fp8(Emitter& emitter, Form& form) {
     emitter.write(form[0], concatenate(element(8), element(0)));
     return true;
   }
-  // A shadow cannot pass through such a float, so its rounding would be taken for mathematics.
-  require(form.take("satfinite") && !emitter.is_as_meant());
+  require(form.take("satfinite"));
   auto element = [&](int index) {
     Term a = other.count == 1 ? emitter.read(form[2 - index], 32) : extract(emitter.read(form[1], 32), 16 * index, 16);
-    return to_fp8(term::FloatOps{other.format}.convert(a, Format::f32), format, is_rectified);
+    a = term::FloatOps{other.format}.convert(a, Format::f32);
+    return emitter.is_as_meant() ? to_fp8_as_meant(a, format, is_rectified) : to_fp8(a, format, is_rectified);
   };
   emitter.write(form[0], concatenate(element(1), element(0)));
   return true;
