@@ -2,6 +2,7 @@
 #include <map>
 
 #include "analysis/cost/estimate.hpp"
+#include "base/parallel.hpp"
 #include "base/error.hpp"
 
 namespace ptxlab::cost {
@@ -50,15 +51,19 @@ std::pair<uint64_t, uint64_t> totals_of(const semantics::Program& program, const
 std::optional<cpu::Counts> counts_at(const Plan& plan, size_t kernel, int64_t n, double seconds) {
   Workload workload = make_workload(plan, make_inputs(plan, n, ValueMix::timing, 1));
   const Shape& grid = workload.sides[kernel].launches()[0]->grid;
-  std::optional<cpu::Counts> counts;
+  constexpr std::array<int64_t, 3> sixths = {0, 2, 3};
+  std::array<std::optional<cpu::Counts>, sixths.size()> counts;
+  parallel_for(sixths.size(), [&](size_t index) {
+    Shape block{};
+    std::ranges::transform(grid, block.begin(), [&](int64_t blocks) { return (blocks - 1) * sixths.at(index) / 6; });
+    counts.at(index) = cpu::count_block(workload, kernel, block, {seconds});
+  });
   std::vector<uint64_t> totals;
-  for (int64_t sixths : {0, 2, 3}) {
-    Shape block = {(grid[0] - 1) * sixths / 6, (grid[1] - 1) * sixths / 6, (grid[2] - 1) * sixths / 6};
-    counts = cpu::count_block(workload, kernel, block, {seconds});
-    if (!counts) return std::nullopt;
-    totals.push_back(totals_of(plan.program(kernel), *counts).first);
+  for (const auto& own : counts) {
+    if (!own) return std::nullopt;
+    totals.push_back(totals_of(plan.program(kernel), *own).first);
   }
-  return std::ranges::max(totals) <= 3 * std::ranges::min(totals) / 2 ? counts : std::nullopt;
+  return std::ranges::max(totals) <= 3 * std::ranges::min(totals) / 2 ? counts.back() : std::nullopt;
 }
 
 std::vector<Pattern> patterns_in(const semantics::Program& program, const cpu::Counts& counts) {

@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "analysis/prove/on_unknowns.hpp"
 #include "analysis/prove/proving.hpp"
 #include "base/parallel.hpp"
@@ -6,9 +8,20 @@
 namespace ptxlab::prove {
 namespace {
 
+// Only the first blocks run, and only the memory that they touch is made.
+bool starts_with_hazard(const Workload& workload, const RunLimits& limits, const std::stop_token& stop) {
+  cpu::Interpreter interpreter({limits.seconds / 5, limits.steps}, stop);
+  std::atomic<bool> has_hazard = false;
+  parallel_for(2, [&](size_t side) {
+    if (auto fault = interpreter.run(workload, side, {.window = Window{}}).fault; fault && fault->is_hazard())
+      has_hazard = true;
+  });
+  return has_hazard;
+}
+
 // A GPU runs a race without a word, so the interpreter has a brief look too.
 Results look_for_hazards(const WorkloadSource& source, const Setup& setup, const toolchain::Toolchain& tools) {
-  constexpr int64_t most_blocks = 1 << 16;
+  constexpr uint64_t most_bytes_to_finish = 32 << 20;
   InputSpace small = source.space();
   bool is_default_sweep = small.sizes.empty();
   small.sizes = {sweep_sizes(small, 0).front()};
@@ -18,9 +31,8 @@ Results look_for_hazards(const WorkloadSource& source, const Setup& setup, const
   limits.seconds = std::min(limits.seconds, 0.5);
   cpu::Interpreter interpreter(limits, tools.stop());
   if (total_bytes(small, small.sizes[0]) > interpreter.info().memory_bytes) return {};
-  Workload workload = source.workload(make_inputs(small, small.sizes[0], ValueMix::timing, setup.seed));
-  for (const Launch* launch : workload.sides[0].launches())
-    if (volume(launch->grid) > most_blocks) return {};
+  Workload workload = source.workload(make_inputs(small, small.sizes[0], ValueMix::plain, setup.seed * 1000));
+  if (total_bytes(workload) > most_bytes_to_finish && !starts_with_hazard(workload, limits, tools.stop())) return {};
   return test_within({interpreter, &interpreter, setup.tolerance, setup.seed, setup.assumed, 0.02, true}, source,
                      small);
 }

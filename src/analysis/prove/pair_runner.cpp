@@ -52,11 +52,10 @@ Outcomes run_sides(Device& device, const Workload& workload, const std::array<si
   else
     run(0);
   // The other side may yet show a hazard, but that is not worth a second wait, or a GPU's second worker.
-  if (const auto& fault = outcomes[0].fault;
-      fault && (!device.is_interpreter() || fault->kind == Fault::Kind::timed_out))
-    outcomes[1] = {};
-  else if (!is_parallel)
-    run(1);
+  const auto& fault = outcomes[0].fault;
+  bool gives_up = fault && (!device.is_interpreter() || fault->kind == Fault::Kind::timed_out);
+  if (!is_parallel && !gives_up) run(1);
+  if (gives_up && !(outcomes[1].fault && outcomes[1].fault->is_hazard())) outcomes[1] = {};
   if (!outcomes[0].fault && !outcomes[1].fault) hand_over_contents(outcomes[0].value, outcomes[1].value);
   return outcomes;
 }
@@ -129,7 +128,10 @@ bool PairRunner::is_kernels_fault(const Fault& fault, size_t side) const {
   if (fault.is_of_host)
     return !both_are_faulty() || (fault.kind != Fault::Kind::rejected && !steers_by_guess(space_, workload_));
   const Launch& launch = launch_at(fault, workload_.sides[side]);
-  if (!both_are_faulty())
+  // A side that was stopped might have met the same.
+  bool was_stopped =
+      std::ranges::any_of(faults_, [](const auto& found) { return found.second.kind == Fault::Kind::timed_out; });
+  if (!both_are_faulty() && !was_stopped)
     return !launch.block_is_guess || !launch.block_fits_poorly ||
            std::ranges::all_of(launches_of(workload_),
                                [&](const Launch* other) { return other->block == launch.block; });

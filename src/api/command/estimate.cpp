@@ -105,10 +105,14 @@ Strings counted_causes(const Pair& pair, const Plan& plan, SpeedVerdict verdict,
   Strings causes;
   std::vector<cost::Tallies> tallies;
   int64_t n = typical_size(plan);
+  std::array<std::optional<cpu::Counts>, 2> counts_by_side;
+  parallel_for(2, [&](size_t side) {
+    counts_by_side.at(side) = counts_of(pair.kernels.at(side), plan, side, n, counting_seconds / 4);
+  });
   for (size_t side : {0, 1}) {
     const semantics::Program& program = plan.program(side);
     const std::string& name = plan.kernels[side].name;
-    auto counts = counts_of(pair.kernels.at(side), plan, side, n, counting_seconds / 4);
+    const auto& counts = counts_by_side.at(side);
     if (!counts) continue;
     if (lists_counts) causes.push_back(name + ": " + cost::counts_text(program, *counts));
     for (const auto& pattern : patterns_of(program, plan, *counts))
@@ -131,10 +135,17 @@ Strings causes_at(const Pair& pair, const bench::Point& measured, const std::str
                   const std::string& profile_path) {
   const Plan* plan = plan_to_count(pair);
   if (!plan) return {};
-  Strings causes = counted_causes(pair, *plan, measured.verdict, false);
+  Strings causes;
   auto profile = cost::find_profile(profile_path, pair.kernels[0].arch().number);
+  std::array<std::optional<cost::KernelTime>, 2> times;
+  parallel_for(1 + times.size(), [&](size_t task) {
+    if (task == times.size())
+      causes = counted_causes(pair, *plan, measured.verdict, false);
+    else if (profile)
+      times.at(task) = time_at(pair.kernels.at(task), *plan, task, measured.n, *profile);
+  });
   for (size_t side : {0, 1}) {
-    auto time = profile ? time_at(pair.kernels.at(side), *plan, side, measured.n, *profile) : std::nullopt;
+    const auto& time = times.at(side);
     if (!time) continue;
     double share = time->seconds_at_peak / (side == 0 ? measured.baseline_seconds : measured.candidate_seconds);
     // Far from the measured time, the model has missed what matters.

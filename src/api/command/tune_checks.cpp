@@ -6,6 +6,7 @@
 #include "base/parallel.hpp"
 #include "code/toolchain/steps.hpp"
 #include "engine/cpu/interpreter.hpp"
+#include "engine/exec/shared_gpu.hpp"
 
 namespace ptxlab::command {
 namespace {
@@ -110,6 +111,30 @@ void conclude(const Search& search, Entrant& entrant, prove::Results results) {
   entrant.point->results = std::move(results);
 }
 
+// Where pairs are checked, several at once. Each keeps two cores busy, and a GPU only now and then.
+class Stations {
+ public:
+  explicit Stations(Search& search) : interpreters_(search.context.devices().interpreters()) {
+    for (size_t core = 0; search.context.devices().interpreters().empty() && core < core_count(); core += 2)
+      interpreters_.push_back(&local_.emplace_back(search.settings.comparison.limits, search.context.tools().stop()));
+  }
+
+  std::vector<Device*> for_pair(const Pair& pair) {
+    std::vector<Device*> all = pair.gpus.empty() ? interpreters_ : std::vector<Device*>{};
+    for (Device* gpu : pair.gpus) {
+      auto& [mutex, ways] = gpus_[gpu];
+      while (2 * ways.size() * pair.gpus.size() < core_count()) ways.emplace_back(*gpu, mutex);
+      for (Device& way : ways) all.push_back(&way);
+    }
+    return all;
+  }
+
+ private:
+  std::deque<cpu::Interpreter> local_;
+  std::vector<Device*> interpreters_;
+  std::map<Device*, std::pair<std::mutex, std::deque<exec::SharedGpu>>> gpus_;
+};
+
 }  // namespace
 
 void check_points(Search& search, const std::vector<Entrant*>& entrants) {
@@ -117,12 +142,7 @@ void check_points(Search& search, const std::vector<Entrant*>& entrants) {
   Context& context = search.context;
   const Cache& cache = context.tools().cache();
   const Hasher common = key_of_search(search);
-  // Each pair keeps two cores busy.
-  std::deque<cpu::Interpreter> local;
-  std::vector<Device*> interpreters = context.devices().interpreters();
-  for (size_t core = 0; context.devices().interpreters().empty() && core < core_count(); core += 2)
-    interpreters.push_back(&local.emplace_back(search.settings.comparison.limits, context.tools().stop()));
-
+  Stations stations(search);
   std::vector<exec::Job> jobs;
   std::vector<Entrant*> owners;
   for (Entrant* entrant : entrants) {
@@ -151,7 +171,7 @@ void check_points(Search& search, const std::vector<Entrant*>& entrants) {
       conclude(search, *entrant, std::move(results));
     };
     jobs.push_back(
-        {"checking " + entrant->point->name, entrant->pair.gpus.empty() ? interpreters : entrant->pair.gpus, check});
+        {"checking " + entrant->point->name, stations.for_pair(entrant->pair), check});
     owners.push_back(entrant);
   }
   run_numbered(context, jobs);

@@ -293,9 +293,11 @@ infer::Reach FunctionPlanner::reach_at(const Plan& plan, int64_t n) {
       const auto* launch = std::get_if<Launch>(&operations[index]);
       if (!launch || std::min(index, operations.size() - 1 - index) >= most_traced / 2) continue;
       infer::Tracer tracer(facts_of(side, launch->kernel).addresses, *launch);
-      trace_corners(tracer, reach, [&](const infer::Access& access) {
+      infer::LaunchReach own;
+      trace_corners(tracer, own, [&](const infer::Access& access) {
         if (!access.is_shared) touch({access.object, access.offset}, access.bytes);
       });
+      reach.note_limits_of(own);
     }
     std::ranges::transform(bytes, reach.buffer_bytes, reach.buffer_bytes.begin(), std::ranges::max);
     reach.depends_on_data |= workload.sides[side].host.waits_for_results > 0;

@@ -58,7 +58,7 @@ Formula fit_formula(int64_t step, const std::vector<int64_t>& values) {
   return formula;
 }
 
-void trace_corners(Tracer& tracer, Reach& reach, const std::function<void(const Access&)>& visit) {
+void trace_corners(Tracer& tracer, LaunchReach& reach, const std::function<void(const Access&)>& visit) {
   constexpr int64_t budget = 500'000;
   const Shape& grid = tracer.launch().grid;
   std::map<Shape, int64_t> ends;  // by block
@@ -87,12 +87,19 @@ Reach reach_at(const Inference& inference, int64_t n) {
   Reach reach{std::vector<int64_t>(inference.plan.arguments.size()), std::vector<int64_t>(inference.interfaces.size())};
   for (size_t kernel = 0; kernel < inference.interfaces.size(); ++kernel) {
     Tracer tracer = inference.tracer(inference.plan, kernel, n);
-    auto& own_bytes = reach.bytes_by_kernel.emplace_back(inference.plan.arguments.size());
-    trace_corners(tracer, reach, [&](const Access& access) {
-      if (access.is_shared && inference.programs[kernel].shared_size(access.object) != 0) return;
-      int64_t& end = access.is_shared ? reach.shared_bytes[kernel] : own_bytes[access.object];
-      end = std::max(end, access.offset + access.bytes);
+    LaunchReach own = inference.interfaces[kernel].reaches->of(tracer.launch(), [&] {
+      LaunchReach found;
+      trace_corners(tracer, found, [&](const Access& access) {
+        if (access.is_shared && inference.programs[kernel].shared_size(access.object) != 0) return;
+        int64_t& end = access.is_shared ? found.shared_bytes : found.buffer_bytes[access.object];
+        end = std::max(end, access.offset + access.bytes);
+      });
+      return found;
     });
+    auto& own_bytes = reach.bytes_by_kernel.emplace_back(inference.plan.arguments.size());
+    for (auto [buffer, bytes] : own.buffer_bytes) own_bytes.at(buffer) = bytes;
+    reach.shared_bytes[kernel] = own.shared_bytes;
+    reach.note_limits_of(own);
     std::ranges::transform(own_bytes, reach.buffer_bytes, reach.buffer_bytes.begin(), std::ranges::max);
   }
   return reach;

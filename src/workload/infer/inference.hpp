@@ -93,12 +93,18 @@ struct Reach {
   bool is_complete = true;
   bool depends_on_data = false;
   bool fails_assertion = false;
+
+  void note_limits_of(const LaunchReach& launch) {
+    is_complete &= launch.is_complete;
+    depends_on_data |= launch.depends_on_data;
+    fails_assertion |= launch.fails_assertion;
+  }
 };
 
 Reach reach_at(const Inference& inference, int64_t n);
 // Shows each access of a launch's corner blocks and of the one that reaches furthest, and notes in `reach` what could
 // not be followed.
-void trace_corners(Tracer& tracer, Reach& reach, const std::function<void(const Access&)>& visit);
+void trace_corners(Tracer& tracer, LaunchReach& reach, const std::function<void(const Access&)>& visit);
 // The samples are at the probe size and its multiples.
 void guess_counts(Inference& inference, const std::vector<Reach>& samples);
 void note_overruns(Inference& inference, const Reach& reach);

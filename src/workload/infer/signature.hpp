@@ -6,6 +6,7 @@
 #include "code/load/kernel.hpp"
 #include "model/kernel.hpp"
 #include "model/semantics/program.hpp"
+#include "workload/infer/reach_memo.hpp"
 
 namespace ptxlab::infer {
 
@@ -32,6 +33,7 @@ struct KernelInterface {
   std::array<bool, 3> reads_block{};
   std::vector<ModuleVariable> variables;  // all of its module's
   Strings used_variables;                 // the symbols of those that it may touch
+  std::shared_ptr<ReachMemo> reaches = std::make_shared<ReachMemo>();
 
   bool is_bare_cubin() const { return function && !body; }
 };
