@@ -11,9 +11,6 @@
 namespace ptxlab::tune {
 namespace {
 
-// The compiler spells an instance's name in its own way, so a pointer to it tells which one is meant.
-constexpr const char* marker = "ptxlab_instance";
-
 using Tokens = std::span<const toolchain::SourceToken>;
 
 struct TemplateParameter {
@@ -133,15 +130,34 @@ Template template_to_instantiate(std::string_view source, const std::string& wan
   return {instance_text(first.scope + first.name, first.parameters, parameters), first.is_kernel};
 }
 
+bool has_fixed_parameters(std::string_view source, const std::string& kernel) {
+  const toolchain::SourceTokens all = toolchain::source_tokens(source);
+  std::vector<Tokens> lists;
+  for (size_t at = 0; at + 2 < all.size(); ++at)
+    if (all[at].text == kernel && all[at + 1].text == "(") lists.push_back(Tokens(all).subspan(at + 2));
+  if (lists.size() != 1) return false;
+  for (size_t at = 0; at + 1 < lists[0].size() && !lists[0][at].is_in_directive; ++at) {
+    const std::string& text = lists[0][at].text;
+    if (text == ")") return true;
+    bool is_name = at > 0 && lists[0][at - 1].text != "," && is_word_character(text[0]) &&
+                   one_of(lists[0][at + 1].text, {",", ")"});
+    if (!is_name && !one_of(text, {",", "*", "const", "__restrict__", "void", "bool", "char", "short", "int", "long",
+                                   "signed", "unsigned", "size_t", "float", "double", "float2", "float4",
+                                   "__half", "__nv_bfloat16"}))
+      return false;
+  }
+  return false;
+}
+
 std::string source_with_instance(const std::string& path, const Template& wanted, const Point& point) {
   if (path.find_first_of("\"\n") != std::string::npos)
     throw Error("{}: no #include can name this file, so its templates cannot be instantiated", path);
-  return sformat("#include \"{}\"\n{}void* {} = (void*)&{};\n", path, wanted.is_kernel ? "__device__ " : "", marker,
+  return sformat("#include \"{}\"\n{}void* {} = (void*)&{};\n", path, wanted.is_kernel ? "__device__ " : "", instance_marker,
                  with_values(wanted.text, point));
 }
 
 load::Kernel instance_in(const std::vector<load::Kernel>& kernels) {
-  const ptx::Variable* pointer = kernels.at(0).module->ptx->find_variable(marker);
+  const ptx::Variable* pointer = kernels.at(0).module->ptx->find_variable(instance_marker);
   auto found = std::ranges::find_if(kernels, [&](const load::Kernel& kernel) {
     return pointer && pointer->initialiser && pointer->initialiser->text == kernel.name.symbol;
   });

@@ -82,10 +82,33 @@ void compile_all(const Context& context, std::vector<PointBuild>& builds, const 
     if (size_t number = ++started; std::this_thread::get_id() == caller)
       context.progress(sformat("compiling {} of {}", number, builds.size()));
     try {
-      build.kernels = kernels_of(load_inputs(context.tools(), {build.input}, options)[0], build.input.path);
+      load::Options own = options;
+      own.wants_types |= index == 0;
+      build.kernels = kernels_of(load_inputs(context.tools(), {build.input}, own)[0], build.input.path);
     } catch (const toolchain::Rejected& error) {
       build.failure = error.what();
     }
+  });
+}
+
+// Names and types take a second build, nearly as long as the first. Where they cannot differ, one serves for all.
+void add_types(const Search& search, const std::vector<load::Kernel>& kernels, const std::string& source) {
+  const load::Kernel& first = kernels.at(0);
+  bool are_fixed = search.host_function.empty() && first.debug() && tune::has_fixed_parameters(source, first.name.bare);
+  auto is_typed_data = [](const auto& named) {
+    return named.second.space != "shared" && named.first != tune::instance_marker;
+  };
+  search.context.progress("reading the types");
+  parallel_for(kernels.size(), [&](size_t index) {
+    load::Module& module = *kernels[index].module;
+    if (module.debug) return;
+    load::DebugInfo debug;
+    if (are_fixed && kernels[index].name.bare == first.name.bare &&
+        std::ranges::none_of(module.ptx->variables, is_typed_data))
+      debug.functions[binary::stable_symbol(kernels[index].function->name)].parameters = first.debug()->parameters;
+    else
+      debug = load::read_debug_info(compile_debug_types(search.context.tools(), *module.job));
+    module.debug = std::make_shared<load::DebugInfo>(std::move(debug));
   });
 }
 
@@ -122,7 +145,7 @@ void build_points(Search& search) {
   std::string source = text_of_sources(input, arch);
   tune::Template instance = tune::template_to_instantiate(source, wanted, search.tuning().parameters);
   std::vector<PointBuild> builds = plan_builds(search, instance, source, search.scratch);
-  compile_all(search.context, builds, {parse_archs(options.archs), arch});
+  compile_all(search.context, builds, {parse_archs(options.archs), arch, source.empty()});
   if (std::ranges::none_of(builds, &std::string::empty, &PointBuild::failure))
     throw Error(
         "no point compiles{}. At {}, {}",
@@ -130,6 +153,7 @@ void build_points(Search& search) {
         builds[0].input.origin, builds[0].failure);
 
   std::vector<load::Kernel> kernels;
+  std::vector<load::Kernel> one_of_each;
   for (const PointBuild& build : builds) {
     if (!build.failure.empty()) {
       for (const Entrant* entrant : build.entrants) entrant->reject("does not compile: " + gist_of(build.failure));
@@ -144,10 +168,12 @@ void build_points(Search& search) {
                           : instance.text.empty() ? only_kernel_of(build, options.kernels)
                                                   : tune::instance_in(build.kernels);
     for (Entrant* entrant : build.entrants) entrant->kernel = kernel;
+    one_of_each.push_back(kernel);
     std::ranges::copy(is_function ? build.kernels : std::vector{kernel}, std::back_inserter(kernels));
     for (const std::string& note : kernel.module->notes) add_once(search.workspace.report().notes, note);
     search.tuning().subject = is_function ? wanted : kernel.name.bare;
   }
+  if (!source.empty()) add_types(search, one_of_each, source);
   search.workspace.decode(kernels);
   search.workspace.keep_files(kernels);
 }

@@ -1,4 +1,6 @@
 // Sets each point of `tune` beside the baseline.
+#include <future>
+
 #include "analysis/explain/analysis.hpp"
 #include "api/command/tune.hpp"
 #include "base/error.hpp"
@@ -65,7 +67,13 @@ class Pairer {
     std::vector<Entrant*> others = search_.kept();
     std::erase(others, search_.baseline);
     search_.context.progress("working out the launches");
-    parallel_for(others.size(), [&](size_t index) { pair_up(*others[index], search_.baseline); });
+    auto planning = std::async(std::launch::async, [&] {
+      parallel_for(others.size(), [&](size_t index) { pair_up(*others[index], search_.baseline); });
+    });
+    // Meanwhile the GPUs load the code.
+    std::string obstacle;
+    for (const Entrant* entrant : others) search_.context.devices().gpus_for({&entrant->kernel, 1}, obstacle);
+    planning.get();
     for (Entrant* entrant : others) find_gpus(*entrant);
     if (search_.kept().empty() && !others.empty())
       throw Error("no point launches. At {}: {}", others[0]->point->name, others[0]->point->reason);
@@ -104,10 +112,17 @@ class Pairer {
 
   void mark_duplicates() {
     std::map<std::string, const tune::Point*> originals;
-    for (Entrant* entrant : search_.kept()) {
+    const std::vector<Entrant*> entrants = search_.kept();
+    for (const Entrant* entrant : entrants) interfaces_[entrant];
+    parallel_for(entrants.size(), [&](size_t index) {
+      const Entrant* entrant = entrants[index];
+      interfaces_.at(entrant) = infer::interface_of(entrant->kernel, entrant->point->name);
+      interfaces_.at(entrant).kernel = device_kernel(entrant->kernel);
+    });
+    for (Entrant* entrant : entrants) {
       tune::Point& point = *entrant->point;
       point.resources = resources_of(entrant->kernel);
-      infer::KernelInterface& interface = interfaces_[entrant] = infer::interface_of(entrant->kernel, point.name);
+      infer::KernelInterface& interface = interfaces_.at(entrant);
       interface.origin = point.name;
       infer::check_options({interface}, entrant->launch);
       if (!recorded_launch_) take_written_launch(*entrant, interface);
@@ -119,7 +134,6 @@ class Pairer {
       auto [original, is_new] = originals.try_emplace(join(key, "\n"), &point);
       if (is_new) {
         search_.workspace.add_kernel(entrant->kernel);
-        interface.kernel = device_kernel(entrant->kernel);
         continue;
       }
       point.status = tune::Status::duplicate;
