@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <map>
+#include <span>
 
 #include "base/parallel.hpp"
 
@@ -57,8 +58,10 @@ Surveyor::Surveyor(const Buffer& buffer, const Tolerance& tolerance)
   uint64_t steps = 0;
   if (is_float_ && !std::isnan(a) && !std::isnan(b)) {
     uint64_t sign = uint64_t{1} << (8 * bytes_ - 1);
-    auto [low, high] = std::minmax({place.bits[0] & ~sign, place.bits[1] & ~sign});
-    steps = ((place.bits[0] ^ place.bits[1]) & sign) != 0 ? high + low : high - low;
+    auto first = static_cast<int64_t>(place.bits[0] & ~sign);
+    auto second = static_cast<int64_t>(place.bits[1] & ~sign);
+    steps = ((place.bits[0] ^ place.bits[1]) & sign) != 0 ? static_cast<uint64_t>(first) + second
+                                                          : std::abs(first - second);
     bool has_margin = is_finite && (tolerance_.absolute != 0 || tolerance_.relative != 0);
     if (!is_unwritten && ((tolerance_.ulp > 0 && steps <= tolerance_.ulp) ||
                           (has_margin && error <= tolerance_.absolute + tolerance_.relative * std::fabs(a)))) {
@@ -103,10 +106,20 @@ void Surveyor::add_as(uint64_t offset, std::string_view first, std::string_view 
   std::vector<Tally> tallies((count + share - 1) / share);
   parallel_for(tallies.size(), [&](size_t part) {
     Tally tally;
-    for (uint64_t index = part * share; index < std::min(count, (part + 1) * share); ++index) {
-      auto a = word_at<Word>(first, index);
-      auto b = word_at<Word>(second, index);
-      if (a != b) enter(tally, {offset + index * sizeof(Word), {a, b}}, value_of(a), value_of(b));
+    const uint64_t end = std::min(count, (part + 1) * share);
+    // With no branch, since which values differ cannot be foreseen.
+    std::array<uint64_t, 256> differing{};
+    for (uint64_t start = part * share; start < end; start += differing.size()) {
+      size_t found = 0;
+      for (uint64_t index = start; index < std::min(end, start + differing.size()); ++index) {
+        differing[found] = index;
+        found += word_at<Word>(first, index) != word_at<Word>(second, index) ? 1 : 0;
+      }
+      for (uint64_t index : std::span(differing).first(found)) {
+        auto a = word_at<Word>(first, index);
+        auto b = word_at<Word>(second, index);
+        enter(tally, {offset + index * sizeof(Word), {a, b}}, value_of(a), value_of(b));
+      }
     }
     tallies[part] = tally;
   });

@@ -1,5 +1,3 @@
-#include <atomic>
-
 #include "analysis/prove/on_unknowns.hpp"
 #include "analysis/prove/proving.hpp"
 #include "base/parallel.hpp"
@@ -8,20 +6,8 @@
 namespace ptxlab::prove {
 namespace {
 
-// Only the first blocks run, and only the memory that they touch is made.
-bool starts_with_hazard(const Workload& workload, const RunLimits& limits, const std::stop_token& stop) {
-  cpu::Interpreter interpreter({limits.seconds / 5, limits.steps}, stop);
-  std::atomic<bool> has_hazard = false;
-  parallel_for(2, [&](size_t side) {
-    if (auto fault = interpreter.run(workload, side, {.window = Window{}}).fault; fault && fault->is_hazard())
-      has_hazard = true;
-  });
-  return has_hazard;
-}
-
 // A GPU runs a race without a word, so the interpreter has a brief look too.
 Results look_for_hazards(const WorkloadSource& source, const Setup& setup, const toolchain::Toolchain& tools) {
-  constexpr uint64_t most_bytes_to_finish = 32 << 20;
   InputSpace small = source.space();
   bool is_default_sweep = small.sizes.empty();
   small.sizes = {sweep_sizes(small, 0).front()};
@@ -30,9 +16,7 @@ Results look_for_hazards(const WorkloadSource& source, const Setup& setup, const
   RunLimits limits = setup.interpreter->limits;
   limits.seconds = std::min(limits.seconds, 0.5);
   cpu::Interpreter interpreter(limits, tools.stop());
-  if (total_bytes(small, small.sizes[0]) > interpreter.info().memory_bytes) return {};
-  Workload workload = source.workload(make_inputs(small, small.sizes[0], ValueMix::plain, setup.seed * 1000));
-  if (total_bytes(workload) > most_bytes_to_finish && !starts_with_hazard(workload, limits, tools.stop())) return {};
+  if (!is_worth_interpreting(interpreter, source, small, setup.seed)) return {};
   return test_within({interpreter, &interpreter, setup.tolerance, setup.seed, setup.assumed, 0.02, true}, source,
                      small);
 }

@@ -138,6 +138,10 @@ class PairRunner {
   std::vector<std::pair<size_t, Fault>> faults_;  // of that run, each with its side
 };
 
+// For a look for hazards at the first size. A launch that is too large to end in time is worth it only if its first
+// blocks show one.
+bool is_worth_interpreting(Device& interpreter, const WorkloadSource& source, const InputSpace& space, uint64_t seed);
+
 // Runs the two sides on the same seeded inputs, at several sizes and under other guesses, until they differ.
 Results test_results(const Setup& setup, const WorkloadSource& source);
 // The same in just this part of the source's space, and with none of its variations.

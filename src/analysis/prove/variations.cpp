@@ -1,6 +1,9 @@
 // Tests a pair at the launch that is listed, and then under each other guess.
+#include <atomic>
+
 #include "analysis/prove/testing.hpp"
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 
 namespace ptxlab::prove {
 namespace {
@@ -10,6 +13,7 @@ bool is_failure(const Results& results) {
 }
 
 Results interpret_for_hazards(const Setup& setup, const WorkloadSource& source, const InputSpace& space) {
+  if (!is_worth_interpreting(*setup.interpreter, source, space, setup.seed)) return {};
   return test_within({.device = *setup.interpreter,
                       .interpreter = setup.interpreter,
                       .tolerance = setup.tolerance,
@@ -83,6 +87,24 @@ void try_variations(const Setup& setup, const WorkloadSource& source, Results& r
 }
 
 }  // namespace
+
+bool is_worth_interpreting(Device& interpreter, const WorkloadSource& source, const InputSpace& space, uint64_t seed) {
+  constexpr uint64_t most_bytes_to_finish = 32 << 20;
+  constexpr double seconds_for_first_blocks = 0.05;
+  int64_t n = space.sizes.at(0);
+  if (total_bytes(space, n) > interpreter.info().memory_bytes) return false;
+  if (total_bytes(space, n) <= most_bytes_to_finish) return true;
+  Workload workload = source.workload(make_inputs(space, n, ValueMix::plain, seed * 1000));
+  RunLimits usual = std::exchange(interpreter.limits, {seconds_for_first_blocks, interpreter.limits.steps});
+  std::atomic<bool> has_hazard = false;
+  parallel_for(2, [&](size_t side) {
+    // With a window, only the memory that is touched is made.
+    if (auto fault = interpreter.run(workload, side, {.window = Window{}}).fault; fault && fault->is_hazard())
+      has_hazard = true;
+  });
+  interpreter.limits = usual;
+  return has_hazard;
+}
 
 std::string agreement_under_rival(const Setup& setup, const WorkloadSource& source, const Results& differing) {
   if (differing.is_slight || differing.is_of_variation) return {};

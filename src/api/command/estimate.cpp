@@ -101,13 +101,13 @@ const Plan* plan_to_count(const Pair& pair) {
 }
 
 // What wastes time on either side, and then what one does more of. Where nothing else is known, also the plain counts.
-Strings counted_causes(const Pair& pair, const Plan& plan, SpeedVerdict verdict, bool lists_counts) {
+Strings counted_causes(const Pair& pair, const Plan& plan, SpeedVerdict verdict, bool lists_counts, double seconds) {
   Strings causes;
   std::vector<cost::Tallies> tallies;
   int64_t n = typical_size(plan);
   std::array<std::optional<cpu::Counts>, 2> counts_by_side;
   parallel_for(2, [&](size_t side) {
-    counts_by_side.at(side) = counts_of(pair.kernels.at(side), plan, side, n, counting_seconds / 4);
+    counts_by_side.at(side) = counts_of(pair.kernels.at(side), plan, side, n, seconds);
   });
   for (size_t side : {0, 1}) {
     const semantics::Program& program = plan.program(side);
@@ -140,7 +140,7 @@ Strings causes_at(const Pair& pair, const bench::Point& measured, const std::str
   std::array<std::optional<cost::KernelTime>, 2> times;
   parallel_for(1 + times.size(), [&](size_t task) {
     if (task == times.size())
-      causes = counted_causes(pair, *plan, measured.verdict, false);
+      causes = counted_causes(pair, *plan, measured.verdict, false, counting_seconds);
     else if (profile)
       times.at(task) = time_at(pair.kernels.at(task), *plan, task, measured.n, *profile);
   });
@@ -175,7 +175,7 @@ void add_counts(const Pair& pair, const std::string& profile_path) {
   if (profile) estimate(pair.kernels, *plan, *profile, speed);
   if (estimates && !profile)
     speed.reason += sformat("; there is no profile of {} to estimate from, so only counts follow", arch.name());
-  speed.causes = counted_causes(pair, *plan, speed.verdict, estimates && speed.points.empty());
+  speed.causes = counted_causes(pair, *plan, speed.verdict, estimates && speed.points.empty(), counting_seconds / 4);
 }
 
 std::vector<explain::Finding> access_findings(const load::Kernel& kernel, const LaunchOptions& launch) {

@@ -1,3 +1,4 @@
+#include <boost/container/small_vector.hpp>
 #include <unordered_set>
 
 #include "engine/cpu/block_group.hpp"
@@ -7,14 +8,16 @@ namespace ptxlab::cpu {
 namespace {
 
 using semantics::Space;
-using Addresses = std::vector<uint64_t>;
+// Room for 16 bytes a lane, in words.
+using Addresses = boost::container::small_vector<uint64_t, size_t{4} * lane_count>;
 
+// The addresses are in order.
 Addresses units_of(const Addresses& addresses, uint64_t bytes, uint64_t unit) {
+  const int shift = std::countr_zero(unit);
   Addresses units;
   for (uint64_t address : addresses)
-    for (uint64_t at = address / unit; at <= (address + bytes - 1) / unit; ++at) units.push_back(at);
-  std::ranges::sort(units);
-  units.erase(std::ranges::unique(units).begin(), units.end());
+    for (uint64_t at = address >> shift; at <= (address + bytes - 1) >> shift; ++at)
+      if (units.empty() || at > units.back()) units.push_back(at);
   return units;
 }
 
@@ -40,6 +43,7 @@ class Counter : public Observer {
     if (addresses[0] >> 32 == 1)
       for (uint64_t& address : addresses) address -= semantics::generic_shared_bias;
     own.space = addresses[0] >> 32 != 0 ? Space::global : static_cast<Space>(addresses[0] >> 30);
+    if (!std::ranges::is_sorted(addresses)) std::ranges::sort(addresses);
     Addresses words = units_of(addresses, step.alignment, 4);
     uint64_t most_alike = 1;
     for (uint64_t address : step.kind == Step::Kind::atomic ? addresses : Addresses{})

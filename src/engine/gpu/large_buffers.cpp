@@ -52,14 +52,25 @@ BufferResult LargeBuffers::against_held(size_t index, uint64_t start) {
             .content = context_.download(start, buffer.size),
             .first_content = context_.download(held, buffer.size)};
   Surveyor surveyor(buffer, options_.tolerance);
-  for (uint64_t offset = 0; offset < buffer.size; offset += part_bytes) {
-    uint64_t size = std::min(part_bytes, buffer.size - offset);
-    if (!differs(start + offset, held + offset, size)) continue;
-    char* room = context_.staging_area(2 * part_bytes);
-    CUDA_CHECKED(cuMemcpyDtoHAsync, room, held + offset, size, context_.stream());
-    CUDA_CHECKED(cuMemcpyDtoHAsync, room + part_bytes, start + offset, size, context_.stream());
+  struct Part {
+    uint64_t offset = 0;
+    uint64_t size = 0;
+    char* room = nullptr;  // for both sides
+  };
+  std::vector<Part> parts;
+  for (uint64_t offset = 0; offset < buffer.size; offset += part_bytes)
+    if (uint64_t size = std::min(part_bytes, buffer.size - offset); differs(start + offset, held + offset, size))
+      parts.push_back({offset, size, context_.staging_area(4 * part_bytes) + parts.size() % 2 * 2 * part_bytes});
+  auto fetch = [&](const Part& part) {
+    CUDA_CHECKED(cuMemcpyDtoHAsync, part.room, held + part.offset, part.size, context_.stream());
+    CUDA_CHECKED(cuMemcpyDtoHAsync, part.room + part.size, start + part.offset, part.size, context_.stream());
+  };
+  fetch(parts.at(0));
+  for (size_t next = 1; const auto& [offset, size, room] : parts) {
     context_.wait();
-    surveyor.add(offset, {room, size}, {room + part_bytes, size});
+    // One part travels while the last is read.
+    if (next < parts.size()) fetch(parts[next++]);
+    surveyor.add(offset, {room, size}, {room + size, size});
   }
   return {.changed = true, .is_held = true, .survey = surveyor.finish()};
 }
