@@ -73,7 +73,7 @@ def main() -> None:
     targets.report(f"{rejected} of {len(planted)} wrong points rejected", "all", rejected == len(planted))
     # A tolerance that lets anything through shows what the wrong point would have done.
     space = [f"--param={each}" for each in winner["name"].split() if "SHORTCUT" not in each]
-    lenient = ptxlab("tune", SOURCE, *space, "--param=SHORTCUT=0,1", "--atol=1e38", *LAUNCH)["tuning"]["winners"][0]
+    lenient = ptxlab("tune", SOURCE, *space, "--param=SHORTCUT=0,1", "--atol=1e30", *LAUNCH)["tuning"]["winners"][0]
     print(f"with any error allowed, {lenient['name']} takes {lenient['ratio']:.2f} of the winner's time")
     targets.finish()
 

@@ -57,7 +57,9 @@ struct RunOptions {
   // For a GPU.
   Guard guard = Guard::after;
   Turn turn = Turn::alone;
-  Tolerance tolerance;            // for the surveys of a second turn
+  // For the surveys of a second turn. With the flag, one is left empty if all the values of that turn are finite.
+  Tolerance tolerance;
+  bool surveys_only_failures = false;
   std::vector<uint64_t> margins;  // by buffer: mapped memory around it, to find out which one a kernel overruns
   // For the interpreter.
   bool checks = true;           // for races, uninitialised values and inexact results

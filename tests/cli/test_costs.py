@@ -170,3 +170,17 @@ def test_no_confident_estimate_where_two_blocks_take_turns(ptxlab):
     )
     report = ptxlab.json("compare", ROOT / "examples/tutorial/transpose.cu", *arguments)
     assert [each["speed"]["verdict"] for each in report["comparisons"]] == ["inconclusive", "faster"]
+
+
+def test_no_confident_estimate_where_scattered_atomics_may_meet(ptxlab):
+    """On an H200 both take the same time, and 47 times what one block suggests for the first."""
+    source = """__global__ void a(const int* in, int* bins, int n) {
+      atomicAdd(bins + in[blockIdx.x * blockDim.x + threadIdx.x], 1);
+    }
+    __global__ void b(const int* in, int* bins, int n) {
+      int4 four = ((const int4*)in)[blockIdx.x * blockDim.x + threadIdx.x];
+      for (int bin : {four.x, four.y, four.z, four.w}) atomicAdd(bins + bin, 1);
+    }"""
+    launch = ("--size=1M", "--grid=n/256", "--block=a=256", "--block=b=64", "--arg=in=0..255", "--arg=bins=i32[256]:0")
+    speed = ptxlab.compare(source, *launch, "--only=speed", "--device=cpu")["speed"]
+    assert (speed["source"], speed["verdict"]) == ("estimated", "inconclusive") and speed["points"][0]["ratio"] > 2

@@ -1,7 +1,7 @@
 """The worker, guarded memory and timing: against the stand-in driver, and against the real one where there is a GPU."""
 
 import pytest
-from harness import BINARY, ROOT, toolkit_major
+from harness import BINARY, ROOT, pair, toolkit_major
 
 KERNELS = ROOT / "tests/driver/kernels.cu"
 TESTS = ("--only", "results", "--proof-time", 0)
@@ -31,6 +31,30 @@ def test_a_difference_is_found_and_timed(ptxlab, place):
 def test_both_sides_see_the_same_addresses(ptxlab, device):
     (comparison,) = compare(ptxlab, "tell_address:tell_address_too", *TESTS, "--device", device)
     assert comparison["results"]["verdict"] == "tested"
+
+
+def test_large_buffers_get_every_verdict_without_coming_back(ptxlab):
+    # With no PTX there are only real runs.
+    ptxlab.nvcc("-cubin", "-arch=sm_90", KERNELS, "-o", "k.cubin")
+    (comparison,) = compare(ptxlab, "third:frail_third", *TESTS, "--arg=0=f32[n]", "--arg=1=f32[n]", "--arg=2=n",
+                            source="k.cubin", size=300_001)
+    results = comparison["results"]
+    assert results["verdict"] == "differ" and results["mismatches"]["max_ulp"] == 1
+    assert results["mismatches"]["count"] == pytest.approx(100_000, rel=0.05)
+    assert (results["math"]["verdict"], results["accuracy"]["verdict"]) == ("tested", "worse")
+    assert results["accuracy"]["witness"]["output"] == "arg1[300000]"
+
+
+@pytest.mark.parametrize(("block", "rounds"), [(3, 1), (0, 600)], ids=["in the first blocks", "late in the first"])
+def test_a_race_is_found_in_a_launch_that_is_too_large_to_interpret(ptxlab, block, rounds):
+    source = pair(
+        "out[i] = in[i];",
+        f"""__shared__ int last;
+        for (int round = 0; round < (blockIdx.x == 0 ? {rounds} : 1); ++round) ((volatile int*)out)[i] = in[i];
+        if (blockIdx.x == {block}) {{ last = i; __syncthreads(); out[i] += last < 0; }}""",
+    )
+    results = ptxlab.compare(source, *TESTS, "--device=0", "--size=8M", "--block=256")["results"]
+    assert (results["verdict"], results["hazard"]["kind"]) == ("unsafe", "race")
 
 
 def test_a_fault_names_its_buffer_and_costs_only_its_pair(ptxlab):

@@ -234,6 +234,34 @@ def test_an_interrupted_search_goes_on_where_it_was_unless_its_inputs_changed(pt
     assert len(verdicts()) == 6
 
 
+def test_the_baseline_and_a_twin_may_be_far_apart_among_many_points(ptxlab):
+    # More than are taken from the compiler at once, on two cores.
+    source = f"static_assert(A >= 13); __global__ void k(float* out) {{ {INDEX} out[i] = A % 14; }}"
+    report = tune(ptxlab, source, "--param=A=" + ",".join(map(str, range(28))), "--only=code", *ON_THE_CPU)
+    assert [point["status"] for point in report["points"]] == ["rejected"] * 13 + ["kept"] * 14 + ["duplicate"]
+    assert report["tuning"]["baseline"] == report["points"][-1]["same_as"] == "A=13"
+
+
+@pytest.mark.parametrize(
+    ("head", "types"),
+    [
+        ("void k(const float* __restrict__ in, float* out)", ["float", "float"]),
+        ("void k(const REAL* in, REAL* out)", ["float", "int"]),
+        ("void k(\n#if IS_WHOLE(REAL)\nint\n#else\nfloat\n#endif\n* in, REAL* out)", ["float", "int"]),
+        ("\n#if IS_WHOLE(REAL)\nvoid k(int* in, int* out)\n#else\nvoid k(float* in, float* out)\n#endif", ["float", "int"]),
+    ],
+)
+def test_each_point_has_its_own_names_and_types(ptxlab, head, types):
+    source = f"""#define WHOLE_int 1
+    #define JOIN(a, b) a##b
+    #define IS_WHOLE(type) JOIN(WHOLE_, type)
+    extern "C" __global__ {head}
+    {{ {INDEX} out[i] = in[i] + REAL(1.5); }}"""
+    report = tune(ptxlab, source, "--param=REAL=float,int", "--only=code", *ON_THE_CPU)
+    for kernel, wanted in zip(report["kernels"], types, strict=True):
+        assert kernel["parameters"][0]["name"] == "in" and wanted in kernel["parameters"][0]["type"]
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -15,6 +15,12 @@ __global__ void spin(const int* in, int* out, int n) {
   EACH_ELEMENT while (((volatile int*)out)[i] != 7 || in[i] != 7) {}
 }
 
+// The second differs by rounding, and fails in its last value if that is far below zero.
+__global__ void third(const float* in, float* out, int n) { EACH_ELEMENT out[i] = in[i] / 3; }
+__global__ void frail_third(const float* in, float* out, int n) {
+  EACH_ELEMENT out[i] = i == n - 1 && in[i] < -200 && in[i] > -300 ? __int_as_float(0x7f800000) : in[i] * (1.f / 3);
+}
+
 // The first checks no index, so too large a grid shows.
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
 __global__ void __block_size__((64, 1, 1), (4, 1, 1)) halve_in_clusters(const int* in, int* out, int n) {

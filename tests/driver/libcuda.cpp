@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
@@ -107,8 +108,24 @@ const Thread* kernel_named(const std::string& name) {
            element(words[3], 0) = 1;
          return false;
        }},
+      {"flag_ones",
+       [](const uint64_t* words, int i) {
+         const uint64_t mask = words[1] >> 32;
+         for (uint64_t index = 0; i == 0 && index < words[2]; ++index)
+           if ((element<uint16_t>(words[0] + index * (words[1] & UINT32_MAX), 0) & mask) == mask)
+             element(words[3], 0) = 1;
+         return false;
+       }},
       {"halve", halve},
       {"halve_slowly", [](const uint64_t* words, int i) { return !halve(words, i); }},
+      {"third", each_element([](Start in, Start out, int i) { element<float>(out, i) = element<float>(in, i) / 3; })},
+      {"frail_third",
+       [](const uint64_t* words, int i) {
+         if (std::cmp_greater_equal(i, words[2])) return false;
+         float x = element<float>(words[0], i);
+         element<float>(words[1], i) = std::cmp_equal(i + 1, words[2]) && x < -200 && x > -300 ? HUGE_VALF : x * (1.F / 3);
+         return false;
+       }},
       {"quarter", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) / 4; })},
       {"shift_twice", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) >> 2; })},
       {"read_far", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i + 300); })},

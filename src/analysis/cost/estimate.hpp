@@ -54,9 +54,6 @@ std::vector<Pattern> patterns_in(const semantics::Program& program, const cpu::C
 // "a warp runs 18 PTX instructions, and touches 8 sectors"
 std::string counts_text(const semantics::Program& program, const cpu::Counts& counts);
 
-// What the ratio of two estimated times may be off by, as a factor. See docs/benchmarks.md.
-constexpr double ratio_error = 1.45;
-
 struct KernelTime {
   double seconds = 0;
   std::string bottleneck;
@@ -65,6 +62,7 @@ struct KernelTime {
   bool is_memory_bound = false;
   double seconds_at_peak = 0;  // if the bottleneck were the only limit
   int64_t resident_warps = 0;  // on one SM
+  double seconds_if_contended = 0;  // if its scattered atomics all meet those of other blocks
 };
 
 struct Launched {

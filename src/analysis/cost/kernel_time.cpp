@@ -16,6 +16,11 @@ constexpr double block_start_cycles = 500;
 constexpr double cached_share_of_l2 = 0.6;
 constexpr double atomic_cycles = 3.5;  // between updates of one address
 
+// What the ratio of two estimated times may be off by, as a factor: see docs/benchmarks.md. The ratio for blocks that
+// take turns is already the far end of a range.
+constexpr double ratio_error = 1.75;
+constexpr double in_turn_error = 1.45;
+
 // Of one block.
 struct Traffic {
   double passes = 0;  // through L1 and shared memory
@@ -25,6 +30,7 @@ struct Traffic {
   double loads = 0;
   double missing_loads = 0;
   double contended_updates = 0;
+  double scattered_updates = 0;  // of which one block cannot show how many meet
 };
 
 Traffic traffic_of(const semantics::Program& program, const cpu::Counts& counts) {
@@ -48,6 +54,8 @@ Traffic traffic_of(const semantics::Program& program, const cpu::Counts& counts)
     // ptxas adds up a warp's integers before it updates one address.
     if (is_atomic && own.new_sectors * 4 <= own.executions * 2 + 2)
       traffic.contended_updates += step.primitive.op == term::Op::float_add ? static_cast<double>(own.repeats) : times;
+    else if (is_atomic)
+      traffic.scattered_updates += static_cast<double>(own.lanes);
   }
   return traffic;
 }
@@ -104,13 +112,15 @@ KernelTime estimate_time(const semantics::Program& program, const cpu::Counts& c
           is_launch_bound,
           !is_launch_bound && seconds == std::max(l2_seconds, dram_seconds),
           std::max(seconds, profile.launch_seconds),
-          static_cast<int64_t>(warps * std::min(blocks_each, static_cast<double>(launched.resident_blocks)))};
+          static_cast<int64_t>(warps * std::min(blocks_each, static_cast<double>(launched.resident_blocks))),
+          profile.launch_seconds + overlapped + traffic.scattered_updates * blocks * atomic_cycles / profile.clock_hz};
 }
 
 stats::Ratio estimated_ratio(const KernelTime& baseline, const KernelTime& candidate) {
   double ratio = candidate.seconds / baseline.seconds;
   double in_turn = candidate.seconds_in_turn / baseline.seconds_in_turn;
-  return {ratio, std::min(ratio, in_turn) / ratio_error, std::max(ratio, in_turn) * ratio_error};
+  return {ratio, std::min(candidate.seconds / baseline.seconds_if_contended / ratio_error, in_turn / in_turn_error),
+          std::max(candidate.seconds_if_contended / baseline.seconds * ratio_error, in_turn * in_turn_error)};
 }
 
 }  // namespace ptxlab::cost

@@ -18,17 +18,21 @@ struct Mismatch {
   long double value(size_t side) const { return decode(place.type, bits.at(side)); }
 };
 
-Runs run_both(Device& device, const Workload& workload) {
-  auto [first, second] = prove::run_sides(device, workload, {0, 1}, {}, prove::Contents::differing);
-  if (first.fault || second.fault) return std::nullopt;
-  return std::array{std::move(first.value), std::move(second.value)};
+using Runner = std::function<Runs(Device&, const Workload&)>;
+
+Runner both_with(const RunOptions& options) {
+  return [options](Device& device, const Workload& workload) -> Runs {
+    auto [first, second] = prove::run_sides(device, workload, {0, 1}, options, prove::Contents::differing);
+    if (first.fault || second.fault) return std::nullopt;
+    return std::array{std::move(first.value), std::move(second.value)};
+  };
 }
 
 // One run of both sides.
 class RealRun {
  public:
   RealRun(const prove::Setup& setup, const WorkloadSource& source, int64_t n, ValueMix mix,
-          const std::function<Runs(Device&, const Workload&)>& run = run_both)
+          const Runner& run)
       : space_(source.space()), inputs_(make_inputs(space_, n, mix, setup.seed)) {
     if (setup.assumed && !setup.assumed->conform(space_, inputs_)) return;
     workload_ = source.workload(inputs_);
@@ -145,7 +149,7 @@ prove::Math math_of(RealRun run, bool is_steady) {
 }  // namespace
 
 prove::Math math_from_real_runs(const prove::Setup& setup, const WorkloadSource& source, int64_t n, bool is_steady) {
-  return math_of({setup, source, n, ValueMix::plain}, is_steady);
+  return math_of({setup, source, n, ValueMix::plain, both_with({})}, is_steady);
 }
 
 Screen::Finding Screen::look_at(const prove::Setup& setup, const WorkloadSource& source, int64_t n) {
@@ -173,7 +177,7 @@ Screen::Finding Screen::look_at(const prove::Setup& setup, const WorkloadSource&
 
 std::optional<prove::Accuracy> failure_in_real_runs(const prove::Setup& setup, const WorkloadSource& source, int64_t n,
                                                     const Family& family) {
-  RealRun run(setup, source, n, family.mix);
+  RealRun run(setup, source, n, family.mix, both_with({.surveys_only_failures = true}));
   std::optional<Mismatch> failing;
   bool has_baseline_failed = false;
   run.each_mismatch([&](const Mismatch& found) {

@@ -16,9 +16,8 @@ Results look_for_hazards(const WorkloadSource& source, const Setup& setup, const
   RunLimits limits = setup.interpreter->limits;
   limits.seconds = std::min(limits.seconds, 0.5);
   cpu::Interpreter interpreter(limits, tools.stop());
-  if (!is_worth_interpreting(interpreter, source, small, setup.seed)) return {};
-  return test_within({interpreter, &interpreter, setup.tolerance, setup.seed, setup.assumed, 0.02, true}, source,
-                     small);
+  const Setup look{interpreter, &interpreter, setup.tolerance, setup.seed, setup.assumed, 0.02, true};
+  return is_worth_interpreting(look, source, small) ? test_within(look, source, small) : Results{};
 }
 
 void explain_rounding(Results& results, const Plan& plan) {

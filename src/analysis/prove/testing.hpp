@@ -138,9 +138,9 @@ class PairRunner {
   std::vector<std::pair<size_t, Fault>> faults_;  // of that run, each with its side
 };
 
-// For a look for hazards at the first size. A launch that is too large to end in time is worth it only if its first
-// blocks show one.
-bool is_worth_interpreting(Device& interpreter, const WorkloadSource& source, const InputSpace& space, uint64_t seed);
+// For a look for hazards at the first size. A launch that is too large to end in time is worth it only if the start
+// of its first blocks shows one, or else, unless the setup is brief, the whole of its first block.
+bool is_worth_interpreting(const Setup& setup, const WorkloadSource& source, const InputSpace& space);
 
 // Runs the two sides on the same seeded inputs, at several sizes and under other guesses, until they differ.
 Results test_results(const Setup& setup, const WorkloadSource& source);

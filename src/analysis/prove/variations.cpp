@@ -4,6 +4,7 @@
 #include "analysis/prove/testing.hpp"
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "engine/cpu/interpreter.hpp"
 
 namespace ptxlab::prove {
 namespace {
@@ -13,7 +14,7 @@ bool is_failure(const Results& results) {
 }
 
 Results interpret_for_hazards(const Setup& setup, const WorkloadSource& source, const InputSpace& space) {
-  if (!is_worth_interpreting(*setup.interpreter, source, space, setup.seed)) return {};
+  if (!is_worth_interpreting(setup, source, space)) return {};
   return test_within({.device = *setup.interpreter,
                       .interpreter = setup.interpreter,
                       .tolerance = setup.tolerance,
@@ -88,21 +89,22 @@ void try_variations(const Setup& setup, const WorkloadSource& source, Results& r
 
 }  // namespace
 
-bool is_worth_interpreting(Device& interpreter, const WorkloadSource& source, const InputSpace& space, uint64_t seed) {
+bool is_worth_interpreting(const Setup& setup, const WorkloadSource& source, const InputSpace& space) {
   constexpr uint64_t most_bytes_to_finish = 32 << 20;
-  constexpr double seconds_for_first_blocks = 0.05;
+  constexpr RunLimits for_first_blocks = {0.04, 1 << 14};
   int64_t n = space.sizes.at(0);
-  if (total_bytes(space, n) > interpreter.info().memory_bytes) return false;
+  if (total_bytes(space, n) > setup.interpreter->info().memory_bytes) return false;
   if (total_bytes(space, n) <= most_bytes_to_finish) return true;
-  Workload workload = source.workload(make_inputs(space, n, ValueMix::plain, seed * 1000));
-  RunLimits usual = std::exchange(interpreter.limits, {seconds_for_first_blocks, interpreter.limits.steps});
+  Workload workload = source.workload(make_inputs(space, n, ValueMix::plain, setup.seed * 1000));
+  // With a window, only the memory that is touched is made.
+  std::vector<std::pair<RunLimits, RunOptions>> looks = {{for_first_blocks, {.window = Window{}}}};
+  if (!setup.is_brief) looks.emplace_back(setup.interpreter->limits, RunOptions{.window = Window{}, .only_block = Shape{}});
   std::atomic<bool> has_hazard = false;
-  parallel_for(2, [&](size_t side) {
-    // With a window, only the memory that is touched is made.
-    if (auto fault = interpreter.run(workload, side, {.window = Window{}}).fault; fault && fault->is_hazard())
+  parallel_for(2 * looks.size(), [&](size_t task) {
+    const auto& [limits, options] = looks[task / 2];
+    if (auto fault = cpu::Interpreter(limits).run(workload, task % 2, options).fault; fault && fault->is_hazard())
       has_hazard = true;
   });
-  interpreter.limits = usual;
   return has_hazard;
 }
 

@@ -56,6 +56,11 @@ std::vector<Entrant*> Search::kept() {
   return found;
 }
 
+Wave kept_among(Wave wave) {
+  std::erase_if(wave, std::not_fn(&Entrant::is_kept));
+  return wave;
+}
+
 report::Report tune_kernel(Context& context, const TuneSettings& settings) {
   if (settings.files.empty() || settings.files.size() > 2)
     throw Error("tune takes a source file, or a recording and a source file");
@@ -82,15 +87,16 @@ report::Report tune_kernel(Context& context, const TuneSettings& settings) {
   }
   context.devices_to_run_on(options.limits, settings.build);
 
-  build_points(search);
-  pair_points(search);
-  std::vector<Entrant*> kept = search.kept();
-  if (!options.asks(Question::speed))
-    report.tuning->reason = "not asked for (--only)";
-  else if (!kept.empty() && kept[0]->pair.gpus.empty())
-    report.tuning->reason = kept[0]->pair.timing_obstacle;
+  std::vector<std::unique_ptr<Stage>> stages;
+  stages.push_back(start_pairing(search));
+  if (options.asks(Question::speed))
+    stages.push_back(start_race(search));
   else
-    race_points(search);
+    report.tuning->reason = "not asked for (--only)";
+  build_points(search, [&](const Wave& wave) {
+    for (const auto& stage : stages) stage->take(kept_among(wave));
+  });
+  for (const auto& stage : stages) stage->finish();
   if (report.tuning->winners.empty() && (options.asks(Question::results) || options.asks(Question::speed)))
     check_points(search, search.kept());
 

@@ -40,11 +40,28 @@ struct Search {
   std::vector<Entrant*> kept();
 };
 
-// Compiles on all cores, and rejects the points that do not compile. Throws if none does.
-void build_points(Search& search);
+// Some points in a row. What follows the compiler is done a wave at a time, so that the GPU works while it still does.
+using Wave = std::vector<Entrant*>;
+
+// Compiles on all cores, rejects the points that do not compile, and hands on the rest. Throws if there are none.
+void build_points(Search& search, const std::function<void(const Wave&)>& take);
+
+// A step that takes each wave, and then finishes.
+class Stage {
+ public:
+  Stage() = default;
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  virtual ~Stage() = default;
+
+  virtual void take(const Wave& wave) = 0;
+  virtual void finish() = 0;
+};
+
+Wave kept_among(Wave wave);
 
 // Marks the duplicates, chooses the baseline, gives each point its pair, and rejects those that cannot launch.
-void pair_points(Search& search);
+std::unique_ptr<Stage> start_pairing(Search& search);
 
 // Gives each its verdicts against the baseline, and rejects it if it is unsafe or other mathematics.
 void check_points(Search& search, const std::vector<Entrant*>& entrants);
@@ -52,7 +69,7 @@ void check_points(Search& search, const std::vector<Entrant*>& entrants);
 // With their progress, as "3 of 40".
 void run_numbered(const Context& context, std::vector<exec::Job>& jobs);
 
-// Screens the points on a GPU, races them, and checks those that may win.
-void race_points(Search& search);
+// Screens the points on a GPU, races them, and checks those that may win. Says why not, if it cannot.
+std::unique_ptr<Stage> start_race(Search& search);
 
 }  // namespace ptxlab::command

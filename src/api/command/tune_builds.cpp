@@ -1,6 +1,6 @@
 // From the points of `tune` to their kernels.
 #include <atomic>
-#include <thread>
+#include <future>
 
 #include "analysis/tune/instances.hpp"
 #include "api/command/tune.hpp"
@@ -73,32 +73,64 @@ std::vector<PointBuild> plan_builds(Search& search, const tune::Template& instan
   return builds;
 }
 
-void compile_all(const Context& context, std::vector<PointBuild>& builds, const load::Options& options) {
-  const std::thread::id caller = std::this_thread::get_id();
-  std::atomic<size_t> started = 0;
-  parallel_for(builds.size(), [&](size_t index) {
-    PointBuild& build = builds[index];
-    context.check_stop();
-    if (size_t number = ++started; std::this_thread::get_id() == caller)
-      context.progress(sformat("compiling {} of {}", number, builds.size()));
+// Compiles in the background, in order.
+class Compiler {
+ public:
+  Compiler(const Context& context, std::vector<PointBuild>& builds, const load::Options& options)
+      : context_(context), builds_(builds), options_(options), endings_(builds.size()) {
+    work_ = std::async(std::launch::async, [this] {
+      parallel_for(builds_.size(), [this](size_t index) {
+        try {
+          if (!is_abandoned_) compile(index);
+          endings_[index].set_value();
+        } catch (...) {
+          is_abandoned_ = true;
+          endings_[index].set_exception(std::current_exception());
+        }
+      });
+    });
+  }
+  Compiler(const Compiler&) = delete;
+  Compiler& operator=(const Compiler&) = delete;
+  ~Compiler() { is_abandoned_ = true; }
+
+  // Call it once for each, in order.
+  void wait_for(size_t index) {
+    context_.progress(sformat("compiling {} of {}", index + 1, builds_.size()));
+    endings_[index].get_future().get();
+  }
+  size_t ended() const { return ended_; }
+
+ private:
+  void compile(size_t index) {
+    PointBuild& build = builds_[index];
+    context_.check_stop();
+    load::Options own = options_;
+    own.wants_types |= index == 0;
     try {
-      load::Options own = options;
-      own.wants_types |= index == 0;
-      build.kernels = kernels_of(load_inputs(context.tools(), {build.input}, own)[0], build.input.path);
+      build.kernels = kernels_of(load_inputs(context_.tools(), {build.input}, own)[0], build.input.path);
     } catch (const toolchain::Rejected& error) {
       build.failure = error.what();
     }
-  });
-}
+    ++ended_;
+  }
+
+  const Context& context_;
+  std::vector<PointBuild>& builds_;
+  load::Options options_;
+  std::vector<std::promise<void>> endings_;
+  std::atomic<size_t> ended_ = 0;
+  std::atomic<bool> is_abandoned_ = false;
+  std::future<void> work_;  // last, so that it ends before the rest goes
+};
 
 // Names and types take a second build, nearly as long as the first. Where they cannot differ, one serves for all.
-void add_types(const Search& search, const std::vector<load::Kernel>& kernels, const std::string& source) {
-  const load::Kernel& first = kernels.at(0);
+void add_types(const Search& search, const std::vector<load::Kernel>& kernels, const load::Kernel& first,
+               const std::string& source) {
   bool are_fixed = search.host_function.empty() && first.debug() && tune::has_fixed_parameters(source, first.name.bare);
   auto is_typed_data = [](const auto& named) {
     return named.second.space != "shared" && named.first != tune::instance_marker;
   };
-  search.context.progress("reading the types");
   parallel_for(kernels.size(), [&](size_t index) {
     load::Module& module = *kernels[index].module;
     if (module.debug) return;
@@ -129,9 +161,43 @@ load::Kernel only_kernel_of(const PointBuild& build, const Strings& patterns) {
   return chosen.at(0);
 }
 
+// Gives each build's points their kernel. Returns one kernel of each build that has any.
+std::vector<load::Kernel> take_kernels(Search& search, std::span<const PointBuild> builds,
+                                       const tune::Template& instance) {
+  const Strings& patterns = search.settings.build.kernels;
+  std::string wanted = patterns.empty() ? "" : patterns[0];
+  std::vector<load::Kernel> taken;
+  for (const PointBuild& build : builds) {
+    if (!build.failure.empty()) {
+      for (const Entrant* entrant : build.entrants) entrant->reject("does not compile: " + gist_of(build.failure));
+      continue;
+    }
+    if (build.kernels.front().module != build.kernels.back().module)
+      throw Error("the flags name several architectures; choose one with --arch");
+    bool is_function =
+        instance.text.empty() ? !wanted.empty() && is_host_function(wanted, build.kernels) : !instance.is_kernel;
+    if (is_function) search.host_function = instance.text.empty() ? wanted : instance.text;
+    const load::Kernel& kernel = taken.emplace_back(is_function             ? build.kernels[0]
+                                                    : instance.text.empty() ? only_kernel_of(build, patterns)
+                                                                            : tune::instance_in(build.kernels));
+    for (Entrant* entrant : build.entrants) entrant->kernel = kernel;
+    for (const std::string& note : kernel.module->notes) add_once(search.workspace.report().notes, note);
+    search.tuning().subject = is_function ? wanted : kernel.name.bare;
+  }
+  return taken;
+}
+
+// With all that a host function may launch.
+std::vector<load::Kernel> kernels_used(const Search& search, const std::vector<load::Kernel>& one_of_each) {
+  if (search.host_function.empty()) return one_of_each;
+  std::vector<load::Kernel> all;
+  for (const load::Kernel& kernel : one_of_each) std::ranges::copy(kernels_of(kernel.module), std::back_inserter(all));
+  return all;
+}
+
 }  // namespace
 
-void build_points(Search& search) {
+void build_points(Search& search, const std::function<void(const Wave&)>& take) {
   const BuildOptions& options = search.settings.build;
   const Strings& files = search.settings.files;
   const load::Input& input = search.workspace.inputs().back();
@@ -145,37 +211,28 @@ void build_points(Search& search) {
   std::string source = text_of_sources(input, arch);
   tune::Template instance = tune::template_to_instantiate(source, wanted, search.tuning().parameters);
   std::vector<PointBuild> builds = plan_builds(search, instance, source, search.scratch);
-  compile_all(search.context, builds, {parse_archs(options.archs), arch, source.empty()});
-  if (std::ranges::none_of(builds, &std::string::empty, &PointBuild::failure))
+  Compiler compiler(search.context, builds, {parse_archs(options.archs), arch, source.empty()});
+  std::vector<load::Kernel> all;
+  auto waiting = search.entrants.begin();
+  for (size_t begin = 0, end = 0; begin < builds.size(); begin = end) {
+    // Each wave costs a start of nvdisasm.
+    while (end < std::min(builds.size(), std::max(begin + 2 * core_count() + 8, compiler.ended())))
+      compiler.wait_for(end++);
+    std::vector<load::Kernel> kernels = take_kernels(search, std::span(builds).subspan(begin, end - begin), instance);
+    std::ranges::copy(kernels, std::back_inserter(all));
+    if (!source.empty() && !kernels.empty()) add_types(search, kernels, all[0], source);
+    search.workspace.decode(kernels_used(search, kernels));
+    Wave wave;
+    while (waiting != search.entrants.end() && (waiting->kernel.module || !waiting->is_kept()))
+      wave.push_back(&*waiting++);
+    if (wave = kept_among(wave); !wave.empty()) take(wave);
+  }
+  if (all.empty())
     throw Error(
         "no point compiles{}. At {}, {}",
         contains(builds[0].failure, "/include/") ? "; a macro with a name such as T may upset CUDA's own headers" : "",
         builds[0].input.origin, builds[0].failure);
-
-  std::vector<load::Kernel> kernels;
-  std::vector<load::Kernel> one_of_each;
-  for (const PointBuild& build : builds) {
-    if (!build.failure.empty()) {
-      for (const Entrant* entrant : build.entrants) entrant->reject("does not compile: " + gist_of(build.failure));
-      continue;
-    }
-    if (build.kernels.front().module != build.kernels.back().module)
-      throw Error("the flags name several architectures; choose one with --arch");
-    bool is_function =
-        instance.text.empty() ? !wanted.empty() && is_host_function(wanted, build.kernels) : !instance.is_kernel;
-    if (is_function) search.host_function = instance.text.empty() ? wanted : instance.text;
-    load::Kernel kernel = is_function             ? build.kernels[0]
-                          : instance.text.empty() ? only_kernel_of(build, options.kernels)
-                                                  : tune::instance_in(build.kernels);
-    for (Entrant* entrant : build.entrants) entrant->kernel = kernel;
-    one_of_each.push_back(kernel);
-    std::ranges::copy(is_function ? build.kernels : std::vector{kernel}, std::back_inserter(kernels));
-    for (const std::string& note : kernel.module->notes) add_once(search.workspace.report().notes, note);
-    search.tuning().subject = is_function ? wanted : kernel.name.bare;
-  }
-  if (!source.empty()) add_types(search, one_of_each, source);
-  search.workspace.decode(kernels);
-  search.workspace.keep_files(kernels);
+  search.workspace.keep_files(kernels_used(search, all));
 }
 
 }  // namespace ptxlab::command

@@ -53,19 +53,20 @@ std::string launch_obstacle(const Entrant& entrant, uint64_t seed) {
              : "";
 }
 
-class Pairer {
+class Pairer : public Stage {
  public:
   explicit Pairer(Search& search) : search_(search), options_(search.settings.comparison) {}
 
-  void run() {
-    if (search_.settings.files.size() == 2) find_recorded_launch();
+  void take(const Wave& wave) override {
+    if (search_.settings.files.size() == 2 && !recorded_launch_) find_recorded_launch();
     if (search_.host_function.empty())
-      mark_duplicates();
+      mark_duplicates(wave);
     else
-      build_host_code();
-    if (!recorded_launch_) choose_baseline();
-    std::vector<Entrant*> others = search_.kept();
+      build_host_code(wave);
+    if (search_.tuning().baseline.empty()) choose_baseline(kept_among(wave));
+    Wave others = kept_among(wave);
     std::erase(others, search_.baseline);
+    if (!first_other_ && !others.empty()) first_other_ = others[0];
     search_.context.progress("working out the launches");
     auto planning = std::async(std::launch::async, [&] {
       parallel_for(others.size(), [&](size_t index) { pair_up(*others[index], search_.baseline); });
@@ -75,8 +76,12 @@ class Pairer {
     for (const Entrant* entrant : others) search_.context.devices().gpus_for({&entrant->kernel, 1}, obstacle);
     planning.get();
     for (Entrant* entrant : others) find_gpus(*entrant);
-    if (search_.kept().empty() && !others.empty())
-      throw Error("no point launches. At {}: {}", others[0]->point->name, others[0]->point->reason);
+  }
+
+  void finish() override {
+    if (search_.tuning().baseline.empty()) report_no_baseline();
+    if (search_.kept().empty() && first_other_)
+      throw Error("no point launches. At {}: {}", first_other_->point->name, first_other_->point->reason);
   }
 
  private:
@@ -110,9 +115,7 @@ class Pairer {
                   shapes));
   }
 
-  void mark_duplicates() {
-    std::map<std::string, const tune::Point*> originals;
-    const std::vector<Entrant*> entrants = search_.kept();
+  void mark_duplicates(const Wave& entrants) {
     for (const Entrant* entrant : entrants) interfaces_[entrant];
     parallel_for(entrants.size(), [&](size_t index) {
       const Entrant* entrant = entrants[index];
@@ -131,7 +134,7 @@ class Pairer {
       Strings key = {identity.digest().hex(), identity.externs.empty() ? "" : point.name,
                      infer::signature_of(entrant->kernel)};
       for (auto option : shape_options) key.push_back(option_for(interface, entrant->launch.*option));
-      auto [original, is_new] = originals.try_emplace(join(key, "\n"), &point);
+      auto [original, is_new] = originals_.try_emplace(join(key, "\n"), &point);
       if (is_new) {
         search_.workspace.add_kernel(entrant->kernel);
         continue;
@@ -151,8 +154,7 @@ class Pairer {
   }
 
   // Host code is not compared, so no two of these are duplicates.
-  void build_host_code() {
-    std::vector<Entrant*> entrants = search_.kept();
+  void build_host_code(const Wave& entrants) {
     refuse_shape_for_host_functions(entrants[0]->launch);
     card_ = card_for_host_code(search_.context, entrants[0]->kernel.arch());
     search_.context.progress("building the host code");
@@ -168,29 +170,31 @@ class Pairer {
     });
   }
 
+  [[noreturn]] void report_no_baseline() const {
+    const tune::Point& first = *search_.entrants.front().point;
+    throw Error("{}. At {}: {}",
+                search_.settings.baseline.empty() ? "no baseline was found" : "--baseline cannot be used", first.name,
+                first.reason);
+  }
+
   // The first that launches, and has no hazard when it is held against itself.
-  void choose_baseline() {
-    // Each that does not finish costs a whole --timeout.
-    int tries_left = 4;
-    for (Entrant* entrant : search_.kept()) {
-      if (tries_left == 0 || (!search_.settings.baseline.empty() && entrant != &search_.entrants.front())) break;
+  void choose_baseline(const Wave& entrants) {
+    for (Entrant* entrant : entrants) {
+      bool is_first = entrant == &search_.entrants.front();
+      if (slow_tries_left_ == 0 || (!search_.settings.baseline.empty() && !is_first)) report_no_baseline();
       search_.baseline = entrant;
       pair_up(*entrant, entrant);
       find_gpus(*entrant);
       if (entrant->is_kept() && (options_.asks(Question::results) || options_.asks(Question::speed)))
         check_points(search_, {entrant});
-      if (entrant->is_kept()) break;
-      tries_left -= entrant->point->results && entrant->point->results->was_too_slow ? 1 : 0;
+      slow_tries_left_ -= entrant->point->results && entrant->point->results->was_too_slow ? 1 : 0;
+      if (!entrant->is_kept()) continue;
+      search_.tuning().baseline = entrant->point->name;
+      if (!is_first)
+        search_.workspace.report().notes.push_back(
+            sformat("{} is the baseline, since the points before it were rejected.", entrant->point->name));
+      return;
     }
-    const tune::Point& first = *search_.entrants.front().point;
-    if (!search_.baseline || !search_.baseline->is_kept())
-      throw Error("{}. At {}: {}",
-                  search_.settings.baseline.empty() ? "no baseline was found" : "--baseline cannot be used", first.name,
-                  first.reason);
-    search_.tuning().baseline = search_.baseline->point->name;
-    if (search_.baseline->point != &first)
-      search_.workspace.report().notes.push_back(
-          sformat("{} is the baseline, since the points before it were rejected.", search_.tuning().baseline));
   }
 
   std::unique_ptr<WorkloadSource> source_for(const Entrant& entrant, const Entrant* baseline) const {
@@ -240,6 +244,9 @@ class Pairer {
   Search& search_;
   const ComparisonOptions& options_;
   std::map<const Entrant*, infer::KernelInterface> interfaces_;
+  std::map<std::string, const tune::Point*> originals_;  // by code and launch
+  const Entrant* first_other_ = nullptr;                 // than the baseline
+  int slow_tries_left_ = 4;                              // each baseline that does not finish costs a whole --timeout
   DeviceInfo card_;  // that host code is told of
   load::Kernel recorded_kernel_;
   infer::KernelInterface recorded_interface_;
@@ -248,6 +255,6 @@ class Pairer {
 
 }  // namespace
 
-void pair_points(Search& search) { Pairer(search).run(); }
+std::unique_ptr<Stage> start_pairing(Search& search) { return std::make_unique<Pairer>(search); }
 
 }  // namespace ptxlab::command

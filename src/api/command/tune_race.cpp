@@ -24,21 +24,46 @@ std::vector<int64_t> sizes_to_race(const std::vector<Entrant*>& entrants) {
   return {(usual + step - 1) / step * step};
 }
 
-class RaceOnGpus {
+class RaceOnGpus : public Stage {
  public:
-  explicit RaceOnGpus(Search& search)
-      : search_(search), options_(search.settings.comparison), entrants_(search.kept()) {}
+  explicit RaceOnGpus(Search& search) : search_(search), options_(search.settings.comparison) {}
+
+  void take(const Wave& wave) override {
+    std::ranges::copy(wave, std::back_inserter(entrants_));
+    // Any other size depends on the points that are yet to come.
+    if (!search_.settings.launch.sizes.empty()) on_gpus(&RaceOnGpus::screen);
+  }
+
+  void finish() override {
+    if (entrants_.empty()) search_.tuning().reason = nothing_timed;
+    on_gpus(&RaceOnGpus::screen);
+    on_gpus(&RaceOnGpus::run);
+  }
+
+ private:
+  static constexpr const char* nothing_timed = "no point could be timed";
+
+  void on_gpus(void (RaceOnGpus::*step)()) {
+    if (entrants_.empty() || is_lost_) return;
+    if (entrants_[0]->pair.gpus.empty()) {
+      search_.tuning().reason = entrants_[0]->pair.timing_obstacle;
+      return;
+    }
+    try {
+      (this->*step)();
+    } catch (const DeviceLost& loss) {
+      is_lost_ = true;
+      search_.tuning().reason = loss.what();
+      search_.workspace.report().unfinished.emplace_back("the race");
+    }
+  }
 
   void run() {
     tune::Tuning& tuning = search_.tuning();
-    tuning.reason = "no point could be timed";
-    if (entrants_.empty()) return;
-    sizes_ = sizes_to_race(entrants_);
-    tuning.card = entrants_[0]->pair.gpus.at(0)->info().name;
+    tuning.reason = nothing_timed;
     for (int64_t n : sizes_) references_[n] = workload_of(0, n);
-    screen();
     auto all = tune::race({entrants_.size(), sizes_, options_.timing.threshold, share_their_buffers(),
-                           [&](std::vector<tune::Glance>& glances) { take_all(glances); },
+                           [&](std::vector<tune::Glance>& glances) { measure_all(glances); },
                            [&](std::vector<tune::Heat>& heats) { time(heats); },
                            [&](const std::vector<size_t>& finalists) { return vet(finalists); }});
     for (const tune::Standings& standings : all) report_on(standings);
@@ -56,7 +81,6 @@ class RaceOnGpus {
     }
   }
 
- private:
   // Ratios from cards of two models cannot be ranked together.
   std::vector<Device*> cards_for(const Entrant& entrant) const {
     std::vector<Device*> cards = entrant.pair.gpus;
@@ -84,12 +108,18 @@ class RaceOnGpus {
     return are_same;
   }
 
+  // Those that have entered since the last call.
   void screen() {
+    const size_t first = screened_.size();
+    if (first == 0) {
+      sizes_ = sizes_to_race(entrants_);
+      search_.tuning().card = entrants_[0]->pair.gpus.at(0)->info().name;
+    }
     std::vector<exec::Job> jobs;
     std::vector<prove::Math> findings(entrants_.size(), {MathVerdict::tested});
     std::map<const Device*, floats::Screen> screens;
     screened_.resize(entrants_.size());
-    for (size_t number = 0; number < entrants_.size(); ++number) {
+    for (size_t number = first; number < entrants_.size(); ++number) {
       const Entrant& entrant = *entrants_[number];
       if (cards_for(entrant).empty()) entrant.reject("does not launch on the " + search_.tuning().card);
       if (!entrant.is_kept()) continue;
@@ -128,7 +158,7 @@ class RaceOnGpus {
   // Why a time would say nothing of it, as far as that shows without its workload.
   std::string obstacle_to(size_t number, int64_t n, const Device& device) const {
     const InputSpace& space = entrants_[number]->pair.source->space();
-    if (!entrants_[number]->is_kept() || obstacles_.contains(number)) return "no point could be timed";
+    if (!entrants_[number]->is_kept() || obstacles_.contains(number)) return nothing_timed;
     if (space.does_unlike_work) return space.unlike_guesses;
     if (!space.unfair_guess.empty()) return space.unfair_guess;
     return memory_shortfall(space, n, device.info().memory_bytes / 2);
@@ -139,7 +169,7 @@ class RaceOnGpus {
   }
 
   // These two return why the entrant is out, if it is.
-  std::string take(tune::Glance& glance, Device& device, uint64_t /*seed*/) {
+  std::string measure(tune::Glance& glance, Device& device, uint64_t /*seed*/) {
     if (auto& screened = screened_[glance.entrant]; glance.n == sizes_[0] && screened) {
       glance = *std::exchange(screened, std::nullopt);
       return {};
@@ -150,7 +180,7 @@ class RaceOnGpus {
     return outcome.fault ? failure_text(glance.n, *outcome.fault) : "";
   }
 
-  std::string take(tune::Heat& heat, Device& device, uint64_t seed) const {
+  std::string measure(tune::Heat& heat, Device& device, uint64_t seed) const {
     Workload workload = workload_of(heat.entrant, heat.n);
     if (std::string obstacle = bench::host_obstacle(workload); !obstacle.empty()) return obstacle;
     if (!are_launched_alike(workload.sides[0], references_.at(heat.n).sides[0]))
@@ -163,7 +193,7 @@ class RaceOnGpus {
   }
 
   // Glances or heats.
-  void take_all(auto& turns) {
+  void measure_all(auto& turns) {
     std::vector<exec::Job> jobs;
     jobs.reserve(turns.size());
     Strings obstacles(turns.size());
@@ -172,7 +202,7 @@ class RaceOnGpus {
                       cards_for(*entrants_[turn.entrant]),
                       [&, index = jobs.size(), seed = options_.seed + ++turns_taken_](Device& device) {
                         obstacles[index] = obstacle_to(turns[index].entrant, turns[index].n, device);
-                        if (obstacles[index].empty()) obstacles[index] = take(turns[index], device, seed);
+                        if (obstacles[index].empty()) obstacles[index] = measure(turns[index], device, seed);
                       }});
     run_jobs(jobs);
     std::vector<Entrant*> failed;
@@ -187,7 +217,7 @@ class RaceOnGpus {
   }
 
   void time(std::vector<tune::Heat>& heats) {
-    take_all(heats);
+    measure_all(heats);
     for (const tune::Heat& heat : heats)
       for (const std::string& warning : heat.result.warnings)
         add_once(search_.workspace.report().notes, warning + ".");
@@ -230,17 +260,11 @@ class RaceOnGpus {
   std::map<size_t, std::string> obstacles_;  // by entrant: why it is not in the race
   std::vector<std::optional<tune::Glance>> screened_;  // by entrant, until it has served as its first
   uint64_t turns_taken_ = 0;
+  bool is_lost_ = false;
 };
 
 }  // namespace
 
-void race_points(Search& search) {
-  try {
-    RaceOnGpus(search).run();
-  } catch (const DeviceLost& loss) {
-    search.tuning().reason = loss.what();
-    search.workspace.report().unfinished.emplace_back("the race");
-  }
-}
+std::unique_ptr<Stage> start_race(Search& search) { return std::make_unique<RaceOnGpus>(search); }
 
 }  // namespace ptxlab::command

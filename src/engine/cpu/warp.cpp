@@ -14,7 +14,7 @@ using Kind = Step::Kind;
 using State = Path::State;
 
 // Long enough that a warp seldom loses its turn, short enough that one that spins does not hold up the others.
-constexpr int64_t turn = 1 << 16;
+constexpr uint64_t longest_turn = 1 << 16;
 
 // Such a warp ends its turn early. A lock would else cost a whole turn each time that it changes hands.
 bool seems_to_wait(const Warp& warp) { return warp.idle_atomics >= 256 || warp.sleeps_at; }
@@ -35,6 +35,7 @@ void join_paths(std::vector<Path>& paths) {
 
 // Returns whether it did anything.
 bool Machine::run_warp(Warp& warp) {
+  const auto turn = static_cast<int64_t>(std::clamp<uint64_t>(launched_.run.limits.steps / 4, 1, longest_turn));
   int64_t left = turn;
   uint32_t last_lanes = 0;
   warp.idle_atomics = 0;

@@ -59,6 +59,34 @@ next:
   st.volatile.global.u32 [%address], 1;
   ret;
 }
+.visible .entry flag_ones(.param .u64 start, .param .u32 step, .param .u32 mask, .param .u64 count, .param .u64 flag) {
+  .reg .b32 %thread, %block, %size, %blocks, %step, %mask, %bits;
+  .reg .b64 %index, %count, %start, %address;
+  .reg .pred %outside, %lacks_some;
+  mov.u32 %thread, %tid.x;
+  mov.u32 %block, %ctaid.x;
+  mov.u32 %size, %ntid.x;
+  mov.u32 %blocks, %nctaid.x;
+  cvt.u64.u32 %index, %thread;
+  mad.wide.u32 %index, %block, %size, %index;
+  ld.param.u64 %start, [start];
+  ld.param.u32 %step, [step];
+  ld.param.u32 %mask, [mask];
+  ld.param.u64 %count, [count];
+next:
+  setp.ge.u64 %outside, %index, %count;
+  @%outside ret;
+  cvt.u64.u32 %address, %step;
+  mad.lo.u64 %address, %index, %address, %start;
+  ld.global.u16 %bits, [%address];
+  and.b32 %bits, %bits, %mask;
+  mad.wide.u32 %index, %blocks, %size, %index;
+  setp.ne.u32 %lacks_some, %bits, %mask;
+  @%lacks_some bra next;
+  ld.param.u64 %address, [flag];
+  st.volatile.global.u32 [%address], 1;
+  ret;
+}
 )";
 
 constexpr int oldest_driver = 12000;

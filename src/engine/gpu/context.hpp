@@ -44,8 +44,9 @@ class Context {
   std::set<size_t>& held_buffers() { return held_buffers_; }
 
   CUmodule load(const ModuleRef& module);
-  // Functions of our own: `empty()`; `copy(to, from, count)`, which moves `count` times 16 bytes; and
-  // `flag_difference(first, second, count, flag)`, which sets the word at `flag` if one of `count` bytes differs.
+  // Functions of our own: `empty()`; `copy(to, from, count)`, which moves `count` times 16 bytes;
+  // `flag_difference(first, second, count, flag)`, which sets the word at `flag` if one of `count` bytes differs; and
+  // `flag_ones(start, step, mask, count, flag)`, which does if one of `count` pairs of bytes has all the mask's bits.
   CUfunction helper(const char* name);
 
   void upload(const Buffer& buffer, uint64_t address, const std::vector<uint64_t>& starts) const;

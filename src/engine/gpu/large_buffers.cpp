@@ -47,7 +47,10 @@ BufferResult LargeBuffers::against_held(size_t index, uint64_t start) {
   uint64_t held = spares_.at(index);
   if (start == 0) return {.first_content = context_.download(held, buffer.size)};
   if (!differs(start, held, buffer.size)) return {.changed = true, .is_held = true};
-  if (!type_to_survey(buffer))
+  std::optional<Scalar> type = type_to_survey(buffer);
+  if (type && options_.surveys_only_failures && is_finite(start, buffer.size, *type))
+    return {.changed = true, .is_held = true};
+  if (!type)
     return {.changed = true,
             .content = context_.download(start, buffer.size),
             .first_content = context_.download(held, buffer.size)};
@@ -76,9 +79,21 @@ BufferResult LargeBuffers::against_held(size_t index, uint64_t start) {
 }
 
 bool LargeBuffers::differs(uint64_t first, uint64_t second, uint64_t size) {
-  BoundLaunch launch{
-      context_.helper("flag_difference"), {8 * int64_t{context_.info().multiprocessors}, 1, 1}, {256, 1, 1}};
-  for (uint64_t parameter : {first, second, size, flag_}) append_raw(launch.parameters, parameter);
+  return sets_flag("flag_difference", {first, second, size});
+}
+
+// The exponent of any float lies in its last two bytes.
+bool LargeBuffers::is_finite(uint64_t start, uint64_t size, Scalar type) {
+  if (!is_float(type)) return true;
+  const uint64_t step = size_of(type);
+  const uint64_t exponent = infinity(format_of(type)) >> 8 * (step - 2);
+  return !sets_flag("flag_ones", {start + step - 2, exponent << 32 | step, size / step});
+}
+
+bool LargeBuffers::sets_flag(const char* helper, const std::array<uint64_t, 3>& parameters) {
+  BoundLaunch launch{context_.helper(helper), {8 * int64_t{context_.info().multiprocessors}, 1, 1}, {256, 1, 1}};
+  for (uint64_t parameter : parameters) append_raw(launch.parameters, parameter);
+  append_raw(launch.parameters, flag_);
   BoundOperation operation = std::move(launch);
   context_.fill(flag_, sizeof(uint32_t), {'\0'});
   context_.enqueue(operation);
