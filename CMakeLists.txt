@@ -91,7 +91,8 @@ target_link_libraries(ptxlab_core PUBLIC ptxlab_headers)
 
 # The interpreter's inner loops, which index only by lane, by slot and by offsets that they have checked.
 set_source_files_properties(src/model/term/evaluate.cpp src/engine/cpu/warp.cpp src/engine/cpu/access.cpp
-                            src/engine/cpu/lanes.cpp src/engine/cpu/taint.cpp src/engine/cpu/races.cpp PROPERTIES
+                            src/engine/cpu/lanes.cpp src/engine/cpu/lockstep.cpp src/engine/cpu/taint.cpp
+                            src/engine/cpu/races.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-math-errno;-fno-trapping-math;-U_GLIBCXX_ASSERTIONS")
 
 # The Python module takes the same options as the program.

@@ -57,14 +57,31 @@ bool allows(const Region& region, Space space, bool writes) {
 
 }  // namespace
 
-const Region* Machine::region_of_all(const Warp& warp, uint32_t lanes, const Step& step) {
-  const Lanes& addresses = warp.values[step.operands[0]];
-  size_t index = program_.index_at(addresses[*LanesOf(lanes)] + static_cast<uint64_t>(step.offset));
+const Region* Machine::region_for(const Step& step, uint64_t address) const {
+  size_t index = program_.index_at(address + static_cast<uint64_t>(step.offset));
   if (index >= regions_.size()) return nullptr;
   const Region& region = regions_[index];
-  if (region.sparse || !allows(region, step.space, step.kind == Step::Kind::store) || region.size < step.bytes ||
-      region.is_grid_workspace)
+  return region.sparse || !allows(region, step.space, step.kind == Step::Kind::store) || region.size < step.bytes ||
+                 region.is_grid_workspace
+             ? nullptr
+             : &region;
+}
+
+char* Machine::unwatched_words(const Step& step, uint64_t address, uint64_t count) const {
+  const Region* region = region_for(step, address);
+  if (!region || region->taints || (checks_ && step.kind == Step::Kind::store) || region->thread_stride != 0 ||
+      step.alignment > step.bytes)
     return nullptr;
+  uint64_t offset = address + static_cast<uint64_t>(step.offset) - base_for(*region, step.space);
+  bool fits = offset <= region->size && count * step.bytes <= region->size - offset;
+  return fits && (offset | region->base) % step.bytes == 0 ? region->data + offset : nullptr;
+}
+
+const Region* Machine::region_of_all(const Warp& warp, uint32_t lanes, const Step& step) {
+  const Lanes& addresses = warp.values[step.operands[0]];
+  const Region* found = region_for(step, addresses[*LanesOf(lanes)]);
+  if (!found) return nullptr;
+  const Region& region = *found;
   Spread spread = find_offsets(offsets_, addresses, static_cast<uint64_t>(step.offset) - base_for(region, step.space),
                                lanes, step.bytes);
   if (spread.highest > region.size - step.bytes ||

@@ -37,6 +37,7 @@ Machine::Machine(const RunningLaunch& launched, GroupState& group, Cluster& clus
     warps_[index].number = static_cast<uint32_t>(number * warps_.size() + index);
     start_warp(warps_[index], static_cast<uint32_t>(index * lane_count));
   }
+  if (Lockstep::suits(launched)) lockstep_.emplace(launched, *this, warps_);
 }
 
 void Machine::add_private_regions() {
@@ -105,8 +106,9 @@ void Machine::start_block(const Shape& block, Observer* observer) {
   for (Warp& warp : warps_) {
     warp.live = lanes_in(warp);
     warp.arrived = warp.released = 0;
-    warp.paths.assign(1, {{}, warp.live});
-    for (Slot axis = 0; axis < 3; ++axis)
+    warp.paths.clear();
+    warp.paths.emplace_back().lanes = warp.live;
+    for (Slot axis = 0; axis < 3 && !lockstep_; ++axis)
       if (grid.at(axis) > 1) warp.values[slots::block + axis].fill(block_.at(axis));
     for (size_t index = 0; index < program_.objects.size(); ++index)
       if (program_.objects[index].is_recursive)
@@ -133,7 +135,13 @@ bool Machine::take_turn() {
   if (has_ended_) return false;
   causality_.resume();
   bool has_moved = false;
-  for (Warp& warp : warps_) has_moved |= run_warp(warp);
+  if (lockstep_ && steps_taken_ == 0) {
+    steps_taken_ = lockstep_->run(block_) * warps_.size();
+    steps_to_clock_ -= static_cast<int64_t>(steps_taken_);
+    has_moved = steps_taken_ > 0;
+  }
+  // A warp's turn is also when the clock is read.
+  for (Warp& warp : warps_) has_moved |= (warp.live != 0 || steps_to_clock_ < 0) && run_warp(warp);
   has_ended_ = std::ranges::all_of(warps_, [](const Warp& warp) { return warp.live == 0; });
   if (has_ended_) {
     check_end_in_cluster();

@@ -41,6 +41,11 @@ PTXLAB_VECTORISED void copy_lanes(Lanes& to, const Lanes& from, uint32_t lanes) 
   for (uint64_t lane = 0; lane < lane_count; ++lane) to[lane] ^= (to[lane] ^ from[lane]) & mask_of(lanes, lane);
 }
 
+PTXLAB_VECTORISED void fill_line(Lanes& values, uint64_t first, uint64_t stride, uint64_t mask) {
+#pragma omp simd
+  for (uint64_t lane = 0; lane < lane_count; ++lane) values[lane] = (first + lane * stride) & mask;
+}
+
 PTXLAB_VECTORISED Spread find_offsets(Lanes& offsets, const Lanes& addresses, uint64_t shift, uint32_t lanes,
                                       uint64_t bytes) {
   const uint64_t first = addresses[std::countr_zero(lanes)];

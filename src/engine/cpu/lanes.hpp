@@ -15,6 +15,9 @@ namespace ptxlab::cpu {
 uint32_t true_lanes(const term::Lanes& conditions);
 void copy_lanes(term::Lanes& to, const term::Lanes& from, uint32_t lanes);
 
+// Lane i gets first + i * stride, within the mask.
+void fill_line(term::Lanes& values, uint64_t first, uint64_t stride, uint64_t mask);
+
 // Of some lanes' offsets into a region. The other lanes count as the first of these.
 struct Spread {
   uint64_t highest = 0;

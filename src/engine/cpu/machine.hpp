@@ -8,6 +8,7 @@
 #include "engine/cpu/causality.hpp"
 #include "engine/cpu/interpreter.hpp"
 #include "engine/cpu/lanes.hpp"
+#include "engine/cpu/lockstep.hpp"
 #include "engine/cpu/memory.hpp"
 #include "engine/cpu/stretches.hpp"
 #include "model/semantics/ordering.hpp"
@@ -226,6 +227,8 @@ class Machine {
 
   // A computation, a load or a store, apart from any path.
   void run_alone(Warp& warp, uint32_t lanes, uint32_t index);
+  // Where so many threads find the words from this address on, if no check needs to see them do it and none faults.
+  char* unwatched_words(const Step& step, uint64_t address, uint64_t count) const;
 
  private:
   // The warps that came to a barrier without waiting.
@@ -314,6 +317,8 @@ class Machine {
   void ballot(Warp& warp, uint32_t lanes, const Step& step);
 
   // access.cpp
+  // The region that the address names, if the step may use it in the usual way.
+  const Region* region_for(const Step& step, uint64_t address) const;
   // The region that holds all that these lanes access, if one does. Their offsets are then in `offsets_`.
   const Region* region_of_all(const Warp& warp, uint32_t lanes, const Step& step);
   bool load_together(Warp& warp, uint32_t lanes, const Step& step);
@@ -429,6 +434,7 @@ class Machine {
   Pages pages_;
   std::vector<Region> regions_;
   std::vector<Warp> warps_;
+  std::optional<Lockstep> lockstep_;
   Shape block_{};
   uint32_t block_number_ = 0;
   uint64_t steps_taken_ = 0;  // by this block

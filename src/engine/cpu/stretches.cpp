@@ -20,8 +20,7 @@ std::vector<int> writers_in(const semantics::Program& program) {
 
 Stretches::Stretches(const semantics::Program& program,
                      const std::function<bool(const term::Primitive&)>& needs_watching)
-    : ends_(program.steps.size() + 1) {
-  std::vector<int> writers = writers_in(program);
+    : writers_(writers_in(program)), ends_(program.steps.size() + 1) {
   auto is_plain = [&](const semantics::Step& step) {
     return step.kind == semantics::Step::Kind::compute && !needs_watching(step.primitive);
   };
@@ -32,10 +31,10 @@ Stretches::Stretches(const semantics::Program& program,
     if (step.kind == semantics::Step::Kind::atomic) end_of_atomic = step.target;
     if (!is_plain(step) || is_in_atomic) continue;
     const auto& operands = step.operands.first_three();
-    bool is_invariant = writers[step.result] == 1 &&
-                        std::ranges::all_of(operands, [&](semantics::Slot slot) { return writers[slot] == 0; });
-    if (is_invariant) writers[step.result] = 0;
-    (is_invariant ? invariant_ : varying_)
+    bool stays = writers_[step.result] == 1 &&
+                 std::ranges::all_of(operands, [&](semantics::Slot slot) { return is_invariant(slot); });
+    if (stays) writers_[step.result] = 0;
+    (stays ? invariant_ : varying_)
         .push_back({evaluator_for(step.primitive).lanes, step.primitive, step.result, operands});
   }
   firsts_.push_back(static_cast<uint32_t>(varying_.size()));

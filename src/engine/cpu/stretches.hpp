@@ -16,6 +16,8 @@ class Stretches {
 
   // The registers must hold all that the launch fills.
   void run_invariant_steps(term::Lanes* registers) const;
+  // Whether the slot holds the same from then on.
+  bool is_invariant(semantics::Slot slot) const { return writers_[slot] == 0; }
   // The first step from this one on that is part of no stretch.
   uint32_t end_of(uint32_t step) const { return ends_[step]; }
   // The steps from `begin` up to `end`. With `scratch`, the other lanes keep their values.
@@ -38,6 +40,7 @@ class Stretches {
     }
   };
 
+  std::vector<int> writers_;  // by slot: how many places write it in a block
   std::vector<Computation> invariant_;
   std::vector<Computation> varying_;
   std::vector<uint32_t> firsts_;  // by step: how many of those come before it
