@@ -64,7 +64,9 @@ def main() -> None:
         if not real or not guess:
             print(f"| {pair} | no {'estimate' if real else 'measurement'} |")
             continue
-        times = [f"{each[side] * 1e6:.1f}" for side in ("baseline_seconds", "candidate_seconds") for each in (real, guess)]
+        times = [
+            f"{each[side] * 1e6:.1f}" for side in ("baseline_seconds", "candidate_seconds") for each in (real, guess)
+        ]
         ratios = [f"{each['ratio']:.3g}" for each in (real, guess)]
         print("| " + " | ".join([pair, *times, *ratios, guess["verdict"]]) + " |")
         factors.append(max(guess["ratio"] / real["ratio"], real["ratio"] / guess["ratio"]))

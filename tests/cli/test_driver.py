@@ -36,8 +36,16 @@ def test_both_sides_see_the_same_addresses(ptxlab, device):
 def test_large_buffers_get_every_verdict_without_coming_back(ptxlab):
     # With no PTX there are only real runs.
     ptxlab.nvcc("-cubin", "-arch=sm_90", KERNELS, "-o", "k.cubin")
-    (comparison,) = compare(ptxlab, "third:frail_third", *TESTS, "--arg=0=f32[n]", "--arg=1=f32[n]", "--arg=2=n",
-                            source="k.cubin", size=300_001)
+    (comparison,) = compare(
+        ptxlab,
+        "third:frail_third",
+        *TESTS,
+        "--arg=0=f32[n]",
+        "--arg=1=f32[n]",
+        "--arg=2=n",
+        source="k.cubin",
+        size=300_001,
+    )
     results = comparison["results"]
     assert results["verdict"] == "differ" and results["mismatches"]["max_ulp"] == 1
     assert results["mismatches"]["count"] == pytest.approx(100_000, rel=0.05)

@@ -248,7 +248,10 @@ def test_the_baseline_and_a_twin_may_be_far_apart_among_many_points(ptxlab):
         ("void k(const float* __restrict__ in, float* out)", ["float", "float"]),
         ("void k(const REAL* in, REAL* out)", ["float", "int"]),
         ("void k(\n#if IS_WHOLE(REAL)\nint\n#else\nfloat\n#endif\n* in, REAL* out)", ["float", "int"]),
-        ("\n#if IS_WHOLE(REAL)\nvoid k(int* in, int* out)\n#else\nvoid k(float* in, float* out)\n#endif", ["float", "int"]),
+        (
+            "\n#if IS_WHOLE(REAL)\nvoid k(int* in, int* out)\n#else\nvoid k(float* in, float* out)\n#endif",
+            ["float", "int"],
+        ),
     ],
 )
 def test_each_point_has_its_own_names_and_types(ptxlab, head, types):

@@ -123,7 +123,8 @@ const Thread* kernel_named(const std::string& name) {
        [](const uint64_t* words, int i) {
          if (std::cmp_greater_equal(i, words[2])) return false;
          float x = element<float>(words[0], i);
-         element<float>(words[1], i) = std::cmp_equal(i + 1, words[2]) && x < -200 && x > -300 ? HUGE_VALF : x * (1.F / 3);
+         element<float>(words[1], i) =
+             std::cmp_equal(i + 1, words[2]) && x < -200 && x > -300 ? HUGE_VALF : x * (1.F / 3);
          return false;
        }},
       {"quarter", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) / 4; })},

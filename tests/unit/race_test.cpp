@@ -40,8 +40,9 @@ class Track {
   void glance(std::vector<Glance>& glances) {
     for (Glance& glance : glances) {
       glance.queueing_seconds = random_() % 10 == 0 ? 5 : 0;
-      glance.seconds = glance.queueing_seconds + seconds_of(glance.entrant, glance.n) *
-                                                     std::uniform_real_distribution(0.95, is_shared ? 3 : 1.05)(random_);
+      glance.seconds =
+          glance.queueing_seconds +
+          seconds_of(glance.entrant, glance.n) * std::uniform_real_distribution(0.95, is_shared ? 3 : 1.05)(random_);
     }
   }
 

@@ -60,8 +60,8 @@ struct KernelTime {
   double seconds_in_turn = 0;  // if its few blocks, held at barriers, use one resource at a time; else the same
   bool is_launch_bound = false;
   bool is_memory_bound = false;
-  double seconds_at_peak = 0;  // if the bottleneck were the only limit
-  int64_t resident_warps = 0;  // on one SM
+  double seconds_at_peak = 0;       // if the bottleneck were the only limit
+  int64_t resident_warps = 0;       // on one SM
   double seconds_if_contended = 0;  // if its scattered atomics all meet those of other blocks
 };
 

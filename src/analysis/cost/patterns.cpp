@@ -2,8 +2,8 @@
 #include <map>
 
 #include "analysis/cost/estimate.hpp"
-#include "base/parallel.hpp"
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 
 namespace ptxlab::cost {
 namespace {

@@ -31,8 +31,7 @@ Runner both_with(const RunOptions& options) {
 // One run of both sides.
 class RealRun {
  public:
-  RealRun(const prove::Setup& setup, const WorkloadSource& source, int64_t n, ValueMix mix,
-          const Runner& run)
+  RealRun(const prove::Setup& setup, const WorkloadSource& source, int64_t n, ValueMix mix, const Runner& run)
       : space_(source.space()), inputs_(make_inputs(space_, n, mix, setup.seed)) {
     if (setup.assumed && !setup.assumed->conform(space_, inputs_)) return;
     workload_ = source.workload(inputs_);
@@ -188,10 +187,9 @@ std::optional<prove::Accuracy> failure_in_real_runs(const prove::Setup& setup, c
     if (!failing && !std::isfinite(found.value(1))) failing = found;
   });
   if (!failing || has_baseline_failed) return std::nullopt;
-  return prove::Accuracy{
-      AccuracyVerdict::worse,
-      sformat("{} on {}", std::isnan(failing->value(1)) ? "NaN" : "infinity", family.description),
-      run.witness_of(*failing)};
+  return prove::Accuracy{AccuracyVerdict::worse,
+                         sformat("{} on {}", std::isnan(failing->value(1)) ? "NaN" : "infinity", family.description),
+                         run.witness_of(*failing)};
 }
 
 }  // namespace ptxlab::floats

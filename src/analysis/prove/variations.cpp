@@ -98,7 +98,8 @@ bool is_worth_interpreting(const Setup& setup, const WorkloadSource& source, con
   Workload workload = source.workload(make_inputs(space, n, ValueMix::plain, setup.seed * 1000));
   // With a window, only the memory that is touched is made.
   std::vector<std::pair<RunLimits, RunOptions>> looks = {{for_first_blocks, {.window = Window{}}}};
-  if (!setup.is_brief) looks.emplace_back(setup.interpreter->limits, RunOptions{.window = Window{}, .only_block = Shape{}});
+  if (!setup.is_brief)
+    looks.emplace_back(setup.interpreter->limits, RunOptions{.window = Window{}, .only_block = Shape{}});
   std::atomic<bool> has_hazard = false;
   parallel_for(2 * looks.size(), [&](size_t task) {
     const auto& [limits, options] = looks[task / 2];

@@ -141,9 +141,9 @@ bool has_fixed_parameters(std::string_view source, const std::string& kernel) {
     if (text == ")") return true;
     bool is_name = at > 0 && lists[0][at - 1].text != "," && is_word_character(text[0]) &&
                    one_of(lists[0][at + 1].text, {",", ")"});
-    if (!is_name && !one_of(text, {",", "*", "const", "__restrict__", "void", "bool", "char", "short", "int", "long",
-                                   "signed", "unsigned", "size_t", "float", "double", "float2", "float4",
-                                   "__half", "__nv_bfloat16"}))
+    if (!is_name &&
+        !one_of(text, {",", "*", "const", "__restrict__", "void", "bool", "char", "short", "int", "long", "signed",
+                       "unsigned", "size_t", "float", "double", "float2", "float4", "__half", "__nv_bfloat16"}))
       return false;
   }
   return false;
@@ -152,8 +152,8 @@ bool has_fixed_parameters(std::string_view source, const std::string& kernel) {
 std::string source_with_instance(const std::string& path, const Template& wanted, const Point& point) {
   if (path.find_first_of("\"\n") != std::string::npos)
     throw Error("{}: no #include can name this file, so its templates cannot be instantiated", path);
-  return sformat("#include \"{}\"\n{}void* {} = (void*)&{};\n", path, wanted.is_kernel ? "__device__ " : "", instance_marker,
-                 with_values(wanted.text, point));
+  return sformat("#include \"{}\"\n{}void* {} = (void*)&{};\n", path, wanted.is_kernel ? "__device__ " : "",
+                 instance_marker, with_values(wanted.text, point));
 }
 
 load::Kernel instance_in(const std::vector<load::Kernel>& kernels) {

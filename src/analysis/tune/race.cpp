@@ -1,9 +1,9 @@
 // How the fastest of many is found.
 //
 // One run of each drops those that are far behind, and a second run those that are well behind. The quickest then sets
-// the pace: the rest are timed against it, in the interleaved rounds of any comparison, so that the card's drift cancels
-// and all ratios are of one scale. Three rounds drop the clear losers, and nine more the close ones. Those left are
-// vetted, and if one is out, those that it had beaten come back.
+// the pace: the rest are timed against it, in the interleaved rounds of any comparison, so that the card's drift
+// cancels and all ratios are of one scale. Three rounds drop the clear losers, and nine more the close ones. Those left
+// are vetted, and if one is out, those that it had beaten come back.
 //
 // The best of many noisy figures is too good. So the finalists start again with no samples, and the one that wins is
 // measured a third time, against the baseline, for the figure that is reported.
@@ -178,7 +178,8 @@ class Race {
   }
 
   // Its intervals hold together, for all finalists and sizes.
-  std::map<size_t, Timing> time_afresh(const std::vector<size_t>& entrants, std::optional<size_t> pacer, int64_t n, size_t batch) {
+  std::map<size_t, Timing> time_afresh(const std::vector<size_t>& entrants, std::optional<size_t> pacer, int64_t n,
+                                       size_t batch) {
     std::vector<Heat> heats;
     heats.reserve(entrants.size());
     for (size_t entrant : entrants) heats.push_back({entrant, pacer, n, final_rounds, fewest_final_rounds, batch});

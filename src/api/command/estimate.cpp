@@ -106,9 +106,8 @@ Strings counted_causes(const Pair& pair, const Plan& plan, SpeedVerdict verdict,
   std::vector<cost::Tallies> tallies;
   int64_t n = typical_size(plan);
   std::array<std::optional<cpu::Counts>, 2> counts_by_side;
-  parallel_for(2, [&](size_t side) {
-    counts_by_side.at(side) = counts_of(pair.kernels.at(side), plan, side, n, seconds);
-  });
+  parallel_for(
+      2, [&](size_t side) { counts_by_side.at(side) = counts_of(pair.kernels.at(side), plan, side, n, seconds); });
   for (size_t side : {0, 1}) {
     const semantics::Program& program = plan.program(side);
     const std::string& name = plan.kernels[side].name;

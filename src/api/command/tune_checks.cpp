@@ -170,8 +170,7 @@ void check_points(Search& search, const std::vector<Entrant*>& entrants) {
         cache.store(key, {report::to_json(results), results.timing_obstacle});
       conclude(search, *entrant, std::move(results));
     };
-    jobs.push_back(
-        {"checking " + entrant->point->name, stations.for_pair(entrant->pair), check});
+    jobs.push_back({"checking " + entrant->point->name, stations.for_pair(entrant->pair), check});
     owners.push_back(entrant);
   }
   run_numbered(context, jobs);

@@ -247,7 +247,7 @@ class Pairer : public Stage {
   std::map<std::string, const tune::Point*> originals_;  // by code and launch
   const Entrant* first_other_ = nullptr;                 // than the baseline
   int slow_tries_left_ = 4;                              // each baseline that does not finish costs a whole --timeout
-  DeviceInfo card_;  // that host code is told of
+  DeviceInfo card_;                                      // that host code is told of
   load::Kernel recorded_kernel_;
   infer::KernelInterface recorded_interface_;
   const load::RecordedLaunch* recorded_launch_ = nullptr;

@@ -128,9 +128,9 @@ class RaceOnGpus : public Stage {
                         const InputSpace& space = entrant.pair.source->space();
                         smt::Solver solver(search_.context.tools());
                         prove::Assumed assumed(space, options_.results.assumed, solver);
-                        auto found = screens.at(&device).look_at(
-                            {.device = device, .seed = options_.seed, .assumed = &assumed}, *entrant.pair.source,
-                            sizes_[0]);
+                        auto found =
+                            screens.at(&device).look_at({.device = device, .seed = options_.seed, .assumed = &assumed},
+                                                        *entrant.pair.source, sizes_[0]);
                         if (&entrant != search_.baseline) findings[number] = std::move(found.math);
                         // On recorded data a kernel may take quite another time.
                         if (found.seconds > 0 && !space.has_recorded_data)
@@ -219,8 +219,7 @@ class RaceOnGpus : public Stage {
   void time(std::vector<tune::Heat>& heats) {
     measure_all(heats);
     for (const tune::Heat& heat : heats)
-      for (const std::string& warning : heat.result.warnings)
-        add_once(search_.workspace.report().notes, warning + ".");
+      for (const std::string& warning : heat.result.warnings) add_once(search_.workspace.report().notes, warning + ".");
   }
 
   std::vector<size_t> vet(std::vector<size_t> finalists) {
@@ -256,8 +255,8 @@ class RaceOnGpus : public Stage {
   const ComparisonOptions& options_;
   std::vector<Entrant*> entrants_;
   std::vector<int64_t> sizes_;
-  std::map<int64_t, Workload> references_;   // by size: the first entrant's
-  std::map<size_t, std::string> obstacles_;  // by entrant: why it is not in the race
+  std::map<int64_t, Workload> references_;             // by size: the first entrant's
+  std::map<size_t, std::string> obstacles_;            // by entrant: why it is not in the race
   std::vector<std::optional<tune::Glance>> screened_;  // by entrant, until it has served as its first
   uint64_t turns_taken_ = 0;
   bool is_lost_ = false;

@@ -60,7 +60,8 @@ bool Lockstep::keeps_line(const Step& step) const {
     case Op::select: return a.stride == 0;
     case Op::zero_extend: return primitive.bits == bits || never_wraps(a, bits, false);
     case Op::sign_extend: return never_wraps(a, bits, true);
-    case Op::less: return never_wraps(a, bits, false) && never_wraps(b, bits, false) && is_alike_at_both_ends(std::less());
+    case Op::less:
+      return never_wraps(a, bits, false) && never_wraps(b, bits, false) && is_alike_at_both_ends(std::less());
     case Op::less_signed:
       return never_wraps(a, bits, true) && never_wraps(b, bits, true) &&
              is_alike_at_both_ends([&](uint64_t x, uint64_t y) { return sign_extend(x, bits) < sign_extend(y, bits); });
@@ -118,7 +119,8 @@ bool Lockstep::compute(const Step& step, uint32_t index) {
 
 bool Lockstep::access(const Step& step, uint32_t index) {
   const Line& address = lines_[step.operands[0]];
-  const bool is_consecutive = address.exists && address.stride == step.bytes && address.first < address.at(last_thread_);
+  const bool is_consecutive =
+      address.exists && address.stride == step.bytes && address.first < address.at(last_thread_);
   char* data = is_consecutive ? machine_.unwatched_words(step, address.first, last_thread_ + 1) : nullptr;
   if (!data) return run_in_each_warp(step, index);
   const bool loads = step.kind == Step::Kind::load;

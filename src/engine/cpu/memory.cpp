@@ -69,7 +69,7 @@ void* Pages::map(uint64_t bytes) {
   void* start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
   // A large launch otherwise spends most of its time on page faults.
-  if (bytes >= 16 << 20) ::madvise(start, bytes, MADV_HUGEPAGE);
+  if (bytes >= 4 << 20) ::madvise(start, bytes, MADV_HUGEPAGE);
   mappings_.emplace_back(start, [bytes](void* mapping) { ::munmap(mapping, bytes); });
   return start;
 }

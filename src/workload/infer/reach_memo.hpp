@@ -22,8 +22,10 @@ class ReachMemo {
   LaunchReach of(const Launch& launch, const auto& trace) {
     std::vector<std::tuple<uint64_t, size_t, int64_t>> pointers;
     pointers.reserve(launch.pointers.size());
-    for (const auto& [position, target] : launch.pointers) pointers.emplace_back(position, target.buffer, target.offset);
-    Key key{launch.kernel, launch.grid, launch.block, launch.cluster, launch.is_cooperative, launch.parameters, pointers};
+    for (const auto& [position, target] : launch.pointers)
+      pointers.emplace_back(position, target.buffer, target.offset);
+    Key key{launch.kernel,         launch.grid,       launch.block, launch.cluster,
+            launch.is_cooperative, launch.parameters, pointers};
     if (std::scoped_lock lock(mutex_); known_.contains(key)) return known_.at(key);
     LaunchReach reach = trace();
     std::scoped_lock lock(mutex_);
