@@ -129,6 +129,7 @@ struct InputSpace {
   bool fails_assertion = false;  // at its first size, whatever the data
   Strings blind_spots;           // of the guesses, which a difference may come from
   bool has_recorded_data = false;
+  bool is_steered_by_data = true;  // in a branch or an address, for all that is known
   // Where host code makes the sides: the first size at which that of just one goes wrong, and by size, a kernel that it
   // first launches there.
   int64_t failing_size = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <map>
+#include <numeric>
 #include <span>
 
 #include "base/parallel.hpp"
@@ -25,7 +26,57 @@ std::vector<double> all_values_of(Scalar type) {
   return values;
 }
 
+// Calls use(a word of the type's width, a quick way from its bits to its value).
+void with_decoder(Scalar type, const auto& use) {
+  const int bytes = size_of(type);
+  const std::vector<double> table = bytes <= 2 ? all_values_of(type) : std::vector<double>{};
+  auto from_table = [&](uint16_t bits) { return table[bits]; };
+  auto decoded = [&](uint64_t bits) { return static_cast<double>(decode(type, bits)); };
+  if (type == Scalar::f32)
+    use(uint32_t{}, [](uint32_t bits) { return double{std::bit_cast<float>(bits)}; });
+  else if (type == Scalar::f64)
+    use(uint64_t{}, [](uint64_t bits) { return std::bit_cast<double>(bits); });
+  else if (bytes == 1)
+    use(uint8_t{}, from_table);
+  else if (bytes == 2)
+    use(uint16_t{}, from_table);
+  else if (bytes == 4)
+    use(uint32_t{}, decoded);
+  else
+    use(uint64_t{}, decoded);
+}
+
+// The values that one core takes at a time.
+constexpr uint64_t share = 1 << 16;
+
 }  // namespace
+
+double scale_of_start(const Layout& element, std::string_view first, std::string_view second) {
+  long double mean = 0;
+  int64_t count = 0;
+  uint64_t size = std::min<uint64_t>({first.size(), second.size(), std::max(start_bytes, element.size)});
+  element.each_scalar(size, [&](uint64_t offset, const Field& field) {
+    long double value = std::min(std::fabs(decode(field.type, read_scalar(first, offset, field.type))),
+                                 std::fabs(decode(field.type, read_scalar(second, offset, field.type))));
+    if (is_float(field.type) && std::isfinite(value)) mean += (value - mean) / static_cast<long double>(++count);
+  });
+  return static_cast<double>(mean);
+}
+
+long double sum_of_sizes(Scalar type, std::string_view values) {
+  const uint64_t count = is_float(type) ? values.size() / size_of(type) : 0;
+  std::vector<long double> sums((count + share - 1) / share);
+  with_decoder(type, [&]<class Word>(Word, const auto& value_of) {
+    parallel_for(sums.size(), [&](size_t part) {
+      // Doubles could overflow a double.
+      std::conditional_t<sizeof(Word) == 8, long double, double> sum = 0;
+      for (uint64_t index = part * share; index < std::min(count, (part + 1) * share); ++index)
+        if (double value = value_of(word_at<Word>(values, index)); std::isfinite(value)) sum += std::fabs(value);
+      sums[part] = sum;
+    });
+  });
+  return std::reduce(sums.begin(), sums.end());
+}
 
 std::optional<Scalar> type_to_survey(const Buffer& buffer) {
   const std::vector<Field> fields = buffer.element.with_gaps().fields;
@@ -35,8 +86,12 @@ std::optional<Scalar> type_to_survey(const Buffer& buffer) {
   return is_uniform && buffer.size % buffer.element.size == 0 ? std::optional(fields[0].type) : std::nullopt;
 }
 
-Surveyor::Surveyor(const Buffer& buffer, const Tolerance& tolerance)
-    : type_(type_to_survey(buffer).value()), is_float_(is_float(type_)), bytes_(size_of(type_)), tolerance_(tolerance) {
+Surveyor::Surveyor(const Buffer& buffer, const Tolerance& tolerance, const Scales& scales)
+    : type_(type_to_survey(buffer).value()),
+      is_float_(is_float(type_)),
+      bytes_(size_of(type_)),
+      tolerance_(tolerance),
+      scales_(scales) {
   if (buffer.is_poisoned && bytes_ > 1) poison_ = read_scalar(repeat_to(buffer.pattern, bytes_), 0, type_);
 }
 
@@ -72,8 +127,9 @@ Surveyor::Surveyor(const Buffer& buffer, const Tolerance& tolerance)
   ++tally.mismatches;
   note(first_mismatch);
   double larger = std::max(std::fabs(a), std::fabs(b));
-  double gap = !is_float_ || !is_finite ? 1 : error == 0 ? 0 : error / std::max(larger, *scale_);
-  if (is_unwritten || gap > widest_rounding(bytes_)) note(first_beyond_rounding);
+  double gap = !is_float_ || !is_finite ? 1 : error == 0 ? 0 : error / std::max(larger, scales_.of_baseline);
+  if (is_unwritten || !is_float_ || !is_finite || error > widest_rounding(bytes_) * std::max(larger, scales_.of_start))
+    note(first_beyond_rounding);
   if (is_finite && gap > gross_gap) {
     ++tally.gross_gaps;
     note(first_gross);
@@ -90,19 +146,7 @@ Surveyor::Surveyor(const Buffer& buffer, const Tolerance& tolerance)
 
 template <class Word, class Decode>
 void Surveyor::add_as(uint64_t offset, std::string_view first, std::string_view second, Decode value_of) {
-  constexpr uint64_t samples = 1 << 14;
-  constexpr uint64_t share = 1 << 16;
   const uint64_t count = first.size() / sizeof(Word);
-  if (!scale_) {
-    double mean = 0;
-    // An odd step meets every column of a matrix.
-    for (uint64_t index = 0, taken = 0; is_float_ && index < count; index += count / samples | 1) {
-      double size =
-          std::min(std::fabs(value_of(word_at<Word>(first, index))), std::fabs(value_of(word_at<Word>(second, index))));
-      if (std::isfinite(size)) mean += (size - mean) / static_cast<double>(++taken);
-    }
-    scale_ = mean;
-  }
   std::vector<Tally> tallies((count + share - 1) / share);
   parallel_for(tallies.size(), [&](size_t part) {
     Tally tally;
@@ -135,28 +179,14 @@ void Surveyor::add_as(uint64_t offset, std::string_view first, std::string_view 
 }
 
 void Surveyor::add(uint64_t offset, std::string_view first, std::string_view second) {
-  const std::vector<double> table = bytes_ <= 2 ? all_values_of(type_) : std::vector<double>{};
-  auto from_table = [&](uint16_t bits) { return table[bits]; };
-  auto decoded = [&](uint64_t bits) { return static_cast<double>(decode(type_, bits)); };
-  if (type_ == Scalar::f32)
-    add_as<uint32_t>(offset, first, second, [](uint32_t bits) { return double{std::bit_cast<float>(bits)}; });
-  else if (type_ == Scalar::f64)
-    add_as<uint64_t>(offset, first, second, [](uint64_t bits) { return std::bit_cast<double>(bits); });
-  else if (bytes_ == 1)
-    add_as<uint8_t>(offset, first, second, from_table);
-  else if (bytes_ == 2)
-    add_as<uint16_t>(offset, first, second, from_table);
-  else if (bytes_ == 4)
-    add_as<uint32_t>(offset, first, second, decoded);
-  else
-    add_as<uint64_t>(offset, first, second, decoded);
+  with_decoder(type_, [&]<class Word>(Word, const auto& value_of) { add_as<Word>(offset, first, second, value_of); });
 }
 
 Survey Surveyor::finish() const {
   std::map<uint64_t, Excerpt> by_offset;
   for (size_t measure = 0; measure < measure_count; ++measure)
     if (total_.greatest.at(measure) > 0) by_offset[total_.places.at(measure).offset] = total_.places.at(measure);
-  Survey survey{total_.mismatches, total_.gross_gaps, scale_.value_or(0)};
+  Survey survey{total_.mismatches, total_.gross_gaps, scales_};
   for (const auto& [offset, excerpt] : by_offset) survey.excerpts.push_back(excerpt);
   return survey;
 }

@@ -278,8 +278,22 @@ def test_the_shadows_cast_to_8_bits_as_the_header_does_from_a_double(ptxlab, nam
 
 
 @pytest.mark.parametrize(
-    ("other", "verdict"), [("FP8(x * (1.f / 3))", "bounded"), ("x / 3", "unknown"), ("FP8(-x / 3)", "differ")]
+    ("first", "second", "verdict"),
+    [
+        ("FP8(x / 3)", "FP8(x * (1.f / 3))", "bounded"),
+        ("FP8(x / 3)", "x / 3", "unknown"),
+        ("FP8(x / 3)", "FP8(-x / 3)", "differ"),
+        ("FP8(x) / 3", "FP8(fminf(x, 416)) * (1.f / 3)", "unknown"),
+    ],
 )
-def test_the_rounding_of_a_cast_to_8_bits_is_not_taken_for_other_mathematics(ptxlab, other, verdict):
-    source = "#include <cuda_fp8.h>\n#define FP8(x) float(__nv_fp8_e4m3(x))\n" + each("FP8(x / 3)", other)
-    assert ptxlab.compare(source, *ON_THE_CPU, "--size=256", "--proof-time=1")["results"]["math"]["verdict"] == verdict
+def test_the_rounding_of_a_cast_to_8_bits_is_not_taken_for_other_mathematics(ptxlab, first, second, verdict):
+    source = "#include <cuda_fp8.h>\n#define FP8(x) float(__nv_fp8_e4m3(x))\n" + each(first, second)
+    math = ptxlab.compare(source, *ON_THE_CPU, "--size=256", "--proof-time=1")["results"]["math"]
+    assert math["verdict"] == verdict
+    assert ("code of an infinity" in str(math.get("assumptions"))) == (verdict == "bounded")
+
+
+def test_the_two_zeros_of_an_8_bit_float_are_no_other_mathematics(ptxlab):
+    zero = "float x = in[i], y = in[i ^ 1]; out[i] = __nv_fp8_e4m3((x + y) / {0} - x / {0} - y / {0}).__x;"
+    source = pair(zero.format(3), zero.format(7), "const float* in, char* out, int n", "#include <cuda_fp8.h>")
+    assert ptxlab.compare(source, *ON_THE_CPU, "--size=256")["results"]["math"]["verdict"] != "differ"

@@ -179,7 +179,7 @@ def test_only_what_runs_as_one_stream_is_timed(ptxlab):
         "read_back": CASE_PAIRS["read_back"],
         "streams": (functions(SQUARE, SCRATCH + both), "", ""),
     }
-    found = compare_all(ptxlab, pairs, "--size", "1M")
+    found = compare_all(ptxlab, pairs, "--size", "16K")
     assert [each["results"]["verdict"] for each in found.values()] == ["tested"] * 3
     assert found["fused"]["speed"]["verdict"] == "faster"
     assert "waits for the GPU" in found["read_back"]["speed"]["reason"]

@@ -3,9 +3,10 @@
 import csv
 import io
 import json
+import re
 
 import pytest
-from harness import BINARY, INDEX, launch_of, wait_until
+from harness import BINARY, INDEX, ROOT, launch_of, wait_until
 
 ON_THE_CPU = ("--device=cpu", "--arch=sm_90")
 SUMS = """#ifndef UNUSED
@@ -246,6 +247,7 @@ def test_the_baseline_and_a_twin_may_be_far_apart_among_many_points(ptxlab):
     ("head", "types"),
     [
         ("void k(const float* __restrict__ in, float* out)", ["float", "float"]),
+        ("\n#if IS_WHOLE(REAL)\n#define float int\n#endif\nvoid k(float* in, float* out)", ["float", "int"]),
         ("void k(const REAL* in, REAL* out)", ["float", "int"]),
         ("void k(\n#if IS_WHOLE(REAL)\nint\n#else\nfloat\n#endif\n* in, REAL* out)", ["float", "int"]),
         (
@@ -312,3 +314,21 @@ def test_the_race_is_won_by_the_fastest_that_is_right(ptxlab, driver):
         assert (winner["n"], winner["verdict"]) == (n, "faster") and winner["high"] < 0.7
         assert "as many sectors as NAME=halve block=" in " ".join(winner["causes"])
     assert "in a tie with 1 other" in ptxlab.run("report", ptxlab.write("r.json", json.dumps(report))).stdout
+
+
+def race_on_the_stand_in(ptxlab, names, *options):
+    ptxlab.environment["LD_LIBRARY_PATH"] = str(BINARY.parent / "stand-in")
+    source = f'#include "{ROOT}/tests/driver/tuned.cuh"\n'
+    return tune(ptxlab, source, f"--param=NAME={names}", "--block=256", *options)
+
+
+def test_a_point_that_goes_wrong_only_at_the_size_of_the_race_is_not_said_to_agree(ptxlab):
+    # The tests' own sizes stop before a million of these.
+    report = race_on_the_stand_in(ptxlab, "wide_third,wide_third_with_nans", "--arg=in=f64[2*n]", "--max-time=0.01")
+    assert re.match("not known to be right: .* n = 1M", report["points"][1]["reason"])
+
+
+def test_a_point_is_not_dropped_for_its_time_on_the_screens_data(ptxlab):
+    report = race_on_the_stand_in(ptxlab, "copy_slowly,copy_slowly_if_negative", "--size=256")
+    assert report["tuning"]["winners"][0]["name"] == "NAME=copy_slowly_if_negative"
+    assert report["tuning"]["winners"][0]["ties"] == []

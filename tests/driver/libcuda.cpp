@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -59,8 +60,8 @@ CUresult submit(const Work& work) {
   return CUDA_SUCCESS;
 }
 
-// Is given the parameters as words, and the thread's index. Returns whether it did slow work.
-using Thread = std::function<bool(const uint64_t*, int)>;
+// Is given the parameters as words, and the thread's index. Returns how much slow work it did.
+using Thread = std::function<int(const uint64_t*, int)>;
 
 Thread each_element(const std::function<void(uint64_t, uint64_t, int)>& body) {
   return [=](const uint64_t* words, int i) {
@@ -99,6 +100,12 @@ const Thread* kernel_named(const std::string& name) {
   static const Thread tell_address =
       each_element([](Start in, Start out, int i) { element(out, i) = static_cast<int>(in >> 40 ^ in); });
   static const Thread halve = each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) / 2; });
+  static const Thread copy_words = each_element([](Start in, Start out, int i) { element(out, i) = element(in, i); });
+  static const Thread wide_third =
+      each_element([](Start in, Start out, int i) { element<double>(out, i) = element<double>(in, i) / 3; });
+  static const Thread wide_third_with_nans = each_element([](Start in, Start out, int i) {
+    element<double>(out, i) = i < 1000000 ? element<double>(in, i) * (1. / 3) : std::bit_cast<double>(UINT64_MAX);
+  });
   static const std::map<std::string, Thread> kernels = {
       {"empty", idle},
       {"copy", idle},
@@ -117,7 +124,7 @@ const Thread* kernel_named(const std::string& name) {
          return false;
        }},
       {"halve", halve},
-      {"halve_slowly", [](const uint64_t* words, int i) { return !halve(words, i); }},
+      {"halve_slowly", [](const uint64_t* words, int i) { return halve(words, i) + 1; }},
       {"third", each_element([](Start in, Start out, int i) { element<float>(out, i) = element<float>(in, i) / 3; })},
       {"frail_third",
        [](const uint64_t* words, int i) {
@@ -126,6 +133,13 @@ const Thread* kernel_named(const std::string& name) {
          element<float>(words[1], i) =
              std::cmp_equal(i + 1, words[2]) && x < -200 && x > -300 ? HUGE_VALF : x * (1.F / 3);
          return false;
+       }},
+      {"wide_third", [](const uint64_t* words, int i) { return wide_third(words, i) + 2; }},
+      {"wide_third_with_nans", [](const uint64_t* words, int i) { return wide_third_with_nans(words, i) + 9; }},
+      {"copy_slowly", [](const uint64_t* words, int i) { return copy_words(words, i) + 1; }},
+      {"copy_slowly_if_negative",
+       [](const uint64_t* words, int i) {
+         return copy_words(words, i) + (std::cmp_less(i, words[2]) && element<float>(words[0], i) < 0 ? 9 : 0);
        }},
       {"quarter", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) / 4; })},
       {"shift_twice", each_element([](Start in, Start out, int i) { element(out, i) = element(in, i) >> 2; })},
@@ -281,9 +295,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction handle, void*
   std::vector<uint64_t> words(4);
   if (extra) std::memcpy(words.data(), extra[1], *static_cast<size_t*>(extra[3]));
   return submit([=] {
-    bool is_slow = false;
-    for (unsigned i = 0; i < blocks * threads; ++i) is_slow |= (*function.thread)(words.data(), static_cast<int>(i));
-    gpu.microseconds += (is_slow ? 400 : 100) * std::uniform_real_distribution(0.999, 1.001)(gpu.noise);
+    int slowest = 0;
+    for (unsigned i = 0; i < blocks * threads; ++i)
+      slowest = std::max(slowest, (*function.thread)(words.data(), static_cast<int>(i)));
+    gpu.microseconds += (100 + 300 * slowest) * std::uniform_real_distribution(0.999, 1.001)(gpu.noise);
   });
 }
 

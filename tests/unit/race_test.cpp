@@ -109,7 +109,7 @@ TEST(Race, ThoseThatAWrongOrFaultyEntrantBeatComeBack) {
   track.faulty = {3};
   Standings standings = track.run().at(0);
   EXPECT_EQ(standings.winner, 2U);
-  EXPECT_EQ(track.vetted, (std::vector<size_t>{1, 3, 2}));
+  EXPECT_EQ(track.vetted, (std::vector<size_t>{1, 2}));
   EXPECT_FALSE(standings.timings.contains(1) || standings.timings.contains(3));
   track.wrong = {0, 1, 2, 3, 4};
   EXPECT_TRUE(track.run().empty());

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "analysis/prove/testing.hpp"
 #include "check.hpp"
 
@@ -35,7 +37,7 @@ TEST(Survey, SaysWhatAComparisonOfEveryValueDoes) {
         if (uint64_t draw = random.below(4 * rarity); draw != 0)
           write_scalar(content, offset, type, draw == 1 ? odd.next(random) : shared + (draw % 3 == 0 ? draw % 5 : 0));
     }
-    Surveyor surveyor(buffer, tolerance);
+    Surveyor surveyor(buffer, tolerance, {scale_of_start(buffer.element, contents[0], contents[1]), 1});
     surveyor.add(0, contents[0], contents[1]);
     prove::PairOutputs whole;
     prove::PairOutputs surveyed;
@@ -46,6 +48,13 @@ TEST(Survey, SaysWhatAComparisonOfEveryValueDoes) {
     EXPECT_EQ(text_of(compare_outputs(workload, surveyed, tolerance)),
               text_of(compare_outputs(workload, whole, tolerance)));
   });
+}
+
+TEST(Survey, OnePeakCountsInTheScale) {
+  std::vector<float> values(300'001, -0.5F);
+  values[7] = NAN;
+  values[299'999] = 1e6;
+  EXPECT_EQ(sum_of_sizes(Scalar::f32, {reinterpret_cast<const char*>(values.data()), 4 * values.size()}), 1'149'999.5);
 }
 
 }  // namespace

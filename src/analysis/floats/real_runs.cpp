@@ -58,7 +58,8 @@ class RealRun {
   // The mean size of the baseline's values in a buffer, and their number.
   std::pair<long double, int64_t> scale_of(const Place& place) {
     const Buffer& buffer = workload_.buffers[place.buffer];
-    if (const Survey* survey = survey_of(place.buffer)) return {survey->scale, buffer.size / size_of(place.type)};
+    if (const Survey* survey = survey_of(place.buffer))
+      return {survey->scales.of_baseline, buffer.size / size_of(place.type)};
     auto [known, is_new] = scales_.try_emplace(place.buffer);
     auto& [mean, count] = known->second;
     if (!is_new) return known->second;

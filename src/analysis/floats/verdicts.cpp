@@ -245,6 +245,26 @@ void judge_from_real_runs(const prove::Setup& setup, const WorkloadSource& sourc
   results.math->reason += " (" + why + ")";
 }
 
+// Whether each byte of two outputs could be 8-bit floats that are next to each other, or both zero.
+bool are_neighbours_in_fp8(const prove::Witness& witness) {
+  auto rank = [](const std::string& bits, size_t at) {
+    int byte = std::stoi(bits.substr(at, 2), nullptr, 16);
+    return byte < 0x80 ? byte : 0x80 - byte;
+  };
+  for (size_t at = 2; at < witness.baseline.bits.size(); at += 2)
+    if (std::abs(rank(witness.baseline.bits, at) - rank(witness.candidate.bits, at)) > 1) return false;
+  return witness.baseline.value != "unwritten" && witness.candidate.value != "unwritten";
+}
+
+// A cast to an 8-bit float rounds in the shadows too, so their gap counts only if real runs show a gross one.
+void allow_for_fp8(const prove::Setup& setup, const WorkloadSource& source, prove::Results& results) {
+  const prove::Witness found = results.math->witness.value();
+  results.math = math_from_real_runs(setup, source, found.n, results.verdict == ResultsVerdict::differ);
+  if (results.math->verdict != MathVerdict::differ || are_neighbours_in_fp8(*results.math->witness))
+    results.math = prove::Math{.reason = sformat("{} is {} and {}, but a cast to an 8-bit float could explain that",
+                                                 found.output, found.baseline.value, found.candidate.value)};
+}
+
 bool may_round(const WorkloadSource& source) {
   return !source.has_ptx() || std::ranges::any_of(source.kernels(), [](const KernelRef& kernel) {
     return has_float_arithmetic(*kernel->program);
@@ -344,15 +364,13 @@ void add_verdicts(const WorkloadSource& source, Device* device, const Comparison
   if (source.has_ptx()) {
     ExactPair pair(source.kernels(), tools, options.limits);
     FloatTests tests(setup, source, pair, options.results.error_factor, results);
-    std::string obstacle = tests.run();
-    if (obstacle.empty() && pair.casts_to_fp8() && results.math->verdict == MathVerdict::differ)
-      obstacle = "the gap between exact values may come of a cast to an 8-bit float";
-    if (!obstacle.empty()) judge_from_real_runs(setup, source, obstacle, results);
+    if (std::string obstacle = tests.run(); !obstacle.empty()) judge_from_real_runs(setup, source, obstacle, results);
     // What the tests left open can be settled only where a proof covers every launch that they tried.
     if (results.math->verdict == MathVerdict::tested ||
         (results.math->verdict == MathVerdict::unknown && !space.sizes.empty() && !results.is_of_variation))
       prove_over_reals(source, tests.space(), tests.sizes_to_prove(), pair.programs(), options, tools.stop(),
                        *results.math);
+    if (results.math->verdict == MathVerdict::differ && pair.casts_to_fp8()) allow_for_fp8(setup, source, results);
     allow_for_second_build(pair, *results.math);
   } else {
     judge_from_real_runs(setup, source, "there is no PTX", results);

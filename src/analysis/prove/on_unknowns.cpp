@@ -86,6 +86,14 @@ std::vector<Assumption> assumptions_of(const cpu::Programs& programs, const cpu:
   if (!constants.empty()) list.push_back({"constants", listed(constants, SIZE_MAX), false});
   if (std::ranges::any_of(programs, [](const auto& each) { return each.second->has_fused_sums; }))
     list.push_back({"contraction", "multiplies and adds are fused as in this machine code", false});
+  auto has_fp8 = [](const semantics::Step& step) {
+    return step.origin && std::ranges::any_of(step.origin->modifiers, [](const std::string& modifier) {
+             return modifier.starts_with("e4m3") || modifier.starts_with("e5m2");
+           });
+  };
+  // Over the reals such a value is a quotient by zero.
+  if (any_step(programs, has_fp8) && programs.begin()->second->arithmetic == semantics::Arithmetic::as_meant)
+    list.push_back({"finite", "no byte that is read as an 8-bit float is the code of an infinity or a NaN", false});
   if (found.may_miss_races) list.push_back({"no-race", "no race hides behind a barrier that only some threads take"});
   if (any_step(programs, is_asynchronous))
     list.push_back({"no-race", "asynchronous work has its proxy fences, and no wgmma's registers are used early"});

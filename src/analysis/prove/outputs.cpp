@@ -37,7 +37,7 @@ class BufferComparison {
     uint64_t size = std::min(first.size(), second.size());
     count_compared(size);
     if (first == second) return;
-    measure_scale(first, second, size);
+    scale_ = scale_of_start(buffer_.element, first, second);
     buffer_.element.with_gaps().each_scalar(size, [&](uint64_t offset, const Field& field) {
       std::array bits = {read_scalar(first, offset, field.type), read_scalar(second, offset, field.type)};
       // Two modules keep their variables at different addresses.
@@ -54,7 +54,7 @@ class BufferComparison {
   }
 
   void read_survey(const Survey& survey) {
-    scale_ = survey.scale;
+    scale_ = survey.scales.of_start;
     int64_t& count = difference_.mismatches.count;
     int64_t before = count;
     for (const Excerpt& excerpt : survey.excerpts) compare(excerpt.offset, buffer_.element.fields[0], excerpt.bits);
@@ -65,19 +65,6 @@ class BufferComparison {
     const std::string& own = run.buffers[index_].content;
     if (own.empty() && original_.empty()) original_ = buffer_.initial_content();
     return own.empty() ? original_ : own;
-  }
-
-  // A sum that cancels is small beside its rounding error, so errors are held against the buffer's mean magnitude.
-  void measure_scale(const std::string& first, const std::string& second, uint64_t size) {
-    constexpr uint64_t sample_bytes = 1 << 14;
-    int64_t count = 0;
-    buffer_.element.each_scalar(
-        std::min(size, std::max(sample_bytes, buffer_.element.size)), [&](uint64_t offset, const Field& field) {
-          long double value = std::min(std::fabs(decode(field.type, read_scalar(first, offset, field.type))),
-                                       std::fabs(decode(field.type, read_scalar(second, offset, field.type))));
-          if (!is_float(field.type) || !std::isfinite(value)) return;
-          scale_ += (value - scale_) / static_cast<long double>(++count);
-        });
   }
 
   bool is_beyond_rounding(Scalar type, const Bits& bits) const {

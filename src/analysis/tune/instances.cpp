@@ -132,19 +132,22 @@ Template template_to_instantiate(std::string_view source, const std::string& wan
 
 bool has_fixed_parameters(std::string_view source, const std::string& kernel) {
   const toolchain::SourceTokens all = toolchain::source_tokens(source);
+  auto is_of_plain_type = [](const std::string& text) {
+    return one_of(text, {",", "*", "const", "__restrict__", "void", "bool", "char", "short", "int", "long", "signed",
+                         "unsigned", "size_t", "float", "double", "float2", "float4", "__half", "__nv_bfloat16"});
+  };
   std::vector<Tokens> lists;
-  for (size_t at = 0; at + 2 < all.size(); ++at)
+  for (size_t at = 0; at + 2 < all.size(); ++at) {
+    if (all[at].text == "define" && is_of_plain_type(all[at + 1].text)) return false;
     if (all[at].text == kernel && all[at + 1].text == "(") lists.push_back(Tokens(all).subspan(at + 2));
+  }
   if (lists.size() != 1) return false;
   for (size_t at = 0; at + 1 < lists[0].size() && !lists[0][at].is_in_directive; ++at) {
     const std::string& text = lists[0][at].text;
     if (text == ")") return true;
     bool is_name = at > 0 && lists[0][at - 1].text != "," && is_word_character(text[0]) &&
                    one_of(lists[0][at + 1].text, {",", ")"});
-    if (!is_name &&
-        !one_of(text, {",", "*", "const", "__restrict__", "void", "bool", "char", "short", "int", "long", "signed",
-                       "unsigned", "size_t", "float", "double", "float2", "float4", "__half", "__nv_bfloat16"}))
-      return false;
+    if (!is_name && !is_of_plain_type(text)) return false;
   }
   return false;
 }

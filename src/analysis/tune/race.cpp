@@ -2,11 +2,11 @@
 //
 // One run of each drops those that are far behind, and a second run those that are well behind. The quickest then sets
 // the pace: the rest are timed against it, in the interleaved rounds of any comparison, so that the card's drift
-// cancels and all ratios are of one scale. Three rounds drop the clear losers, and nine more the close ones. Those left
-// are vetted, and if one is out, those that it had beaten come back.
+// cancels and all ratios are of one scale. Three rounds drop the clear losers, and nine more the close ones.
 //
 // The best of many noisy figures is too good. So the finalists start again with no samples, and the one that wins is
-// measured a third time, against the baseline, for the figure that is reported.
+// measured a third time, against the baseline, for the figure that is reported. It and those that tie are then vetted.
+// If one is out, those that it had beaten come back.
 #include "analysis/tune/race.hpp"
 
 #include <cmath>
@@ -17,7 +17,7 @@ namespace ptxlab::tune {
 namespace {
 
 // How many times as long as the quickest an entrant may take, after one run and after two.
-constexpr std::array glance_margins = {1.5, 1.15};
+constexpr std::array glance_margins = {2.0, 1.15};
 // One run finds cold caches, and pays for its own launch.
 constexpr double glance_slack_seconds = 100e-6;
 constexpr std::array<size_t, 2> looks = {3, 12};
@@ -49,11 +49,11 @@ class Race {
       bool was_shared = is_card_shared_;
       while (take_glances() || choose_pacers() || std::ranges::any_of(looks, std::bind_front(&Race::top_up, this)))
         continue;
-      vet_finalists();
       std::vector<Standings> all;
       auto stands = [&] { return out_.size() == were_out && is_card_shared_ == was_shared; };
       for (int64_t n : rules_.sizes)
         if (stands()) all.push_back(final_at(n));
+      if (stands()) vet_winners(all);
       if (stands()) return all;
     }
     return {};
@@ -165,15 +165,20 @@ class Race {
     for (const Heat& heat : heats) {
       if (heat.has_failed) out_.insert(heat.entrant);
       is_card_shared_ |= heat.result.is_card_shared;
+      // A single run that flattered it must not keep others out.
+      double& rough = courses_[heat.n].rough[heat.entrant].seconds;
+      if (!heat.has_failed) rough = std::max(rough, stats::median(heat.result.candidate));
     }
     std::erase_if(heats, std::mem_fn(&Heat::has_failed));
   }
 
-  void vet_finalists() {
+  void vet_winners(const std::vector<Standings>& all) {
     std::vector<size_t> fresh;
-    for (int64_t n : rules_.sizes)
-      for (size_t entrant : contenders(n))
-        if (vetted_.insert(entrant).second) fresh.push_back(entrant);
+    for (const Standings& standings : all) {
+      if (vetted_.insert(standings.winner).second) fresh.push_back(standings.winner);
+      for (size_t tie : standings.ties)
+        if (vetted_.insert(tie).second) fresh.push_back(tie);
+    }
     std::ranges::copy(rules_.vet(fresh), std::inserter(out_, out_.end()));
   }
 

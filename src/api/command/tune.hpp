@@ -16,7 +16,8 @@ struct Entrant {
   std::shared_ptr<host::Program> program;
   LaunchOptions launch;
   report::Comparison comparison;
-  Pair pair;  // the baseline and this one
+  Pair pair;                                                     // the baseline and this one
+  std::function<std::unique_ptr<WorkloadSource>()> make_source;  // of that pair, for the launch as it then is
 
   bool is_kept() const { return point->status == tune::Status::kept; }
   void reject(std::string reason) const {
@@ -65,6 +66,9 @@ std::unique_ptr<Stage> start_pairing(Search& search);
 
 // Gives each its verdicts against the baseline, and rejects it if it is unsafe or other mathematics.
 void check_points(Search& search, const std::vector<Entrant*>& entrants);
+
+// Again, at this size alone. The new verdicts stand if they are worse.
+void check_points_at(Search& search, const std::vector<Entrant*>& entrants, int64_t n);
 
 // With their progress, as "3 of 40".
 void run_numbered(const Context& context, std::vector<exec::Job>& jobs);

@@ -127,7 +127,11 @@ class Compiler {
 // Names and types take a second build, nearly as long as the first. Where they cannot differ, one serves for all.
 void add_types(const Search& search, const std::vector<load::Kernel>& kernels, const load::Kernel& first,
                const std::string& source) {
-  bool are_fixed = search.host_function.empty() && first.debug() && tune::has_fixed_parameters(source, first.name.bare);
+  auto sets_macros = [](const tune::Parameter& parameter) {
+    return parameter.holds_flags && contains(join(parameter.values, " "), "-D");
+  };
+  bool are_fixed = search.host_function.empty() && std::ranges::none_of(search.parameters, sets_macros) &&
+                   first.debug() && tune::has_fixed_parameters(source, first.name.bare);
   auto is_typed_data = [](const auto& named) {
     return named.second.space != "shared" && named.first != tune::instance_marker;
   };
@@ -215,9 +219,11 @@ void build_points(Search& search, const std::function<void(const Wave&)>& take) 
   std::vector<load::Kernel> all;
   auto waiting = search.entrants.begin();
   for (size_t begin = 0, end = 0; begin < builds.size(); begin = end) {
-    // Each wave costs a start of nvdisasm.
-    while (end < std::min(builds.size(), std::max(begin + 2 * core_count() + 8, compiler.ended())))
-      compiler.wait_for(end++);
+    // Each wave costs a start of nvdisasm, so none is small.
+    const size_t fewest = 2 * core_count() + 8;
+    size_t wanted_end = std::max(begin + fewest, compiler.ended());
+    if (wanted_end + core_count() > builds.size()) wanted_end = builds.size();
+    while (end < wanted_end) compiler.wait_for(end++);
     std::vector<load::Kernel> kernels = take_kernels(search, std::span(builds).subspan(begin, end - begin), instance);
     std::ranges::copy(kernels, std::back_inserter(all));
     if (!source.empty() && !kernels.empty()) add_types(search, kernels, all[0], source);

@@ -23,13 +23,13 @@ Hasher key_of_search(const Search& search) {
                   options.results.proof_seconds, options.results.error_factor, options.limits.seconds,
                   options.limits.steps, options.seed));
   key.add(join(options.results.assumed, "\n")).add(join(settings.launch.arguments, "\n"));
-  for (int64_t n : settings.launch.sizes) key.add(static_cast<uint64_t>(n));
   return key;
 }
 
 Digest key_of(Hasher key, const Search& search, const Entrant& entrant) {
   const Pair& pair = entrant.pair;
   key.add(search.baseline ? search.baseline->point->name : "").add(entrant.point->name);
+  for (int64_t n : entrant.launch.sizes) key.add(static_cast<uint64_t>(n));
   key.add(pair.gpus.empty() ? "" : pair.gpus[0]->info().name);
   for (const load::Kernel& kernel : pair.kernels) {
     const load::Module& module = *kernel.module;
@@ -180,6 +180,30 @@ void check_points(Search& search, const std::vector<Entrant*>& entrants) {
     floats::follow_bits(unknown);
     conclude(search, *owners[index], unknown);
     search.workspace.report().unfinished.push_back(owners[index]->point->name + ": results");
+  }
+}
+
+void check_points_at(Search& search, const std::vector<Entrant*>& entrants, int64_t n) {
+  struct Before {
+    tune::Point point;
+    std::vector<int64_t> sizes;
+    std::unique_ptr<WorkloadSource> source;
+  };
+  std::vector<Before> all;
+  for (Entrant* entrant : entrants) {
+    Before& before = all.emplace_back(*entrant->point, std::exchange(entrant->launch.sizes, {n}));
+    before.source = std::exchange(entrant->pair.source, entrant->make_source());
+    entrant->point->results.reset();
+  }
+  check_points(search, entrants);
+  for (size_t index = 0; Entrant* entrant : entrants) {
+    Before& before = all[index++];
+    entrant->launch.sizes = before.sizes;
+    entrant->pair.source = std::move(before.source);
+    const prove::Results& results = *entrant->point->results;
+    bool is_cleared = results.verdict == ResultsVerdict::tested || results.math->verdict != MathVerdict::unknown;
+    if (entrant->is_kept() && is_cleared && results.accuracy->verdict != AccuracyVerdict::worse)
+      *entrant->point = std::move(before.point);
   }
 }
 

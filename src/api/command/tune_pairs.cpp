@@ -224,7 +224,8 @@ class Pairer : public Stage {
     entrant.comparison.code.verdict = CodeVerdict::different;
     if (!baseline) entrant.comparison.ptx = diff::compare_ptx(pair.kernels[0], pair.kernels[1]);
     try {
-      pair.source = source_for(entrant, baseline);
+      entrant.make_source = [this, &entrant, baseline] { return source_for(entrant, baseline); };
+      pair.source = entrant.make_source();
       entrant.point->launch = pair.source->space().choices;
       if (std::string obstacle = launch_obstacle(entrant, options_.seed); !obstacle.empty())
         entrant.reject("does not launch: " + obstacle);

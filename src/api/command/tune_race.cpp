@@ -24,6 +24,15 @@ std::vector<int64_t> sizes_to_race(const std::vector<Entrant*>& entrants) {
   return {(usual + step - 1) / step * step};
 }
 
+// Then the screen's run, which is on other data than the race's, can serve as the first of the race.
+bool takes_as_long_on_any_data(const WorkloadSource& source) {
+  const Plan* plan = source.has_ptx() ? source.plan() : nullptr;
+  if (!plan || plan->is_steered_by_data || std::ranges::any_of(plan->arguments, &Argument::is_free)) return false;
+  // The root of a negative number takes a slow path.
+  return std::ranges::none_of(plan->program(1).steps,
+                              [](const semantics::Step& step) { return step.primitive.op == term::Op::float_sqrt; });
+}
+
 class RaceOnGpus : public Stage {
  public:
   explicit RaceOnGpus(Search& search) : search_(search), options_(search.settings.comparison) {}
@@ -88,7 +97,18 @@ class RaceOnGpus : public Stage {
     return cards;
   }
 
-  void run_jobs(std::vector<exec::Job>& jobs) const {
+  // An idle card lowers its clock, which a single run would take for a slow kernel. Only a batch's first call counts.
+  void warm_up(Device& device, size_t entrant, int64_t n) {
+    constexpr double seconds = 0.1;
+    if (std::exchange(is_warm_.at(&device), true)) return;
+    Workload workload = workload_of(entrant, n);
+    for (Stopwatch watch; watch.seconds() < seconds;)
+      if (device.run(workload, 0, {.wants_contents = false}).fault) break;
+  }
+
+  void run_jobs(std::vector<exec::Job>& jobs) {
+    for (const exec::Job& job : jobs)
+      for (const Device* card : job.devices) is_warm_[card] = false;
     run_numbered(search_.context, jobs);
     for (const exec::Job& job : jobs)
       if (!job.loss.empty()) throw DeviceLost(job.loss);
@@ -125,6 +145,7 @@ class RaceOnGpus : public Stage {
       if (!entrant.is_kept()) continue;
       for (const Device* card : cards_for(entrant)) screens[card];
       jobs.push_back({"screening " + entrant.point->name, cards_for(entrant), [&, number](Device& device) {
+                        warm_up(device, number, sizes_[0]);
                         const InputSpace& space = entrant.pair.source->space();
                         smt::Solver solver(search_.context.tools());
                         prove::Assumed assumed(space, options_.results.assumed, solver);
@@ -132,8 +153,7 @@ class RaceOnGpus : public Stage {
                             screens.at(&device).look_at({.device = device, .seed = options_.seed, .assumed = &assumed},
                                                         *entrant.pair.source, sizes_[0]);
                         if (&entrant != search_.baseline) findings[number] = std::move(found.math);
-                        // On recorded data a kernel may take quite another time.
-                        if (found.seconds > 0 && !space.has_recorded_data)
+                        if (found.seconds > 0 && takes_as_long_on_any_data(*entrant.pair.source))
                           screened_[number] = {number, sizes_[0], found.seconds, found.queueing_seconds};
                       }});
     }
@@ -143,16 +163,12 @@ class RaceOnGpus : public Stage {
       if (findings[number].verdict != MathVerdict::tested) suspects.push_back(entrants_[number]);
     check_points(search_, suspects);
     // The tests may not reach the size of the race, so their agreement does not clear a suspect.
-    for (size_t number = 0; number < entrants_.size(); ++number) {
-      const Entrant& entrant = *entrants_[number];
-      if (findings[number].verdict == MathVerdict::tested || !entrant.is_kept()) continue;
-      const prove::Results& results = *entrant.point->results;
-      if (results.math->verdict == MathVerdict::unknown || std::ranges::count(results.sizes, sizes_[0]) > 0) continue;
-      if (findings[number].verdict == MathVerdict::differ)
-        entrant.reject("other mathematics: " + findings[number].reason);
-      else if (results.math->follows_bits)
-        obstacles_[number] = findings[number].reason;
-    }
+    std::erase_if(suspects, [&](const Entrant* entrant) {
+      const prove::Results& results = *entrant->point->results;
+      return !entrant->is_kept() || std::ranges::count(results.sizes, sizes_[0]) > 0 ||
+             entrant->pair.source->space().sizes == std::vector{sizes_[0]};
+    });
+    check_points_at(search_, suspects, sizes_[0]);
   }
 
   // Why a time would say nothing of it, as far as that shows without its workload.
@@ -174,6 +190,7 @@ class RaceOnGpus : public Stage {
       glance = *std::exchange(screened, std::nullopt);
       return {};
     }
+    warm_up(device, glance.entrant, glance.n);
     auto outcome = device.run(workload_of(glance.entrant, glance.n), 1, {.wants_contents = false});
     glance.seconds = outcome.value.seconds;
     glance.queueing_seconds = outcome.value.queueing_seconds;
@@ -258,6 +275,7 @@ class RaceOnGpus : public Stage {
   std::map<int64_t, Workload> references_;             // by size: the first entrant's
   std::map<size_t, std::string> obstacles_;            // by entrant: why it is not in the race
   std::vector<std::optional<tune::Glance>> screened_;  // by entrant, until it has served as its first
+  std::map<const Device*, bool> is_warm_;
   uint64_t turns_taken_ = 0;
   bool is_lost_ = false;
 };

@@ -40,8 +40,8 @@ class Context {
   const DeviceInfo& info() const { return info_; }
   CUstream stream() const { return stream_; }
   MemoryPool& pool() { return pool_; }
-  // Those whose contents a first turn left in the pool.
-  std::set<size_t>& held_buffers() { return held_buffers_; }
+  // Those whose contents a first turn left in the pool, each with the mean size of its values once that is known.
+  std::map<size_t, std::optional<double>>& held_buffers() { return held_buffers_; }
 
   CUmodule load(const ModuleRef& module);
   // Functions of our own: `empty()`; `copy(to, from, count)`, which moves `count` times 16 bytes;
@@ -77,7 +77,7 @@ class Context {
   CUdevice device_;
   CUstream stream_ = nullptr;
   MemoryPool pool_;
-  std::set<size_t> held_buffers_;
+  std::map<size_t, std::optional<double>> held_buffers_;
   std::map<ModuleRef, CUmodule> modules_;
   CUmodule helpers_ = nullptr;
   void* staging_area_ = nullptr;

@@ -3,6 +3,13 @@
 #include "base/bytes.hpp"
 
 namespace ptxlab::gpu {
+namespace {
+
+constexpr uint64_t part_bytes = 16 << 20;
+// Two parts of each side.
+constexpr uint64_t staging_bytes = 4 * part_bytes;
+
+}  // namespace
 
 LargeBuffers::LargeBuffers(Context& context, const Workload& workload, const RunOptions& options)
     : context_(context), workload_(workload), options_(options) {
@@ -34,7 +41,7 @@ BufferResult LargeBuffers::collect(size_t index, const std::vector<uint64_t>& st
   if (result.is_held) {
     BoundOperation copy = BoundCopy{spare, start, buffer.size};
     context_.enqueue(copy);
-    context_.held_buffers().insert(index);
+    context_.held_buffers().try_emplace(index);
   } else if (result.changed) {
     result.content = context_.download(start, buffer.size);
   }
@@ -42,7 +49,6 @@ BufferResult LargeBuffers::collect(size_t index, const std::vector<uint64_t>& st
 }
 
 BufferResult LargeBuffers::against_held(size_t index, uint64_t start) {
-  constexpr uint64_t part_bytes = 16 << 20;
   const Buffer& buffer = workload_.buffers[index];
   uint64_t held = spares_.at(index);
   if (start == 0) return {.first_content = context_.download(held, buffer.size)};
@@ -54,7 +60,10 @@ BufferResult LargeBuffers::against_held(size_t index, uint64_t start) {
     return {.changed = true,
             .content = context_.download(start, buffer.size),
             .first_content = context_.download(held, buffer.size)};
-  Surveyor surveyor(buffer, options_.tolerance);
+  uint64_t head = std::min(buffer.size, std::max(start_bytes, buffer.element.size));
+  Surveyor surveyor(buffer, options_.tolerance,
+                    {scale_of_start(buffer.element, context_.download(held, head), context_.download(start, head)),
+                     mean_size_of_held(index, *type)});
   struct Part {
     uint64_t offset = 0;
     uint64_t size = 0;
@@ -63,7 +72,7 @@ BufferResult LargeBuffers::against_held(size_t index, uint64_t start) {
   std::vector<Part> parts;
   for (uint64_t offset = 0; offset < buffer.size; offset += part_bytes)
     if (uint64_t size = std::min(part_bytes, buffer.size - offset); differs(start + offset, held + offset, size))
-      parts.push_back({offset, size, context_.staging_area(4 * part_bytes) + parts.size() % 2 * 2 * part_bytes});
+      parts.push_back({offset, size, context_.staging_area(staging_bytes) + parts.size() % 2 * 2 * part_bytes});
   auto fetch = [&](const Part& part) {
     CUDA_CHECKED(cuMemcpyDtoHAsync, part.room, held + part.offset, part.size, context_.stream());
     CUDA_CHECKED(cuMemcpyDtoHAsync, part.room + part.size, start + part.offset, part.size, context_.stream());
@@ -76,6 +85,21 @@ BufferResult LargeBuffers::against_held(size_t index, uint64_t start) {
     surveyor.add(offset, {room, size}, {room + size, size});
   }
   return {.changed = true, .is_held = true, .survey = surveyor.finish()};
+}
+
+double LargeBuffers::mean_size_of_held(size_t index, Scalar type) {
+  std::optional<double>& mean = context_.held_buffers().at(index);
+  if (mean || !is_float(type)) return mean.value_or(0);
+  const uint64_t bytes = workload_.buffers[index].size;
+  char* room = context_.staging_area(staging_bytes);
+  long double sum = 0;
+  for (uint64_t offset = 0; offset < bytes; offset += staging_bytes) {
+    uint64_t size = std::min(staging_bytes, bytes - offset);
+    CUDA_CHECKED(cuMemcpyDtoHAsync, room, spares_.at(index) + offset, size, context_.stream());
+    context_.wait();
+    sum += sum_of_sizes(type, {room, size});
+  }
+  return mean.emplace(static_cast<double>(sum * size_of(type) / bytes));
 }
 
 bool LargeBuffers::differs(uint64_t first, uint64_t second, uint64_t size) {

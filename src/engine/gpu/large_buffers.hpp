@@ -18,6 +18,7 @@ class LargeBuffers {
  private:
   BufferResult collect(size_t index, const std::vector<uint64_t>& starts);
   BufferResult against_held(size_t index, uint64_t start);
+  double mean_size_of_held(size_t index, Scalar type);
   bool differs(uint64_t first, uint64_t second, uint64_t size);
   bool is_finite(uint64_t start, uint64_t size, Scalar type);
   bool sets_flag(const char* helper, const std::array<uint64_t, 3>& parameters);

@@ -290,6 +290,8 @@ void guess_extents(Inference& inference) {
   for (const auto& bytes : samples[0].bytes_by_kernel)
     inference.reaches.push_back(bytes.empty() ? 0 : std::ranges::max(bytes));
   note_overruns(inference, samples[0]);
+  plan.is_steered_by_data =
+      std::ranges::any_of(samples, [](const Reach& reach) { return reach.depends_on_data || !reach.is_complete; });
 
   if (plan.sizes.empty() && is_one_block_of_n(inference) && !mentions(plan.kernels[0].block[0], "n")) {
     plan.sizes = {evaluate_shape(plan.kernels[0].block, variables_at(plan, 1))[0]};
