@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""On a GPU: the time that the verdicts on results take on 16M floats, beyond that of starting with the code compiled."""
+"""On a GPU: the time that the verdicts on results take on 16M floats, beyond that of starting a cached launch."""
 
 import os
 import tempfile

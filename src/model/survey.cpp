@@ -54,7 +54,7 @@ constexpr uint64_t share = 1 << 16;
 double scale_of_start(const Layout& element, std::string_view first, std::string_view second) {
   long double mean = 0;
   int64_t count = 0;
-  uint64_t size = std::min<uint64_t>({first.size(), second.size(), std::max(start_bytes, element.size)});
+  auto size = std::min<uint64_t>({first.size(), second.size(), std::max(start_bytes, element.size)});
   element.each_scalar(size, [&](uint64_t offset, const Field& field) {
     long double value = std::min(std::fabs(decode(field.type, read_scalar(first, offset, field.type))),
                                  std::fabs(decode(field.type, read_scalar(second, offset, field.type))));

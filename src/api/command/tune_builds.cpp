@@ -76,15 +76,14 @@ std::vector<PointBuild> plan_builds(Search& search, const tune::Template& instan
 // Compiles in the background, in order.
 class Compiler {
  public:
-  Compiler(const Context& context, std::vector<PointBuild>& builds, const load::Options& options)
-      : context_(context), builds_(builds), options_(options), endings_(builds.size()) {
+  Compiler(const Context& context, std::vector<PointBuild>& builds, load::Options options)
+      : context_(context), builds_(builds), options_(std::move(options)), endings_(builds.size()) {
     work_ = std::async(std::launch::async, [this] {
       parallel_for(builds_.size(), [this](size_t index) {
         try {
           if (!is_abandoned_) compile(index);
           endings_[index].set_value();
         } catch (...) {
-          is_abandoned_ = true;
           endings_[index].set_exception(std::current_exception());
         }
       });

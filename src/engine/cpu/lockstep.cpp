@@ -58,7 +58,7 @@ bool Lockstep::keeps_line(const Step& step) const {
     case Op::shift_left: return b.stride == 0;
     case Op::extract: return primitive.value == 0;
     case Op::select: return a.stride == 0;
-    case Op::zero_extend: return primitive.bits == bits || never_wraps(a, bits, false);
+    case Op::zero_extend: return primitive.bits == primitive.operand_bits || never_wraps(a, bits, false);
     case Op::sign_extend: return never_wraps(a, bits, true);
     case Op::less:
       return never_wraps(a, bits, false) && never_wraps(b, bits, false) && is_alike_at_both_ends(std::less());
