@@ -53,6 +53,14 @@ def test_large_buffers_get_every_verdict_without_coming_back(ptxlab):
     assert results["accuracy"]["witness"]["output"] == "arg1[300000]"
 
 
+def test_a_failure_that_only_the_floats_families_show_is_a_difference(ptxlab):
+    ptxlab.nvcc("-cubin", "-arch=sm_90", KERNELS, "-o", "k.cubin")
+    buffers = ("--arg=0=f32[n]", "--arg=1=f32[n]", "--arg=2=n")
+    results = compare(ptxlab, "rough_third:frail_third", *TESTS, *buffers, source="k.cubin")[0]["results"]
+    assert (results["verdict"], results["accuracy"]["verdict"]) == ("differ", "worse")
+    assert results["witness"]["output"] == "arg1[255]" and results["witness"]["candidate"]["value"] == "inf"
+
+
 @pytest.mark.parametrize(("block", "rounds"), [(3, 1), (0, 600)], ids=["in the first blocks", "late in the first"])
 def test_a_race_is_found_in_a_launch_that_is_too_large_to_interpret(ptxlab, block, rounds):
     source = pair(

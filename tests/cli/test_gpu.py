@@ -108,3 +108,16 @@ def test_one_thread_cubins_ptx_and_relocatable_code(ptxlab):
     scalar = "__global__ void a(int* p, int x) { *p = x / 2; }\n__global__ void b(int* p, int x) { *p = x >> 1; }"
     comparison = ptxlab.compare(scalar)
     assert comparison["results"]["witness"]["scalars"][0]["value"] == "-1" and len(comparison["speed"]["points"]) == 1
+
+
+@pytest.mark.parametrize("kind", ["half", "__nv_bfloat16", "double"])
+def test_one_failure_among_millions_of_roundings_is_found(ptxlab, kind):
+    source = pair(
+        "out[i] = (double)in[i] / 3;",
+        "double x = in[i]; out[i] = i == n - 1 && x < -200 && x > -301 ? INFINITY : x / 3 * (1 + 1e-15);",
+        f"const {kind}* in, {kind}* out, int n",
+        "#include <cuda_fp16.h>\n#include <cuda_bf16.h>",
+    )
+    results = ptxlab.compare(source, "--size=20000001", "--only=results", "--proof-time=0")["results"]
+    assert (results["verdict"], results["accuracy"]["verdict"]) == ("differ", "worse")
+    assert results["accuracy"]["witness"]["output"] == "out[20000000]"

@@ -116,9 +116,16 @@ def test_flags_and_a_macro_that_only_the_written_launch_uses(ptxlab):
     assert "FIXED changes neither the code nor the launch that is listed. A #define" in " ".join(report["notes"])
 
 
-def test_a_host_function(ptxlab):
-    report = tune(ptxlab, HOSTED, "-k", "run", "--param=THREADS=64", "--param=SHORT=0,1", "--size=129", *ON_THE_CPU)
+EITHER_DEVICE = pytest.mark.parametrize(
+    "device", [ON_THE_CPU, pytest.param((), marks=pytest.mark.gpu)], ids=["cpu", "gpu"]
+)
+
+
+@EITHER_DEVICE
+def test_a_host_function(ptxlab, device):
+    report = tune(ptxlab, HOSTED, "-k", "run", "--param=THREADS=64", "--param=SHORT=0,1", "--size=129", *device)
     assert [point["status"] for point in report["points"]] == ["kept", "rejected"]
+    assert bool(report["tuning"]["winners"]) == (not device)
 
 
 def test_templates_of_a_host_function_in_a_namespace(ptxlab):
@@ -195,7 +202,8 @@ def test_a_grid_of_no_blocks_at_one_size_is_no_launch(ptxlab):
     )
 
 
-def test_a_recording_is_the_baseline(ptxlab):
+@EITHER_DEVICE
+def test_a_recording_is_the_baseline(ptxlab, device):
     main = """int main() {
       float *in, *out;
       cudaMallocManaged(&in, 512), cudaMallocManaged(&out, 512);
@@ -204,8 +212,9 @@ def test_a_recording_is_the_baseline(ptxlab):
     }"""
     ptxlab.run("record", "-o", "r", ptxlab.write("p.cu", f"{SUMS}\n{main}"), *ON_THE_CPU, "--", "-DTILE=32", "-DWAY=0")
     space = ("--param=TILE=32,64", "--param=WAY=3,0", "--block=TILE", "--grid=n/TILE")
-    report = ptxlab.json("tune", "r", ptxlab.write("k.cu", SUMS), *space, "--device=cpu")
+    report = ptxlab.json("tune", "r", ptxlab.write("k.cu", SUMS), *space, *device[:1])
     assert [point["status"] for point in report["points"]] == ["rejected", "kept"] * 2
+    assert bool(report["tuning"]["winners"]) == (not device)
 
 
 def test_an_interrupted_search_goes_on_where_it_was_unless_its_inputs_changed(ptxlab):

@@ -15,8 +15,9 @@ __global__ void spin(const int* in, int* out, int n) {
   EACH_ELEMENT while (((volatile int*)out)[i] != 7 || in[i] != 7) {}
 }
 
-// The second differs by rounding, and fails in its last value if that is far below zero.
+// The first differs from the others by rounding. The last fails in its last value, if that is far below zero.
 __global__ void third(const float* in, float* out, int n) { EACH_ELEMENT out[i] = in[i] / 3; }
+__global__ void rough_third(const float* in, float* out, int n) { EACH_ELEMENT out[i] = in[i] * (1.f / 3); }
 __global__ void frail_third(const float* in, float* out, int n) {
   EACH_ELEMENT out[i] = i == n - 1 && in[i] < -200 && in[i] > -300 ? __int_as_float(0x7f800000) : in[i] * (1.f / 3);
 }

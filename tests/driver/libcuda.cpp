@@ -126,6 +126,8 @@ const Thread* kernel_named(const std::string& name) {
       {"halve", halve},
       {"halve_slowly", [](const uint64_t* words, int i) { return halve(words, i) + 1; }},
       {"third", each_element([](Start in, Start out, int i) { element<float>(out, i) = element<float>(in, i) / 3; })},
+      {"rough_third",
+       each_element([](Start in, Start out, int i) { element<float>(out, i) = element<float>(in, i) * (1.F / 3); })},
       {"frail_third",
        [](const uint64_t* words, int i) {
          if (std::cmp_greater_equal(i, words[2])) return false;

@@ -236,6 +236,13 @@ void judge_from_real_runs(const prove::Setup& setup, const WorkloadSource& sourc
                          : failure_in_real_runs(setup, source, *sizes.begin(), family);
       if (!failure) continue;
       results.accuracy = failure;
+      // The tests had no input of this family.
+      if (results.verdict == ResultsVerdict::tested) {
+        results.verdict = ResultsVerdict::differ;
+        results.reason = failure->reason;
+        results.witness = failure->witness;
+        results.assumptions.clear();
+      }
       break;
     }
     if (is_gross && results.accuracy->verdict != AccuracyVerdict::worse)
