@@ -106,3 +106,18 @@ def test_given_values_and_npy(ptxlab, tests):
     ptxlab.write("x.npy", npy("i", [2, -7, 4]))
     witness = ptxlab.compare(source, *tests, "--arg", "in=@x.npy")["results"]["witness"]
     assert (witness["n"], witness["output"], witness["baseline"]["value"]) == (3, "out[1]", "-3")
+
+
+BLOCK_SUM = """
+__global__ void {}(const int* in, int* out, int n) {{
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) atomicAdd(out + blockIdx.x, {});
+}}""".format
+
+
+@pytest.mark.parametrize(("option", "is_remarked"), [("--block=second=64", True), ("--shared=second=1K", False)])
+def test_only_other_blocks_excuse_results_kept_per_block(ptxlab, tests, option, is_remarked):
+    source = BLOCK_SUM("first", "in[i]") + BLOCK_SUM("second", "in[i] + 1")
+    results = ptxlab.compare(source, "--block=128", option, *tests)["results"]
+    assert results["verdict"] == "differ"
+    assert ("need not line up" in results.get("reason", "")) == is_remarked

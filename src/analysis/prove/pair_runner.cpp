@@ -250,7 +250,9 @@ Results PairRunner::explain_difference(Inputs inputs, Difference difference) {
   if (difference.is_in_padding)
     notes.push_back("no member of " + workload.buffers[difference.place->buffer].element.name + " lies in these bytes");
   std::ranges::copy(space_.blind_spots, std::back_inserter(notes));
-  if (space_.has_results_by_block && !are_launched_alike(workload.sides[0], workload.sides[1]))
+  auto blocks_of = [](const Launch* launch) { return std::tie(launch->grid, launch->block); };
+  if (space_.has_results_by_block &&
+      !std::ranges::equal(workload.sides[0].launches(), workload.sides[1].launches(), {}, blocks_of, blocks_of))
     notes.emplace_back("the two have different launches, so results kept per block need not line up");
   results.reason = join(notes, "; ");
   return results;
