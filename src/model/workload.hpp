@@ -22,7 +22,7 @@ struct Address {
   size_t buffer = 0;
   int64_t offset = 0;
 
-  bool operator==(const Address&) const = default;
+  auto operator<=>(const Address&) const = default;
 };
 
 // Eight bytes, among a launch's parameters or in a buffer, that a device sets to an address.
@@ -30,7 +30,7 @@ struct Pointer {
   uint64_t position = 0;
   Address target;
 
-  bool operator==(const Pointer&) const = default;
+  auto operator<=>(const Pointer&) const = default;
 };
 
 struct Patch {

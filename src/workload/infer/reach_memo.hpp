@@ -20,12 +20,8 @@ struct LaunchReach {
 class ReachMemo {
  public:
   LaunchReach of(const Launch& launch, const auto& trace) {
-    std::vector<std::tuple<uint64_t, size_t, int64_t>> pointers;
-    pointers.reserve(launch.pointers.size());
-    for (const auto& [position, target] : launch.pointers)
-      pointers.emplace_back(position, target.buffer, target.offset);
-    Key key{launch.kernel,         launch.grid,       launch.block, launch.cluster,
-            launch.is_cooperative, launch.parameters, pointers};
+    Key key{launch.kernel,         launch.grid,       launch.block,   launch.cluster,
+            launch.is_cooperative, launch.parameters, launch.pointers};
     if (std::scoped_lock lock(mutex_); known_.contains(key)) return known_.at(key);
     LaunchReach reach = trace();
     std::scoped_lock lock(mutex_);
@@ -33,8 +29,7 @@ class ReachMemo {
   }
 
  private:
-  using Key =
-      std::tuple<KernelRef, Shape, Shape, Shape, bool, std::string, std::vector<std::tuple<uint64_t, size_t, int64_t>>>;
+  using Key = std::tuple<KernelRef, Shape, Shape, Shape, bool, std::string, std::vector<Pointer>>;
 
   std::mutex mutex_;
   std::map<Key, LaunchReach> known_;
